@@ -1,0 +1,61 @@
+//! The `caBundle` of our one webhook configuration. The chart leaves that field to us.
+
+use k8s_openapi::ByteString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::runtime::api::Api;
+use crate::runtime::cache::Cache;
+use crate::runtime::error::Error;
+use crate::runtime::object::{Meta, Resource};
+use crate::runtime::wake::Wake;
+use crate::runtime::watch::Watch;
+
+const CONFIGURATION: Resource = Resource::new(
+    "admissionregistration.k8s.io",
+    "v1",
+    "ValidatingWebhookConfiguration",
+    "validatingwebhookconfigurations",
+);
+
+#[derive(Deserialize, PartialEq)]
+pub struct Configuration {
+    #[serde(default)]
+    webhooks: Vec<Webhook>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+struct Webhook {
+    client_config: ClientConfig,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+struct ClientConfig {
+    #[serde(default)]
+    ca_bundle: ByteString,
+}
+
+pub struct Trust {
+    pub cache: Cache<Configuration>,
+}
+
+impl Trust {
+    pub fn watch(api: &Api, wake: &Wake, name: &str) -> Self {
+        Self { cache: Cache::start(api, wake, Watch::all(CONFIGURATION).named(name)) }
+    }
+
+    /// The configuration and its bundle, if there is one.
+    pub fn current(&self) -> Option<(Meta, Vec<u8>)> {
+        let snapshot = self.cache.snapshot();
+        let found = snapshot.iter().next()?;
+        Some((found.meta.clone(), found.body.webhooks.first()?.client_config.ca_bundle.0.clone()))
+    }
+
+    pub async fn publish(&self, configuration: &Meta, bundle: &[u8]) -> Result<(), Error> {
+        let set =
+            |stored: &mut Value| stored["webhooks"][0]["clientConfig"]["caBundle"] = json!(ByteString(bundle.into()));
+        self.cache.edit(configuration, set).await.map(drop)
+    }
+}

@@ -1,0 +1,240 @@
+//! The flags, and how variables and repeats combine into them.
+
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{ArgAction, CommandFactory, Parser};
+
+use crate::controllers;
+use crate::gates::{Gates, parse_bool};
+use crate::runtime::lease::Timings;
+use crate::runtime::logging::{Filter, Format};
+use crate::runtime::names::is_dns_label;
+
+/// A Kubernetes operator with four feature-gated controllers.
+#[derive(Clone, Debug, Parser)]
+#[command(
+    name = "gitops-operator",
+    version,
+    args_override_self = true,
+    after_help = "Every flag except --debug also reads the variable of its name, such as LOG_FORMAT.\nAn empty value means unset."
+)]
+pub struct Cli {
+    /// Stay idle and Ready, so that a process attached through mirrord can do the work
+    #[arg(long, default_value = "false", value_parser = parse_bool, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub debug: bool,
+    /// text or json
+    #[arg(long, default_value = "text")]
+    pub log_format: Format,
+    /// A level, or a filter such as info,gitops_operator=debug
+    #[arg(long, default_value = "info")]
+    pub log_level: Filter,
+    /// Gate=bool pairs. On: GitSources, IdentityMappings, Compliance. Off: KopsBootstrap
+    #[arg(long)]
+    pub feature_gates: Vec<Gates>,
+    /// The host cluster's kubeconfig, outside a pod
+    #[arg(long)]
+    pub kubeconfig: Option<String>,
+    /// Run Compliance against the control plane that this kubeconfig names
+    #[arg(long)]
+    pub milo_kubeconfig: Option<PathBuf>,
+    /// Reconcile only while holding each control plane's Lease
+    #[arg(long, default_value = "true", value_parser = parse_bool, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub leader_elect: bool,
+    /// The Lease's namespace: on Milo if there is one, else on the host
+    #[arg(long, value_parser = namespace)]
+    pub leader_election_namespace: Option<String>,
+    /// The name of the host's Lease
+    #[arg(long, default_value = "gitops-runtime", value_parser = object_name)]
+    pub leader_election_id: String,
+    /// How long followers wait for a silent leader
+    #[arg(long, default_value = "15s", value_parser = duration)]
+    pub leader_elect_lease_duration: Duration,
+    /// How long a leader goes on without a renewal
+    #[arg(long, default_value = "10s", value_parser = duration)]
+    pub leader_elect_renew_deadline: Duration,
+    /// The time between renewals
+    #[arg(long, default_value = "2s", value_parser = duration)]
+    pub leader_elect_retry_period: Duration,
+    /// Where /healthz and /readyz are served; 0 is off
+    #[arg(long, default_value = ":8081", value_parser = address)]
+    pub health_probe_bind_address: Address,
+    /// Where /metrics is served; 0 is off
+    #[arg(long, default_value = "0", value_parser = address)]
+    pub metrics_bind_address: Address,
+    /// Where admission requests are served; 0 is off
+    #[arg(long, default_value = "0", value_parser = address)]
+    pub webhook_bind_address: Address,
+    /// Serve tls.crt and tls.key from this folder instead of issuing a certificate
+    #[arg(long)]
+    pub webhook_cert_dir: Option<PathBuf>,
+    /// The name of the webhook's Service and of its certificate's Secret
+    #[arg(long, default_value = "gitops-runtime-webhook", value_parser = object_name)]
+    pub webhook_service: String,
+    /// The ValidatingWebhookConfiguration whose caBundle is kept current
+    #[arg(long, default_value = "gitops-runtime", value_parser = object_name)]
+    pub webhook_configuration: String,
+    /// How long a certificate that the operator issues is valid
+    #[arg(long, default_value = "8760h", value_parser = duration)]
+    pub webhook_cert_lifetime: Duration,
+    #[command(flatten)]
+    pub controllers: controllers::Flags,
+}
+
+/// A place to listen, or none.
+pub type Address = Option<SocketAddr>;
+
+impl Cli {
+    /// Parses what [`with_variables`] returned.
+    pub fn from_arguments(arguments: &[String]) -> Result<Self, clap::Error> {
+        let program = std::iter::once("gitops-operator");
+        let cli = Self::try_parse_from(program.chain(arguments.iter().map(String::as_str)))?;
+        let refuse = |message| clap::Error::raw(ErrorKind::ValueValidation, message);
+        cli.timings().check().map_err(refuse)?;
+        if cli.webhook_cert_lifetime < Duration::from_secs(15) {
+            return Err(refuse("webhook.certificate.lifetime (--webhook-cert-lifetime) must be at least 15s".into()));
+        }
+        Ok(cli)
+    }
+
+    pub fn timings(&self) -> Timings {
+        Timings {
+            lease_duration: self.leader_elect_lease_duration,
+            renew_deadline: self.leader_elect_renew_deadline,
+            retry_period: self.leader_elect_retry_period,
+        }
+    }
+}
+
+/// Puts each flag's variable in front of the arguments, so that flags win, and drops what an
+/// empty value unsets. Values come out in the `--flag=value` form.
+pub fn with_variables(
+    arguments: impl IntoIterator<Item = String>,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Vec<String> {
+    let command = Cli::command();
+    let flag = |text: &str| {
+        let long = text.strip_prefix("--")?;
+        command.get_arguments().find(|flag| flag.get_long() == Some(long))
+    };
+    let longs = command.get_arguments().filter_map(clap::Arg::get_long);
+    // A laptop under mirrord inherits the pod's variables, and must not inherit its idleness.
+    let mut merged: Vec<_> = longs
+        .filter(|long| *long != "debug")
+        .filter_map(|long| {
+            let value = variable(&long.to_uppercase().replace('-', "_"))?;
+            (!value.is_empty()).then(|| format!("--{long}={value}"))
+        })
+        .collect();
+    let mut arguments = arguments.into_iter().peekable();
+    while let Some(mut argument) = arguments.next() {
+        if flag(&argument).is_some_and(|flag| !flag.is_require_equals_set())
+            && let Some(value) = arguments.next_if(|next| !next.starts_with("--"))
+        {
+            argument = format!("{argument}={value}");
+        }
+        match argument.strip_suffix('=').filter(|name| flag(name).is_some()) {
+            Some("--feature-gates") => {}
+            Some(name) => {
+                merged.retain(|earlier| earlier.split('=').next() != Some(name));
+            }
+            None => merged.push(argument),
+        }
+    }
+    merged
+}
+
+/// The log format, for reporting that the arguments do not parse.
+pub fn log_format(arguments: &[String]) -> Format {
+    let given = arguments.iter().rev().find_map(|a| a.strip_prefix("--log-format="));
+    given.and_then(|text| text.parse().ok()).unwrap_or(Format::Text)
+}
+
+fn address(text: &str) -> Result<Address, String> {
+    let found = match text.strip_prefix(':') {
+        _ if text == "0" => return Ok(None),
+        Some(port) => port.parse().ok().map(|port| (Ipv4Addr::UNSPECIFIED, port).into()),
+        None => text.to_socket_addrs().ok().and_then(|mut all| all.next()),
+    };
+    found.map(Some).ok_or_else(|| "expected :PORT, HOST:PORT or 0".into())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    match text.parse::<kube::core::Duration>() {
+        Ok(duration) if !duration.is_negative() => Ok(duration.into()),
+        _ => Err("expected a duration such as 15s or 1m30s".into()),
+    }
+}
+
+pub(crate) fn namespace(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    is_dns_label(text)
+        .then(|| text.into())
+        .ok_or_else(|| "expected a namespace: at most 63 lower-case letters, digits and dashes".into())
+}
+
+fn object_name(text: &str) -> Result<String, String> {
+    (text.len() <= 253 && text.split('.').all(is_dns_label))
+        .then(|| text.into())
+        .ok_or_else(|| "expected a name of lower-case letters, digits, dashes and dots".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    fn parse(line: &str, variables: &[(&str, &str)]) -> Result<Cli, clap::Error> {
+        let variable = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.into());
+        let arguments = line.split_whitespace().map(String::from);
+        Cli::from_arguments(&with_variables(arguments, variable))
+    }
+
+    #[test]
+    fn run_bare_it_opens_only_the_health_port() {
+        let cli = parse("", &[]).unwrap();
+        assert_eq!(cli.health_probe_bind_address, "0.0.0.0:8081".parse().ok());
+        assert_eq!((cli.metrics_bind_address, cli.webhook_bind_address), (None, None));
+    }
+
+    #[rstest]
+    #[case("", "JSON", Format::Json)]
+    #[case("", "", Format::Text)]
+    #[case("--log-format plain", "json", Format::Text)]
+    #[case("--log-format=text --log-format=Json", "", Format::Json)]
+    #[case("--log-format=json --log-format=", "", Format::Text)]
+    fn the_last_flag_beats_the_variable(#[case] line: &str, #[case] variable: &str, #[case] expected: Format) {
+        assert_eq!(parse(line, &[("LOG_FORMAT", variable)]).unwrap().log_format, expected);
+    }
+
+    #[test]
+    fn debug_has_no_variable_and_booleans_take_both_forms() {
+        let variables = [("DEBUG", "true"), ("LEADER_ELECT", "false")];
+        let cli = parse("", &variables).unwrap();
+        assert!(!cli.debug && !cli.leader_elect);
+        let cli = parse("--debug --leader-elect=True", &variables).unwrap();
+        assert!(cli.debug && cli.leader_elect);
+    }
+
+    #[test]
+    fn empty_values_mean_unset() {
+        let cli = parse("--milo-kubeconfig= --leader-election-namespace= --kops-namespaces=", &[]).unwrap();
+        assert_eq!((cli.milo_kubeconfig, cli.leader_election_namespace), (None, None));
+    }
+
+    #[rstest]
+    #[case("--leader-elect-renew-deadline=15s", "--leader-elect-lease-duration")]
+    #[case("--leader-elect-retry-period=9s", "--leader-elect-renew-deadline")]
+    #[case("--leader-elect-retry-period=0s", "--leader-elect-retry-period")]
+    #[case("--leader-elect-retry-period=-1s", "expected a duration")]
+    #[case("--metrics-bind-address=8080", "expected :PORT")]
+    #[case("--leader-election-namespace=a/b", "expected a namespace")]
+    #[case("--log-level=verbose", "expected a level")]
+    #[case("--webhook-cert-lifetime=1s", "at least 15s")]
+    fn settings_that_cannot_work_are_refused(#[case] line: &str, #[case] expected: &str) {
+        let error = parse(line, &[]).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}

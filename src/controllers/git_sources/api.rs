@@ -1,0 +1,83 @@
+//! Codefresh's `RestrictedGitSource`, with a fuller status.
+
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use super::argo::{Destination, GroupKind, Passthrough};
+use crate::runtime::object::{Object, Resource};
+use crate::runtime::status::{Custom, Status};
+
+pub const SOURCE: Resource = Resource::new("codefresh.io", "v1beta1", "RestrictedGitSource", "restrictedgitsources");
+
+pub type StoredSource = Object<Custom<SourceSpec, SourceFields>>;
+
+/// A team's repository of Applications, and what those may deploy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[serde(rename_all = "camelCase")]
+#[kube(
+    group = "codefresh.io",
+    version = "v1beta1",
+    kind = "RestrictedGitSource",
+    doc = "A team's Git repository, confined by Argo CD.",
+    namespaced,
+    shortname = "rgs",
+    status = "Status<SourceFields>",
+    category = "gitops-runtime",
+    printcolumn = r#"{"name":"Source Namespace","type":"string","jsonPath":".spec.sourceNamespace"}"#,
+    printcolumn = r#"{"name":"Sync","type":"string","jsonPath":".status.sync"}"#,
+    printcolumn = r#"{"name":"Health","type":"string","jsonPath":".status.health"}"#
+)]
+pub struct SourceSpec {
+    /// An Argo CD source, passed through whole.
+    #[schemars(schema_with = "source_schema")]
+    pub source: Passthrough,
+    /// The namespace that holds the team's Applications.
+    #[schemars(length(max = 63), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",
+        "message": "must be a plain namespace name, not a pattern"
+    }]))]
+    pub source_namespace: String,
+    /// Where the team's Applications may deploy.
+    #[schemars(length(min = 1))]
+    pub destinations: Vec<Destination>,
+    /// The repositories that they may deploy from. Absent means any, and empty means none.
+    pub source_repos: Option<Vec<String>>,
+    /// An Argo CD sync policy, passed through whole.
+    pub sync_policy: Option<Passthrough>,
+    /// The cluster-scoped kinds that they may deploy. Absent means none.
+    pub cluster_resource_whitelist: Option<Vec<GroupKind>>,
+    pub cluster_resource_blacklist: Option<Vec<GroupKind>>,
+    /// The namespaced kinds that they may deploy. Absent means all, and empty means none.
+    pub namespace_resource_whitelist: Option<Vec<GroupKind>>,
+    pub namespace_resource_blacklist: Option<Vec<GroupKind>>,
+}
+
+fn source_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "x-kubernetes-preserve-unknown-fields": true,
+        "required": ["repoURL"],
+        "properties": {"repoURL": {"type": "string"}}
+    })
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SourceFields {
+    /// The source namespace that is in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_namespace: Option<String>,
+    /// The Application's sync status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sync: Option<String>,
+    /// The Application's health.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<String>,
+    /// What keeps Argo CD from syncing.
+    #[serde(rename = "argoCDError", skip_serializing_if = "Option::is_none")]
+    pub argo_error: Option<String>,
+    /// Set when Argo CD's CRD dropped fields, so that they are not written again and again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pruned_digest: Option<String>,
+}

@@ -1,0 +1,191 @@
+//! The fields of Argo CD's kinds that we own or report.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::runtime::object::{Resource, or_default};
+
+pub const APPLICATION: Resource = Resource::new("argoproj.io", "v1alpha1", "Application", "applications");
+pub const PROJECT: Resource = Resource { kind: "AppProject", plural: "appprojects", ..APPLICATION };
+pub const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
+
+/// A cluster, by server or by name, and a namespace. All three are globs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Destination {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub server: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GroupKind {
+    pub group: String,
+    pub kind: String,
+    /// Never written, since an older Argo CD would drop it and widen the rule. Read, to be reverted.
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    name: Option<String>,
+}
+
+impl GroupKind {
+    pub fn new(group: &str, kind: &str) -> Self {
+        Self { group: group.into(), kind: kind.into(), name: None }
+    }
+}
+
+/// An object that goes to Argo CD as it is. It is kept as text, which is far smaller than a tree.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Value", into = "Value")]
+#[schemars(inline, with = "AnyObject")]
+pub struct Passthrough {
+    json: String,
+    /// Without the zero values that Argo CD adds and removes as it rewrites an Application.
+    pub meaning: String,
+    pub repository: String,
+}
+
+#[derive(JsonSchema)]
+#[schemars(inline, extend("x-kubernetes-preserve-unknown-fields" = true))]
+struct AnyObject {}
+
+impl PartialEq for Passthrough {
+    fn eq(&self, other: &Self) -> bool {
+        self.meaning == other.meaning
+    }
+}
+
+impl From<Value> for Passthrough {
+    fn from(mut value: Value) -> Self {
+        let (json, repository) = (value.to_string(), value["repoURL"].as_str().unwrap_or_default().into());
+        let meaning = if drop_zeros(&mut value) { String::new() } else { value.to_string() };
+        Self { json, meaning, repository }
+    }
+}
+
+impl From<Passthrough> for Value {
+    fn from(passthrough: Passthrough) -> Self {
+        serde_json::from_str(&passthrough.json).unwrap_or_default()
+    }
+}
+
+/// Says whether nothing is left.
+fn drop_zeros(value: &mut Value) -> bool {
+    // For these, being there at all has a meaning; and Helm's values are the user's own.
+    const POINTERS: [&str; 5] = ["automated", "enabled", "plugin", "managedNamespaceMetadata", "retry"];
+    match value {
+        Value::Object(map) => {
+            map.retain(|key, value| key == "valuesObject" || !drop_zeros(value) || POINTERS.contains(&key.as_str()));
+            map.is_empty()
+        }
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                drop_zeros(item);
+            }
+            items.is_empty()
+        }
+        other => other.is_null() || *other == false || *other == "" || *other == 0,
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+pub struct Project {
+    #[serde(default, deserialize_with = "or_default")]
+    pub spec: ProjectSpec,
+}
+
+/// Roles, sync windows and the rest are left to the admin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProjectSpec {
+    pub source_repos: Vec<String>,
+    pub source_namespaces: Vec<String>,
+    pub destinations: Vec<Destination>,
+    pub cluster_resource_whitelist: Vec<GroupKind>,
+    pub cluster_resource_blacklist: Vec<GroupKind>,
+    /// Absent allows everything, and empty allows nothing.
+    pub namespace_resource_whitelist: Option<Vec<GroupKind>>,
+    pub namespace_resource_blacklist: Vec<GroupKind>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Application {
+    #[serde(deserialize_with = "or_default")]
+    pub spec: ApplicationSpec,
+    #[serde(deserialize_with = "or_default")]
+    pub status: ApplicationStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ApplicationSpec {
+    pub project: String,
+    pub destination: Destination,
+    pub source: Passthrough,
+    /// Either of these would take the place of `source`.
+    pub sources: Passthrough,
+    pub source_hydrator: Passthrough,
+    pub sync_policy: Passthrough,
+}
+
+/// Leaves out times and revisions, so that most of Argo CD's status writes are no change to us.
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ApplicationStatus {
+    pub sync: State,
+    pub health: State,
+    conditions: Vec<Condition>,
+    operation_state: Operation,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+pub struct State {
+    pub status: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    message: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Operation {
+    phase: String,
+    message: String,
+    retry_count: u64,
+}
+
+impl ApplicationStatus {
+    pub fn error(&self) -> Option<&str> {
+        let Operation { phase, message, retry_count } = &self.operation_state;
+        let failing = ["Failed", "Error"].contains(&phase.as_str()) || (phase == "Running" && *retry_count > 0);
+        let failure = Some(message).filter(|_| failing && self.sync.status.as_deref() != Some("Synced"));
+        let condition = self.conditions.iter().find(|condition| condition.r#type.ends_with("Error"));
+        condition.map(|condition| &condition.message).or(failure).map(String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+    use serde_json::json;
+
+    #[rstest]
+    #[case(json!({"path": "a", "directory": {"recurse": false}}), json!({"path": "a"}), true)]
+    #[case(json!({"directory": {"recurse": true}}), json!({"directory": {"recurse": true, "jsonnet": {}}}), true)]
+    #[case(json!({"automated": {"prune": false}}), json!({"automated": {}}), true)]
+    #[case(json!({"automated": {}}), json!({}), false)]
+    #[case(json!({"automated": {"enabled": false}}), json!({"automated": {}}), false)]
+    #[case(json!({"helm": {"valuesObject": {"on": false}}}), json!({"helm": {"valuesObject": {}}}), false)]
+    fn argo_cds_own_rewrites_are_not_drift(#[case] ours: Value, #[case] stored: Value, #[case] same: bool) {
+        assert_eq!(Passthrough::from(ours) == Passthrough::from(stored), same);
+    }
+}

@@ -1,0 +1,168 @@
+//! Argo CD's globs (gobwas/glob, with no separators), for asking what a pattern *can* match.
+//!
+//! No crate has this dialect, with its one oddity that matters to a guard: `kube-*-system` is
+//! tested as a prefix and a suffix, which may overlap, so it matches `kube-system`.
+
+const MOST_ALTERNATIVES: usize = 64;
+const LONGEST: usize = 512;
+
+#[derive(Clone, Debug, PartialEq)]
+enum Token {
+    Char(char),
+    One,
+    Any,
+    Class { negated: bool, ranges: Vec<(char, char)> },
+}
+
+/// The pattern with its braces multiplied out.
+#[derive(Clone, Debug)]
+pub struct Glob(Vec<Vec<Token>>);
+
+pub fn is_literal(pattern: &str) -> bool {
+    !pattern.contains(['*', '?', '[', ']', '{', '}', '\\'])
+}
+
+/// What every match starts with.
+pub fn literal_prefix(pattern: &str) -> &str {
+    &pattern[..pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len())]
+}
+
+/// A pattern that cannot be judged counts as a match.
+pub fn can_match(pattern: &str, text: &str) -> bool {
+    match is_literal(pattern) {
+        true => pattern == text,
+        false => Glob::parse(pattern).ok().is_none_or(|glob| glob.matches(text)),
+    }
+}
+
+impl Glob {
+    pub fn parse(pattern: &str) -> Result<Self, &'static str> {
+        if pattern.len() > LONGEST {
+            return Err("it is longer than 512 bytes");
+        }
+        Ok(Self(sequence(&mut pattern.chars(), false)?.0))
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        let text: Vec<_> = text.chars().collect();
+        self.0.iter().any(|tokens| matches(tokens, &text) || overlaps(tokens, &text))
+    }
+}
+
+type Alternatives = Vec<Vec<Token>>;
+
+/// Reads to the end, or inside braces to the next `,` or `}`. Says whether it was a `,`.
+fn sequence(rest: &mut std::str::Chars, nested: bool) -> Result<(Alternatives, bool), &'static str> {
+    let mut all = vec![Vec::new()];
+    loop {
+        let token = match rest.next() {
+            None if nested => return Err("a { is not closed"),
+            None => return Ok((all, false)),
+            Some(end @ (',' | '}')) if nested => return Ok((all, end == ',')),
+            Some('*') => Token::Any,
+            Some('?') => Token::One,
+            Some('[') => class(rest)?,
+            Some('\\') => Token::Char(rest.next().ok_or("it ends in a backslash")?),
+            Some('{') => {
+                let (mut choices, mut more) = (Vec::new(), true);
+                while more {
+                    let (found, comma) = sequence(rest, true)?;
+                    choices.extend(found);
+                    more = comma;
+                }
+                if all.len() * choices.len() > MOST_ALTERNATIVES {
+                    return Err("its braces make more than 64 alternatives");
+                }
+                all = all.iter().flat_map(|start| choices.iter().map(|end| [start.as_slice(), end].concat())).collect();
+                continue;
+            }
+            Some(other) => Token::Char(other),
+        };
+        all.iter_mut().for_each(|tokens| tokens.push(token.clone()));
+    }
+}
+
+fn class(rest: &mut std::str::Chars) -> Result<Token, &'static str> {
+    let (inside, after) = rest.as_str().split_once(']').ok_or("a [ is not closed")?;
+    *rest = after.chars();
+    let (negated, inside) = inside.strip_prefix('!').map_or((false, inside), |inside| (true, inside));
+    let ranges = match inside.chars().collect::<Vec<_>>()[..] {
+        [low, '-', high] if low <= high => vec![(low, high)],
+        ref list if !list.is_empty() && !inside.contains(['-', '\\']) => list.iter().map(|c| (*c, *c)).collect(),
+        _ => return Err("brackets hold either one range, such as [a-z], or a plain list, such as [abc]"),
+    };
+    Ok(Token::Class { negated, ranges })
+}
+
+fn matches(tokens: &[Token], text: &[char]) -> bool {
+    // reached[n]: the tokens so far can consume exactly n characters.
+    let mut reached = vec![false; text.len() + 1];
+    reached[0] = true;
+    for token in tokens {
+        if *token == Token::Any {
+            (1..=text.len()).for_each(|n| reached[n] |= reached[n - 1]);
+            continue;
+        }
+        for (n, c) in text.iter().enumerate().rev() {
+            reached[n + 1] = reached[n]
+                && match token {
+                    Token::Char(own) => own == c,
+                    Token::Class { negated, ranges } => {
+                        ranges.iter().any(|(low, high)| (low..=high).contains(&c)) != *negated
+                    }
+                    Token::One | Token::Any => true,
+                };
+        }
+        reached[0] = false;
+    }
+    reached[text.len()]
+}
+
+fn overlaps(tokens: &[Token], text: &[char]) -> bool {
+    let is_any = |token: &Token| *token == Token::Any;
+    let (Some(first), Some(last)) = (tokens.iter().position(is_any), tokens.iter().rposition(is_any)) else {
+        return false;
+    };
+    tokens[first..last].iter().all(is_any) && matches(&tokens[..=first], text) && matches(&tokens[last..], text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    fn these_match_kube_system(
+        #[values(
+            "*",
+            "**",
+            "kube-*",
+            "*-system",
+            "k*e*m",
+            "kube?system",
+            "[a-m]ube-system",
+            "[!x]ube-*",
+            "{a,kube-{b,sys}}tem",
+            "kube\\-system",
+            "kube-*-system",
+            "kube-system{,x}"
+        )]
+        pattern: &str,
+    ) {
+        assert!(Glob::parse(pattern).unwrap().matches("kube-system"));
+    }
+
+    #[rstest]
+    fn these_do_not(
+        #[values("", "team-*", "*-dev-*", "kube-system?", "[!k]*", "{a,b}", "kube\\*", "Kube-*")] pattern: &str,
+    ) {
+        assert!(!Glob::parse(pattern).unwrap().matches("kube-system"));
+    }
+
+    #[rstest]
+    fn these_cannot_be_judged(
+        #[values("{a,b", "[a", "[]", "[a-z0-9]", "a\\", "{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}")] pattern: &str,
+    ) {
+        assert!(Glob::parse(pattern).is_err() && can_match(pattern, "x"));
+    }
+}

@@ -1,0 +1,43 @@
+//! The labels that say which Argo CD objects are ours. Owner references would let the garbage
+//! collector delete projects before their Applications.
+
+use serde_json::{Value, json};
+
+use crate::runtime::object::Meta;
+
+/// The source's name.
+const SOURCE: &str = "gitops-runtime.io/git-source";
+/// The UID of the source's CRD.
+const CRD: &str = "gitops-runtime.io/crd-uid";
+const FORMAT: (&str, &str) = ("gitops-runtime.io/format", "1");
+/// On the team's project: its present and former source namespaces, with commas between. Kept apart
+/// from the spec so that an edit there cannot pass for a former namespace.
+pub const NAMESPACES: &str = "gitops-runtime.io/source-namespaces";
+/// On a source: take over unmarked objects that have its names.
+pub const ADOPT: &str = "gitops-runtime.io/adopt";
+
+pub fn restricted(source: &str) -> String {
+    format!("{source}-restricted")
+}
+
+/// The source that an object belongs to. A copy under another name belongs to none.
+pub fn owner(meta: &Meta) -> Option<&str> {
+    let source = meta.label(SOURCE).filter(|_| meta.label(FORMAT.0) == Some(FORMAT.1))?;
+    matches!(meta.name.strip_prefix(source), Some("" | "-restricted")).then_some(source)
+}
+
+pub fn is_adoptable(meta: &Meta) -> bool {
+    meta.label(FORMAT.0).is_none()
+}
+
+pub fn crd_uid(meta: &Meta) -> Option<&str> {
+    meta.label(CRD)
+}
+
+pub fn namespaces(project: &Meta) -> impl Iterator<Item = &str> {
+    project.annotation(NAMESPACES).unwrap_or_default().split(',').filter(|namespace| !namespace.is_empty())
+}
+
+pub fn labels(source: &str, crd: &str) -> Value {
+    json!({SOURCE: source, CRD: crd, FORMAT.0: FORMAT.1})
+}

@@ -1,0 +1,232 @@
+//! Keeps one entry in `kube-system/aws-auth` for each IAMIdentityMapping, beside everyone else's.
+
+mod api;
+mod arn;
+mod contest;
+mod flags;
+mod list;
+mod map;
+mod mapping;
+mod plan;
+mod record;
+mod report;
+#[cfg(test)]
+mod tests;
+mod view;
+mod yaml;
+
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+use serde_json::json;
+
+pub use api::MAPPING;
+use contest::Contest;
+pub use flags::Flags;
+use list::Key;
+use map::{ConfigMap, NAME, NAMESPACE};
+use plan::{Change, Fate, Input, Mapping, Parting, Plan, owner_digest};
+use record::{ANNOTATION, Digest, OnDelete, Record, Unreadable};
+use view::StoredMapping;
+pub use view::View;
+
+use crate::admission::Rules;
+use crate::runtime::context::{Context, failure};
+use crate::runtime::crd;
+use crate::runtime::error::{Error, Retry};
+use crate::runtime::object::{Meta, Object, Resource};
+use crate::runtime::status::{Note, Outcome, Report};
+use crate::runtime::watch::Phase;
+
+const MOST_NOTES: usize = 100;
+
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![api::IAMIdentityMapping::crd()]
+}
+
+struct Identity<'a> {
+    context: &'a Context,
+    view: &'a View,
+    /// The record as it last stood, in case the annotation is stripped.
+    remembered: Record,
+    /// What deleted mappings last said about their entries. The record may not have caught up.
+    last_wishes: HashMap<Digest, OnDelete>,
+    contest: Contest,
+}
+
+pub async fn run(context: Context, flags: Flags) {
+    if flags.identity_dry_run {
+        context.without_events();
+    }
+    let view = View::open(&context.api, &context.wake, &flags);
+    let mut identity = Identity {
+        context: &context,
+        view: &view,
+        remembered: Record::default(),
+        last_wishes: HashMap::new(),
+        contest: Contest::default(),
+    };
+    context.drive(async || identity.pass().await).await;
+}
+
+impl Drop for Identity<'_> {
+    fn drop(&mut self) {
+        self.context.metrics().clear_unparsable();
+    }
+}
+
+impl Identity<'_> {
+    async fn pass(&mut self) -> Result<(), Error> {
+        let (context, view) = (self.context, self.view);
+        // The chart's mappings do not wait for the CRD: they are the way back in.
+        let phase = context.phase(&view.caches());
+        if phase > Phase::Missing {
+            return Ok(());
+        }
+        let (snapshot, maps, crd) = (view.mappings.snapshot(), view.maps.snapshot(), view.mappings.crd_uid());
+        let (objects, found) = (view::living(&snapshot), maps.get(NAMESPACE, NAME));
+        let mappings = view.all_mappings(&objects);
+        let about = found.map_or_else(
+            || Meta { namespace: NAMESPACE.into(), name: NAME.into(), ..Meta::default() },
+            |map| map.meta.clone(),
+        );
+
+        let departed = view.mappings.take_departed();
+        let leaving =
+            departed.iter().chain(snapshot.iter().map(|object| &object.meta).filter(|meta| meta.is_deleting()));
+        self.last_wishes
+            .extend(leaving.filter_map(|meta| Some((owner_digest(false, &meta.name), view::on_delete(meta).ok()?))));
+        let stored = match about.annotation(ANNOTATION).map(Record::decode) {
+            Some(Err(Unreadable::Newer(version))) => return self.stand_back(&objects, &about, version).await,
+            decoded => decoded.and_then(Result::ok),
+        };
+        let record = self.working_record(stored.clone(), &objects, &crd);
+        let owners: HashSet<_> = mappings.iter().map(|mapping| mapping.owner).collect();
+        let any_deleted = record.0.values().any(|claim| *claim.origin == crd && !owners.contains(&claim.owner));
+        let crd_is_live = any_deleted
+            && phase == Phase::Synced
+            && crd::live_uid(&context.api, &MAPPING).await?.as_ref() == Some(&crd);
+        let paused = self.contest.paused_until(Instant::now());
+        let input = Input {
+            mappings: &mappings,
+            record: &record,
+            rebuilt: stored.is_none(),
+            crd: crd.into(),
+            crd_is_live,
+            adopt: view.flags.identity_adopt_existing,
+            repair: paused.is_none(),
+        };
+        let plan = plan::plan(&input, &view.parsed.read(found));
+
+        let restores_record = stored.is_none() && !record.0.is_empty();
+        let record_changed = plan.record != *stored.as_ref().unwrap_or(&record)
+            || (restores_record && paused.is_none() && !plan.record.0.is_empty());
+        let writes = (record_changed || !plan.lists.is_empty()) && !view.flags.identity_dry_run;
+        let written = if writes { self.write(found, &plan).await } else { Ok(()) };
+        match &written {
+            Ok(()) if !view.flags.identity_dry_run => {
+                self.wrote(&plan, writes && (plan.repairs || restores_record), &about).await
+            }
+            Err(error) if error.retry() != Retry::Later => return written,
+            _ => {}
+        }
+        if let Some(until) = paused {
+            context.again_at(until);
+            let rival = found.map_or("unknown", |map| map.body.rival());
+            let message = format!(
+                "our entries were reverted five times in a minute, last by the field manager {rival:?}; repairs are slowed until it stops"
+            );
+            context.raise(&Resource::CONFIG_MAP, &about, &Note::new("Contested", message)).await;
+        }
+        self.announce(&plan, &mappings, &about).await;
+        let fates = objects.iter().copied().zip(&plan.fates[mappings.len() - objects.len()..]);
+        let status = async |object: &StoredMapping, fate: &Fate| {
+            Ok(match (&written, fate) {
+                (Err(error), Fate::Owns { change, .. }) if *change != Change::None => failure(error, object.fields()),
+                _ => Some(report::report(object, fate, view.flags.identity_dry_run)),
+            })
+        };
+        context.each_input(&view.mappings, fates, status).await;
+        written
+    }
+
+    fn working_record(&self, stored: Option<Record>, objects: &[&StoredMapping], crd: &str) -> Record {
+        let mut record = stored.unwrap_or_else(|| {
+            let mut record = view::claims_in_status(objects, crd);
+            record.0.extend(self.remembered.0.clone());
+            record
+        });
+        for claim in record.0.values_mut() {
+            claim.on_delete = self.last_wishes.get(&claim.owner).copied().unwrap_or(claim.on_delete);
+        }
+        record
+    }
+
+    /// The lists and the record go in one request, so they never disagree.
+    async fn write(&self, found: Option<&Object<ConfigMap>>, plan: &Plan) -> Result<(), Error> {
+        let mut change = json!({"metadata": {"annotations": {ANNOTATION: plan.record.encode()}}, "data": {}});
+        for list in &plan.lists {
+            change["data"][list.key.name()] = list.text.as_str().into();
+            self.view.parsed.remember(list);
+        }
+        match found {
+            Some(map) => self.view.maps.merge(&map.meta, change).await?,
+            None if plan.lists.is_empty() => return Ok(()),
+            None => self.view.maps.create_by_name(NAMESPACE, NAME, change).await?,
+        };
+        tracing::info!(owned = plan.record.0.len(), "wrote aws-auth");
+        Ok(())
+    }
+
+    async fn wrote(&mut self, plan: &Plan, repaired: bool, about: &Meta) {
+        self.remembered = plan.record.clone();
+        self.last_wishes.clear();
+        if repaired {
+            self.contest.repaired(Instant::now());
+        }
+        for parting in &plan.partings {
+            match (parting, report::warning(parting)) {
+                (Parting::Revoked(arn), _) => tracing::info!(arn, "revoked"),
+                (Parting::Released(..), Some(note)) => self.context.warn(&Resource::CONFIG_MAP, about, &note).await,
+                (Parting::Released(arn, _), None) => tracing::info!(arn, "released"),
+                (Parting::Orphaned(_), _) => {}
+            }
+        }
+    }
+
+    /// Raises what has no status to show it.
+    async fn announce(&self, plan: &Plan, mappings: &[Mapping<'_>], about: &Meta) {
+        let dry_run = self.view.flags.identity_dry_run;
+        for key in Key::BOTH {
+            self.context.metrics().set_unparsable(key.name(), plan.broken.iter().any(|(broken, _)| *broken == key));
+        }
+        let mut notes: Vec<_> = plan.broken.iter().map(|(_, note)| note.clone()).collect();
+        for (mapping, fate) in mappings.iter().zip(&plan.fates).filter(|(mapping, _)| mapping.from_chart) {
+            notes.extend(report::about_declared(mapping, fate, dry_run));
+        }
+        notes.extend(plan.partings.iter().filter_map(|parting| match parting {
+            Parting::Orphaned(_) => report::warning(parting),
+            Parting::Revoked(arn) if dry_run => Some(Note::new("DryRun", format!("would revoke {arn}"))),
+            _ => None,
+        }));
+        // A deleted CRD can orphan thousands of entries, and the first few tell the story.
+        for note in notes.iter().take(MOST_NOTES) {
+            self.context.raise(&Resource::CONFIG_MAP, about, note).await;
+        }
+    }
+
+    async fn stand_back(&self, objects: &[&StoredMapping], about: &Meta, version: u64) -> Result<(), Error> {
+        let message = format!(
+            "{ANNOTATION} on aws-auth has format {version}, which only a later release reads: upgrade the operator"
+        );
+        let note = Note::new("RecordTooNew", message);
+        self.context.raise(&Resource::CONFIG_MAP, about, &note).await;
+        let status = async |object: &StoredMapping, ()| {
+            Ok(Some(Report::new(Outcome::Problem(note.clone()), object.fields().clone())))
+        };
+        self.context.each_input(&self.view.mappings, objects.iter().map(|object| (*object, ())), status).await;
+        Ok(())
+    }
+}

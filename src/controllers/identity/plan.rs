@@ -1,0 +1,378 @@
+//! Decides the whole of aws-auth at once, from all mappings, the lists and the ownership record.
+//!
+//! An entry is ours only if the record claims it. Every other entry is foreign, and is never
+//! removed, changed or shadowed.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::list::{Edit, Entry, Key, List};
+use super::map::{Broken, Map};
+use super::mapping::Wanted;
+use super::record::{CHART, CLAIM_BYTES, Claim, Digest, OnDelete, Principal, Record};
+use crate::runtime::status::Note;
+
+pub fn owner_digest(from_chart: bool, name: &str) -> Digest {
+    Digest::of([if from_chart { CHART } else { "object" }, name])
+}
+
+#[derive(Clone, Debug)]
+pub struct Mapping<'a> {
+    pub name: &'a str,
+    pub from_chart: bool,
+    pub owner: Digest,
+    /// None if its spec cannot be decoded, which is no reason to revoke anything.
+    pub wanted: Option<&'a Result<Wanted, Note>>,
+    pub on_delete: OnDelete,
+}
+
+pub struct Input<'a> {
+    /// In order of precedence: the chart's, then objects from the oldest.
+    pub mappings: &'a [Mapping<'a>],
+    pub record: &'a Record,
+    /// The annotation was gone, so the record is from memory and status. It then claims only
+    /// entries that are exactly as we wrote them.
+    pub rebuilt: bool,
+    /// The UID of the CRD that the objects were read under.
+    pub crd: Rc<str>,
+    /// That CRD was just seen alive, so an object that is missing was really deleted.
+    pub crd_is_live: bool,
+    pub adopt: bool,
+    /// False while backing off from another writer.
+    pub repair: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    None,
+    Add,
+    Update,
+    Adopt,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fate {
+    /// `twin` says that an equal foreign entry would outlive ours.
+    Owns {
+        change: Change,
+        twin: bool,
+    },
+    /// An equal foreign entry is there, and stays foreign.
+    Present,
+    Refused(Note),
+    /// Nothing can be done for it now, and what it owned stays its own.
+    Held(Note),
+    Undecodable,
+}
+
+/// What happened to an entry that no mapping wants any more. Each holds the ARN.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parting {
+    Revoked(String),
+    Released(String, OnDelete),
+    /// Its mapping vanished with the CRD.
+    Orphaned(String),
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    /// The lists that change.
+    pub lists: Vec<Rc<List>>,
+    pub record: Record,
+    /// One for each mapping.
+    pub fates: Vec<Fate>,
+    pub partings: Vec<Parting>,
+    /// Whether it undoes another writer's change to our entries.
+    pub repairs: bool,
+    pub broken: Vec<(Key, Note)>,
+}
+
+pub fn plan(input: &Input, map: &Map) -> Plan {
+    let mut map = map.clone();
+    loop {
+        match Planner::new(input, &map).decide().edit() {
+            Ok(plan) => return plan,
+            Err((key, text)) => {
+                let message = format!(
+                    "editing {} would change entries that are not ours, as when they are aliases of ours: spell those out",
+                    key.name()
+                );
+                map.lists[key as usize] = Err(Broken::new(Note::new("UnsafeEdit", message), &text));
+            }
+        }
+    }
+}
+
+/// What [`plan`] would decide for each mapping, without the cost of editing the text.
+pub fn fates(input: &Input, map: &Map) -> Vec<Fate> {
+    Planner::new(input, map).decide().plan.fates
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    list: &'a List,
+    index: usize,
+}
+
+impl<'a> Place<'a> {
+    fn entry(&self) -> &'a Entry {
+        &self.list.entries[self.index]
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        (self.list.key, self.index) == (other.list.key, other.index)
+    }
+}
+
+type Speller<'a> = Box<dyn Fn(&Wanted) -> String + 'a>;
+
+struct Planner<'a> {
+    input: &'a Input<'a>,
+    map: &'a Map,
+    places: HashMap<Principal, Vec<Place<'a>>>,
+    sso: Vec<&'a str>,
+    spellers: [Option<Speller<'a>>; 2],
+    edits: [Edit<'a>; 2],
+    data_room: usize,
+    plan: Plan,
+}
+
+impl<'a> Planner<'a> {
+    fn new(input: &'a Input<'a>, map: &'a Map) -> Self {
+        let (mut places, mut sso) = (HashMap::<_, Vec<_>>::with_capacity(input.mappings.len()), Vec::new());
+        for list in map.lists.iter().flatten() {
+            for (index, entry) in list.entries.iter().enumerate() {
+                places.entry(entry.principal).or_default().push(Place { list, index });
+                sso.extend(entry.sso.as_deref());
+            }
+        }
+        let broken = Key::BOTH.into_iter().zip(&map.lists);
+        let broken = broken.filter_map(|(key, list)| Some((key, list.as_ref().err()?.note.clone()))).collect();
+        let spellers =
+            map.lists.each_ref().map(|list| list.as_ref().ok().map(|list| Box::new(list.speller()) as Speller));
+        let record = input.record.clone();
+        let plan = Plan { lists: Vec::new(), record, fates: Vec::new(), partings: Vec::new(), repairs: false, broken };
+        Self { input, map, places, sso, spellers, edits: Default::default(), data_room: map.data_room, plan }
+    }
+
+    fn decide(mut self) -> Self {
+        let Input { mappings, record, .. } = self.input;
+        let winners = self.winners();
+        let owners: HashMap<_, _> = mappings.iter().map(|mapping| (mapping.owner, mapping)).collect();
+        // Revocations come first, and so have all the room they need.
+        for (principal, claim) in record.0.iter().filter(|(principal, _)| !winners.contains_key(principal)) {
+            self.part_with(principal, claim, owners.get(&claim.owner).copied());
+        }
+        for mapping in *mappings {
+            let fate = match mapping.wanted {
+                None => Fate::Undecodable,
+                Some(Err(note)) => Fate::Refused(note.clone()),
+                Some(Ok(wanted)) => match winners.get(&wanted.principal) {
+                    Some(winner) if !std::ptr::eq(*winner, mapping) => Fate::Refused(duplicate(winner, wanted)),
+                    _ => self.settle(mapping, wanted),
+                },
+            };
+            self.plan.fates.push(fate);
+        }
+        self
+    }
+
+    /// Fails with a list whose edit did not read back as it should.
+    fn edit(mut self) -> Result<Plan, (Key, String)> {
+        for list in self.map.lists.iter().flatten() {
+            let edit = &self.edits[list.key as usize];
+            if !edit.changed.is_empty() || !edit.added.is_empty() {
+                self.plan.lists.push(list.edited(edit).ok_or_else(|| (list.key, list.text.clone()))?.into());
+            }
+        }
+        Ok(self.plan)
+    }
+
+    /// For each principal: the chart's mapping, else the present owner, else the oldest.
+    fn winners(&self) -> HashMap<Principal, &'a Mapping<'a>> {
+        let mut winners = HashMap::with_capacity(self.input.mappings.len());
+        for mapping in self.input.mappings {
+            let Some(Ok(wanted)) = mapping.wanted else { continue };
+            let winner = winners.entry(wanted.principal).or_insert(mapping);
+            let owns = || self.input.record.0.get(&wanted.principal).is_some_and(|claim| claim.owner == mapping.owner);
+            if !winner.from_chart && !std::ptr::eq(*winner, mapping) && owns() {
+                *winner = mapping;
+            }
+        }
+        winners
+    }
+
+    fn places(&self, principal: &Principal) -> &[Place<'a>] {
+        self.places.get(principal).map_or(&[], Vec::as_slice)
+    }
+
+    fn broken_mentioning(&self, arn: &str) -> Option<&'a Broken> {
+        self.map.lists.iter().filter_map(|list| list.as_ref().err()).find(|broken| broken.mentions(arn))
+    }
+
+    /// The entry that a claim is about: one that is as we wrote it, or else the principal's only
+    /// one, which has drifted. Among several that all differ we cannot tell, so none is ours.
+    fn claimed(&self, principal: &Principal, claim: &Claim, wanted: Option<&Wanted>) -> Option<Place<'a>> {
+        let places = self.places(principal);
+        let as_written = |place: &&Place| match wanted.filter(|wanted| wanted.digest == claim.grant) {
+            Some(wanted) => place.entry().grant == wanted.grant,
+            None => place.entry().grant.digest() == claim.grant,
+        };
+        places.iter().find(as_written).copied().or_else(|| match places {
+            [only] if !self.input.rebuilt && self.broken_mentioning(&only.entry().arn).is_none() => Some(*only),
+            _ => None,
+        })
+    }
+
+    fn part_with(&mut self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) {
+        let Some(place) = self.claimed(principal, claim, None) else {
+            // It may be in the list that we cannot read.
+            if self.plan.broken.is_empty() {
+                self.plan.record.0.remove(principal);
+            }
+            return;
+        };
+        let deleted = &*claim.origin == CHART || (self.input.crd_is_live && claim.origin == self.input.crd);
+        match owner {
+            Some(owner) if owner.wanted.is_none() => {}
+            Some(owner) => self.retire(place, owner.on_delete),
+            None if deleted => self.retire(place, claim.on_delete),
+            None => self.plan.partings.push(Parting::Orphaned(place.entry().arn.clone())),
+        }
+    }
+
+    fn retire(&mut self, place: Place<'a>, on_delete: OnDelete) {
+        let entry = place.entry();
+        self.plan.record.0.remove(&entry.principal);
+        if is_kept(entry, on_delete) {
+            return self.plan.partings.push(Parting::Released(entry.arn.clone(), on_delete));
+        }
+        self.plan.partings.push(Parting::Revoked(entry.arn.clone()));
+        self.edits[place.list.key as usize].changed.insert(place.index, None);
+        self.data_room += place.list.size_of(place.index);
+    }
+
+    fn settle(&mut self, mapping: &Mapping, wanted: &'a Wanted) -> Fate {
+        let claim = self.input.record.0.get(&wanted.principal);
+        let mut ours = claim.and_then(|claim| self.claimed(&wanted.principal, claim, Some(wanted)));
+        let home = self.map.lists[wanted.arn.key as usize].as_ref().err();
+        if ours.is_none()
+            && let Some(broken) = home.or_else(|| self.broken_mentioning(&wanted.arn.text))
+        {
+            return Fate::Held(broken.note.clone());
+        }
+        // An entry that outlives its mapping is not another object's to rewrite.
+        if let (Some(claim), Some(place)) = (claim, ours)
+            && claim.owner != mapping.owner
+            && !mapping.from_chart
+            && place.entry().grant != wanted.grant
+            && is_kept(place.entry(), claim.on_delete)
+        {
+            self.retire(place, claim.on_delete);
+            ours = None;
+        }
+        let not_ours = |place: &&Place| ours.is_none_or(|ours| !ours.is(place));
+        let foreign: Vec<_> = self.places(&wanted.principal).iter().filter(not_ours).copied().collect();
+        if let Some(note) = self.conflict(&foreign, wanted) {
+            self.plan.record.0.remove(&wanted.principal);
+            if let Some(place) = ours {
+                self.retire(place, mapping.on_delete);
+            }
+            return Fate::Refused(note);
+        }
+        let change = match (ours, foreign.len()) {
+            (Some(place), _) if place.entry().grant == wanted.grant => Change::None,
+            (Some(_), _) => Change::Update,
+            (None, 0) => Change::Add,
+            // With two copies, removing one would revoke nothing, and eksctl counts them.
+            (None, 1) if self.input.adopt => Change::Adopt,
+            (None, _) => {
+                self.plan.record.0.remove(&wanted.principal);
+                return Fate::Present;
+            }
+        };
+        let repairs =
+            matches!(change, Change::Add | Change::Update) && claim.is_some_and(|claim| claim.grant == wanted.digest);
+        if repairs && !self.input.repair {
+            let message = "another writer keeps reverting this entry, so repairs are paused: see the Event on kube-system/aws-auth";
+            return Fate::Held(Note::new("Contested", message));
+        }
+        if !self.write(wanted, ours, &change, claim.is_none()) {
+            let message = "it does not fit: aws-auth holds 1 MiB of data and 256 KiB of annotations. Remove mappings, or use EKS access entries";
+            return Fate::Held(Note::new("AwsAuthFull", message));
+        }
+        self.plan.repairs |= repairs;
+        let origin = if mapping.from_chart { CHART.into() } else { self.input.crd.clone() };
+        let claim = Claim { origin, owner: mapping.owner, grant: wanted.digest, on_delete: mapping.on_delete };
+        self.plan.record.0.insert(wanted.principal, claim);
+        Fate::Owns { change, twin: ours.is_some() && !foreign.is_empty() }
+    }
+
+    /// Compares with the foreign entries that the authenticator may use: the last in `mapRoles`,
+    /// else in `mapUsers` the last of each spelling.
+    fn conflict(&self, foreign: &[Place], wanted: &Wanted) -> Option<Note> {
+        let arn = &wanted.arn.text;
+        let mut spellings = HashSet::new();
+        let differing = match foreign.iter().rfind(|place| place.list.key == Key::Roles) {
+            Some(last) => Some(last).filter(|place| place.entry().grant != wanted.grant),
+            None => foreign
+                .iter()
+                .rev()
+                .find(|place| spellings.insert(&place.entry().arn) && place.entry().grant != wanted.grant),
+        };
+        let found = match differing {
+            Some(place) => {
+                let grant = &place.entry().grant;
+                format!(
+                    "{} already maps {arn} to the user {:?} with the groups {:?}",
+                    place.list.key.name(),
+                    grant.username,
+                    grant.groups
+                )
+            }
+            None if self.sso.iter().any(|pattern| arn.to_lowercase().contains(pattern)) => {
+                format!("an sso entry in mapRoles also matches {arn}")
+            }
+            None => return None,
+        };
+        Some(Note::new(
+            "ForeignEntryConflict",
+            format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it"),
+        ))
+    }
+
+    /// Adds the change to the edits, if there is room for it.
+    fn write(&mut self, wanted: &'a Wanted, ours: Option<Place>, change: &Change, new_claim: bool) -> bool {
+        if new_claim && (self.plan.record.0.len() + 1) * CLAIM_BYTES > self.map.record_room {
+            return false;
+        }
+        let key = ours.map_or(wanted.arn.key, |place| place.list.key) as usize;
+        let (Change::Add | Change::Update, Some(spell)) = (change, &self.spellers[key]) else { return true };
+        let freed = ours.map_or(0, |place| place.list.size_of(place.index));
+        let Some(room) = (self.data_room + freed).checked_sub(spell(wanted).len() + usize::from(ours.is_none())) else {
+            return false;
+        };
+        self.data_room = room;
+        match ours {
+            Some(place) => drop(self.edits[key].changed.insert(place.index, Some(wanted))),
+            None => self.edits[key].added.push(wanted),
+        }
+        true
+    }
+}
+
+fn is_kept(entry: &Entry, on_delete: OnDelete) -> bool {
+    match on_delete {
+        OnDelete::Default => entry.grant.is_for_nodes(),
+        chosen => chosen == OnDelete::Keep,
+    }
+}
+
+fn duplicate(winner: &Mapping, wanted: &Wanted) -> Note {
+    let winner = if winner.from_chart {
+        "identity.mappings in the chart".into()
+    } else {
+        format!("the mapping {:?}", winner.name)
+    };
+    Note::new("DuplicateMapping", format!("{winner} already maps {}: keep only one of the two", wanted.arn.text))
+}

@@ -1,0 +1,96 @@
+//! Puts a plan into words: each mapping's status, and the Events about parted entries.
+
+use super::api::MappingFields;
+use super::mapping::Wanted;
+use super::plan::{Change, Fate, Mapping, Parting};
+use super::record::OnDelete;
+use super::view::{ON_DELETE, StoredMapping, on_delete};
+use crate::runtime::status::{Note, Outcome, Report};
+
+/// The status of `object` once the plan has been written, or in a dry run instead of that.
+pub fn report(object: &StoredMapping, fate: &Fate, dry_run: bool) -> Report<MappingFields> {
+    let before = object.fields();
+    let checked = match object.spec() {
+        Ok(checked) => checked,
+        Err(note) => return Report::new(Outcome::Problem(note), before.clone()),
+    };
+    let wanted = checked.wanted.as_ref().ok();
+    let arn = wanted.map(|wanted| wanted.arn.text.clone());
+    let (written_arn, owned_entry) = match fate {
+        _ if dry_run => (before.written_arn.clone(), before.owned_entry.clone()),
+        Fate::Held(_) | Fate::Undecodable => (before.written_arn.clone(), before.owned_entry.clone()),
+        Fate::Owns { .. } => (arn, wanted.map(|wanted| wanted.digest.as_str().into())),
+        Fate::Present => (arn, None),
+        Fate::Refused(_) => (None, None),
+    };
+    let outcome = match (fate, wanted) {
+        (Fate::Owns { change, .. }, Some(wanted)) if dry_run && *change != Change::None => {
+            Outcome::Waiting(preview(change, wanted, before))
+        }
+        (Fate::Owns { twin: false, .. }, _) => Outcome::Ready(Note::new("Mapped", "written to aws-auth")),
+        (Fate::Refused(note) | Fate::Held(note), _) => Outcome::Problem(note.clone()),
+        _ => Outcome::Ready(Note::new(
+            "AlreadyPresent",
+            "aws-auth has an equal entry that is not ours, so deleting this mapping will not revoke access. \
+             identity.adoptExisting takes over an entry that is the only one for its ARN",
+        )),
+    };
+    let canonical_arn = Some(checked.canonical_arn.clone());
+    let fields = MappingFields { canonical_arn, user_id: before.user_id.clone(), written_arn, owned_entry };
+    let warnings = wanted.iter().flat_map(|wanted| wanted.warnings.clone()).chain(on_delete(&object.meta).err());
+    Report { warnings: warnings.collect(), ..Report::new(outcome, fields) }
+}
+
+/// What to say of a mapping from the chart, which has no status.
+pub fn about_declared(mapping: &Mapping, fate: &Fate, dry_run: bool) -> Vec<Note> {
+    let wanted = mapping.wanted.and_then(|wanted| wanted.as_ref().ok());
+    let problem = match (fate, wanted) {
+        (Fate::Refused(note) | Fate::Held(note), _) => Some(note.clone()),
+        (Fate::Owns { change, .. }, Some(wanted)) if dry_run => {
+            Some(preview(change, wanted, &MappingFields::default()))
+        }
+        _ => None,
+    };
+    let notes = problem.into_iter().chain(wanted.iter().flat_map(|wanted| wanted.warnings.clone()));
+    notes
+        .map(|note| Note::new(note.reason, format!("identity.mappings, {:?}: {}", mapping.name, note.message)))
+        .collect()
+}
+
+fn preview(change: &Change, wanted: &Wanted, before: &MappingFields) -> Note {
+    let arn = &wanted.arn.text;
+    let mut message = match change {
+        Change::Add if wanted.arn.path_dropped => {
+            format!("would add {arn}: with its path dropped, this access would start to work")
+        }
+        Change::Add => format!("would add {arn}"),
+        Change::Update => format!("would update the entry for {arn}"),
+        Change::Adopt => format!("would adopt the equal entry for {arn}"),
+        Change::None => format!("would leave {arn} as it is"),
+    };
+    if let Some(old) =
+        before.written_arn.as_ref().filter(|old| before.owned_entry.is_some() && !old.eq_ignore_ascii_case(arn))
+    {
+        message += &format!(", and would give up {old}");
+    }
+    Note::new("DryRun", message)
+}
+
+/// The Warning for a parting, if it deserves one.
+pub fn warning(parting: &Parting) -> Option<Note> {
+    match parting {
+        Parting::Released(arn, OnDelete::Default) => Some(Note::new(
+            "NodeEntryReleased",
+            format!(
+                "the entry for {arn} has the group system:nodes, so it was left in place and is no longer ours. To remove such entries, annotate their mappings with {ON_DELETE}=remove"
+            ),
+        )),
+        Parting::Orphaned(arn) => Some(Note::new(
+            "Orphaned",
+            format!(
+                "the entry for {arn} stays, since its mapping went when the CRD was deleted or recreated: restore the mapping, and delete it again if the access should end"
+            ),
+        )),
+        Parting::Released(..) | Parting::Revoked(_) => None,
+    }
+}

@@ -1,0 +1,336 @@
+//! The planner and the list editor together, on text as people and tools write it.
+
+use proptest::prelude::*;
+use rstest::rstest;
+use serde_json::json;
+
+use super::api::MappingSpec;
+use super::list::{Key, List};
+use super::map::Parsed;
+use super::mapping::{Checked, Grant};
+use super::plan::{Fate, Input, Mapping, Parting, Plan, owner_digest, plan};
+use super::record::{OnDelete, Record};
+use crate::runtime::object::Object;
+
+const R: &str = "arn:aws:iam::111122223333:role";
+
+fn full(text: &str) -> String {
+    text.replace("R/", &format!("{R}/")).replace("U/", "arn:aws:iam::111122223333:user/")
+}
+
+type Named = (String, Checked);
+
+fn mapping(name: &str, arn: &str, groups: &[&str]) -> Named {
+    let groups = Some(groups.iter().map(|group| group.to_string()).collect());
+    (name.into(), MappingSpec { arn: full(arn), username: "u".into(), groups }.into())
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct World {
+    texts: [String; 2],
+    record: Record,
+    adopt: bool,
+    crd_gone: bool,
+}
+
+impl World {
+    fn new(roles: &str, users: &str) -> Self {
+        Self { texts: [full(roles), full(users)], ..Self::default() }
+    }
+
+    fn apply(&mut self, mappings: &[Named]) -> Plan {
+        let mappings: Vec<_> = mappings
+            .iter()
+            .map(|(name, checked)| Mapping {
+                name,
+                from_chart: false,
+                owner: owner_digest(false, name),
+                wanted: Some(&checked.wanted),
+                on_delete: OnDelete::Default,
+            })
+            .collect();
+        let found =
+            Object::from_json(json!({"metadata": {}, "data": {"mapRoles": self.texts[0], "mapUsers": self.texts[1]}}));
+        let (record, crd_is_live, adopt) = (&self.record, !self.crd_gone, self.adopt);
+        let input =
+            Input { mappings: &mappings, record, rebuilt: false, crd: "uid".into(), crd_is_live, adopt, repair: true };
+        let plan = plan(&input, &Parsed::default().read(Some(&found)));
+        plan.lists.iter().for_each(|list| self.texts[list.key as usize] = list.text.clone());
+        self.record = plan.record.encode().map_or_else(Record::default, |text| Record::decode(&text).unwrap());
+        plan
+    }
+
+    fn reasons(&mut self, mappings: &[Named]) -> Vec<&'static str> {
+        let reason = |fate: &Fate| match fate {
+            Fate::Refused(note) | Fate::Held(note) => note.reason,
+            Fate::Owns { .. } => "Owns",
+            _ => "Present",
+        };
+        self.apply(mappings).fates.iter().map(reason).collect()
+    }
+
+    /// The authenticator's lookup, over a second reading of the text through serde.
+    fn resolve(&self, arn: &str) -> Option<(String, Vec<String>)> {
+        ["rolearn", "userarn"].iter().zip(&self.texts).find_map(|(field, text)| {
+            let entries: Option<Vec<serde_json::Value>> = serde_saphyr::from_str(text).unwrap();
+            let get = |entry: &serde_json::Value, name: &str| {
+                entry
+                    .as_object()?
+                    .iter()
+                    .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                    .map(|(_, value)| value.clone())
+            };
+            let entry = entries?
+                .into_iter()
+                .rfind(|entry| get(entry, field).is_some_and(|a| a.as_str().unwrap().eq_ignore_ascii_case(arn)))?;
+            let mut groups: Vec<String> =
+                get(&entry, "groups").map_or(Vec::new(), |g| serde_json::from_value(g).unwrap());
+            groups.sort();
+            Some((get(&entry, "username").map_or(String::new(), |u| u.as_str().unwrap().into()), groups))
+        })
+    }
+}
+
+#[rstest]
+#[case::plain("- rolearn: R/a\n  username: x\n")]
+#[case::comments("# top\n- rolearn: R/a # why\n  # inside\n  groups:\n  - g\n\n# end\n")]
+#[case::crlf("- rolearn: R/a\r\n  username: x\r\n")]
+#[case::indented("    - rolearn: R/a\n      groups:\n")]
+#[case::dash_alone("-\n  rolearn: R/a\n-\n- 5\n")]
+#[case::markers("---\n- rolearn: R/a\n...\n")]
+#[case::anchors("- &n {rolearn: R/a, username: é}\n- <<: *n\n  rolearn: R/b\n")]
+#[case::byte_order_mark("\u{feff}- rolearn: R/a\n")]
+#[case::block_scalar("- rolearn: R/a\n  username: |\n    x\n")]
+#[case::open_block_scalar("- rolearn: R/a\n  username: |\n    x")]
+#[case::only_comments("# nothing yet\n")]
+fn adding_updating_and_removing_leaves_a_block_list_byte_for_byte(#[case] text: &str) {
+    let mut world = World::new(text, "");
+    assert_eq!(world.reasons(&[mapping("m", "R/m", &[]), mapping("n", "R/n", &[])]), ["Owns"; 2]);
+    assert_eq!(world.reasons(&[mapping("n", "R/n", &["g"])]), ["Owns"]);
+    assert_eq!(world.texts[0].matches('\n').count() == world.texts[0].matches("\r\n").count(), text.contains('\r'));
+    assert!(world.texts[0].contains("[\"g\"]") && !world.texts[0].contains("role/m"));
+    world.apply(&[]);
+    assert_eq!(world, World::new(text, ""));
+}
+
+#[rstest]
+fn every_empty_form_takes_an_entry(
+    #[values("", " \n", "\"\"", "''\n", "``", "[]", "[ ] # none\n", "null", "~\n", "---\n", "--- []")] text: &str,
+) {
+    let mut world = World::new(text, "");
+    assert_eq!(world.reasons(&[mapping("m", "R/m", &["g"])]), ["Owns"]);
+    assert_eq!(world.resolve(&full("R/m")), Some(("u".into(), vec!["g".into()])));
+}
+
+#[test]
+fn a_json_list_stays_json_with_its_values() {
+    let foreign = json!({"roleARN": full("R/a"), "groups": ["no"], "extra": {"n": 1.5, "b": true, "z": null}});
+    let mut world = World::new(&serde_json::to_string_pretty(&[&foreign]).unwrap(), "");
+    world.apply(&[mapping("m", "R/m", &[])]);
+    let after: serde_json::Value = serde_json::from_str(&world.texts[0]).unwrap();
+    assert_eq!(after, json!([foreign, {"rolearn": full("R/m"), "username": "u", "groups": []}]));
+}
+
+#[rstest]
+#[case("- {rolearn: a, username: no, groups: [on, 'on', 0x1f, 1_000, 1e3, 1.2.3]}", "", &["", "on", "1.2.3"])]
+#[case("- {rolearn: a, username: x, username: z, groups: g}", "z", &[])]
+#[case("- {rOlEaRn: a, UsErNaMe: !!str 12, group: [g]}", "12", &[])]
+#[case("- rolearn: a\n  username: dev:{{SessionName}}\n  groups:\n    - a\n     - b", "dev:{{SessionName}}", &["a - b"])]
+fn values_are_read_as_the_authenticator_reads_them(
+    #[case] text: &str,
+    #[case] username: &str,
+    #[case] groups: &[&str],
+) {
+    let entry = &List::parse(Key::Roles, text.into()).unwrap().entries[0];
+    let expected = Grant { username: username.into(), groups: groups.iter().map(|g| g.to_string()).collect() };
+    assert_eq!((entry.arn.as_str(), &entry.grant), ("a", &expected));
+}
+
+#[rstest]
+#[case("- rolearn: a\n- rolearn: \"b\n", "line 2")]
+#[case("- rolearn: a\n  username: {{SessionName}}\n", "line 2: a key is not a name")]
+#[case("rolearn: a\n", "line 1: expected a list")]
+#[case("- &a [*a]\n", "line 1")]
+#[case("  - rolearn: a\n- rolearn: b\n", "line 2")]
+fn an_unparsable_key_is_left_and_the_other_goes_on(#[case] text: &str, #[case] cause: &str) {
+    let mut world = World::new(text, "");
+    let plan = world.apply(&[mapping("r", "R/r", &[]), mapping("u", "U/u", &[])]);
+    assert!(
+        matches!(&plan.fates[..], [Fate::Held(note), Fate::Owns { .. }] if note.message.contains(cause)),
+        "{:?}",
+        plan.fates
+    );
+    assert_eq!(world.texts[0], text);
+}
+
+#[test]
+fn aliases_cannot_blow_up() {
+    let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(9));
+    let text = format!("- &a0 x\n{}", (0..30).map(level).collect::<String>());
+    assert!(List::parse(Key::Roles, text).unwrap_err().cause.contains("16 MiB"));
+}
+
+#[test]
+fn ownership_and_pending_revocations_outlast_a_broken_key() {
+    let mut world = World::new("", "");
+    world.apply(&[mapping("m", "R/m", &[])]);
+    let good = world.texts[0].clone();
+    world.texts[0] += "- \"";
+    world.apply(&[]);
+    world.texts[0] = good;
+    assert_eq!(world.apply(&[]).partings, [Parting::Revoked(full("R/m"))]);
+}
+
+#[rstest]
+#[case::other_case("- {rolearn: R/ADMIN, username: x}", "", "ForeignEntryConflict")]
+#[case::other_list("", "- {userarn: R/Admin, username: x}", "ForeignEntryConflict")]
+#[case::the_last_wins("- {rolearn: R/Admin}\n- {rolearn: R/admin, username: u, groups: [b, a]}", "", "Present")]
+#[case::roles_win("- {rolearn: R/Admin, username: u, groups: [a, b]}", "- {userarn: R/Admin}", "Present")]
+#[case::either_spelling_may_win(
+    "",
+    "- {userarn: R/admin}\n- {userarn: R/Admin, username: u, groups: [a, b]}",
+    "ForeignEntryConflict"
+)]
+#[case::hidden_in_a_broken_key("", "- userarn: R/admin\n- \"", "AwsAuthUnparsable")]
+fn collisions_are_judged_as_the_authenticator_does(#[case] roles: &str, #[case] users: &str, #[case] expected: &str) {
+    let mut world = World::new(roles, users);
+    assert_eq!(world.reasons(&[mapping("m", "R/Admin", &["a", "b"])]), [expected]);
+    assert_eq!(world, World::new(roles, users));
+}
+
+#[test]
+fn an_sso_pattern_is_not_shadowed() {
+    let mut world = World::new("- sso: {permissionSetName: Ops, accountID: '111122223333'}\n", "");
+    let mappings = [mapping("a", "R/AWSReservedSSO_Ops_1a", &[]), mapping("b", "R/AWSReservedSSO_Dev_1a", &[])];
+    assert_eq!(world.reasons(&mappings), ["ForeignEntryConflict", "Owns"]);
+}
+
+#[test]
+fn a_foreign_duplicate_is_never_taken_for_ours() {
+    let mut world = World::new("", "");
+    let mappings = [mapping("m", "R/m", &[])];
+    world.apply(&mappings);
+    let foreign = full("- rolearn: R/m\n  username: theirs\n");
+    world.texts[0].insert_str(0, &foreign);
+    assert_eq!(world.reasons(&mappings), ["ForeignEntryConflict"]);
+    world.apply(&[]);
+    assert_eq!(world.texts[0], foreign);
+}
+
+#[test]
+fn the_owner_beats_an_older_mapping_until_it_goes() {
+    let (old, new) = (mapping("old", "R/m", &["old"]), mapping("new", "R/M", &["new"]));
+    let mut world = World::new("", "");
+    world.apply(std::slice::from_ref(&new));
+    assert_eq!(world.reasons(&[old.clone(), new]), ["DuplicateMapping", "Owns"]);
+    world.apply(&[old]);
+    assert_eq!(world.resolve(&full("R/m")).unwrap().1, ["old"]);
+}
+
+#[test]
+fn an_edit_that_would_change_a_foreign_alias_is_refused() {
+    let mut world =
+        World { adopt: true, ..World::new("- rolearn: R/m\n  username: &u u\n- {rolearn: R/a, username: *u}\n", "") };
+    world.apply(&[mapping("m", "R/m", &[])]);
+    let before = world.clone();
+    assert_eq!(world.apply(&[]).broken[0].1.reason, "UnsafeEdit");
+    assert_eq!(world, before);
+}
+
+#[test]
+fn five_thousand_fit_and_a_full_map_still_revokes() {
+    let groups = ["platform:developers", "platform:viewers"];
+    let all: Vec<_> = (0..9000).map(|n| mapping(&format!("m{n}"), &format!("R/team-developer-{n}"), &groups)).collect();
+    let mut world = World::new("", "");
+    let reasons = world.reasons(&all);
+    assert_eq!((reasons[5000], reasons[8999]), ("Owns", "AwsAuthFull"));
+    assert!(world.texts[0].len() <= 1 << 20 && world.record.encode().unwrap().len() <= 256 << 10);
+    assert_eq!(world.apply(&all[1..]).partings, [Parting::Revoked(full("R/team-developer-0"))]);
+}
+
+#[test]
+fn data_that_does_not_fit_is_held_back() {
+    let mut world = World::new(&format!("# {}\n", "x".repeat((1 << 20) - 700)), "");
+    assert_eq!(
+        world.reasons(&[mapping("a", "R/a", &[]), mapping("b", "R/b", &[]), mapping("c", "R/c", &[])])[2],
+        "AwsAuthFull"
+    );
+    assert!(world.texts[0].len() <= 1 << 20 && world.texts[0].contains("role/a"));
+}
+
+const NAMES: [&str; 6] = ["R/a", "R/A", "R/b", "R/c", "U/d", "U/e"];
+const GROUPS: [&[&str]; 4] = [&[], &["g"], &["g", "h"], &["system:nodes"]];
+
+fn foreign_list(field: &'static str) -> impl Strategy<Value = String> {
+    (prop::collection::vec((0..6usize, 0..4usize, 0..4usize), 0..4), 0..4u8).prop_map(move |(entries, style)| {
+        let entry = |&(name, groups, shape): &(usize, usize, usize)| {
+            let (arn, groups) = (full(NAMES[name]), json!(GROUPS[groups]));
+            match shape {
+                _ if style == 0 => json!({field: arn, "username": "u", "groups": groups}).to_string(),
+                0 => format!("- {field}: {arn}\n  username: u\n  groups: {groups}\n"),
+                1 => format!("# note\n- groups: {groups} # why\n  {}: '{arn}'\n\n", field.to_uppercase()),
+                2 => format!("- {{{field}: \"{arn}\", username: u, unknown: [1]}}\n"),
+                _ => format!("-\n  username: x\n  {field}: >-\n    {arn}\n"),
+            }
+        };
+        let entries: Vec<_> = entries.iter().map(entry).collect();
+        match style {
+            0 => format!("[{}]", entries.join(", ")),
+            1 => entries.concat().replace('\n', "\r\n"),
+            2 => entries.concat().lines().map(|line| format!("  {line}\n")).collect(),
+            _ => entries.concat().trim_end().into(),
+        }
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(300))]
+
+    #[test]
+    fn foreign_principals_resolve_as_before_and_planning_twice_changes_nothing(
+        roles in foreign_list("rolearn"),
+        users in foreign_list("userarn"),
+        history in prop::collection::vec((prop::collection::btree_map(0..4u8, (0..6usize, 0..4usize), 0..4), prop::bool::weighted(0.2)), 1..6),
+    ) {
+        let start = World::new(&roles, &users);
+        let mut world = start.clone();
+        for (step, crd_gone) in history {
+            let mappings: Vec<_> = step.iter().map(|(name, (arn, groups))| mapping(&name.to_string(), NAMES[*arn], GROUPS[*groups])).collect();
+            world.crd_gone = crd_gone;
+            let plan = world.apply(&mappings);
+            prop_assert!(plan.broken.is_empty());
+            for arn in NAMES.map(full) {
+                prop_assert!(start.resolve(&arn).is_none_or(|before| world.resolve(&arn) == Some(before)));
+            }
+            for (before, after) in start.texts.iter().zip(&world.texts).filter(|(before, _)| !before.starts_with('[')) {
+                let mut lines = after.lines();
+                prop_assert!(before.lines().all(|line| lines.any(|kept| kept == line)));
+            }
+            for ((_, checked), fate) in mappings.iter().zip(&plan.fates) {
+                let wanted = checked.wanted.as_ref().unwrap();
+                let granted = world.resolve(&wanted.arn.text) == Some(("u".into(), wanted.grant.groups.clone()));
+                prop_assert!(granted || matches!(fate, Fate::Refused(_)));
+            }
+            let once = world.clone();
+            world.apply(&mappings);
+            prop_assert_eq!(&world, &once);
+        }
+    }
+
+    #[test]
+    fn any_text_is_written_as_text(text in "(\\PC|[\\x00-\\x20\"\\\\#:\u{7f}\u{85}\u{2028}\u{feff}\u{ffff}]){0,12}", list in "(\\[\\{\\}\\])?") {
+        let mut world = World::new(&list, "");
+        world.apply(&[mapping("m", "R/m", &[&text])]);
+        let raw_specials = ['\u{85}', '\u{2028}', '\u{ffff}', '\u{7f}', '\t'];
+        prop_assert!(!world.texts[0].contains(raw_specials));
+        prop_assert_eq!(world.resolve(&full("R/m")).unwrap().1, [text]);
+    }
+
+    #[test]
+    fn no_text_makes_the_planner_panic(text in "([-:#&*!|>'\"\\[\\]{},?é\u{feff} \t\r\n]|- |\n- |rolearn: R/m|<<|a|---|\\.\\.\\.){0,24}") {
+        let mut world = World { adopt: true, ..World::new(&text, "") };
+        world.apply(&[mapping("m", "R/m", &[]), mapping("n", "R/n", &[])]);
+        world.apply(&[]);
+        prop_assert!(!world.texts[0].contains("role/n") || !world.record.0.is_empty());
+    }
+}

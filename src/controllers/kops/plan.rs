@@ -1,0 +1,209 @@
+//! Whether a KopsConfig's Secret should be written, and what its status says.
+
+use serde_json::{Value, json};
+
+use super::api::{CONFIG, ConfigFields, ConfigSpec, Initialization, KeyRef, StoredConfig};
+use super::objects::{Cluster, MACHINE, Member, Output, POOL, Script, SourceMap, SourceSecret};
+use super::script::Summary;
+use crate::runtime::object::{Meta, Object};
+use crate::runtime::status::{Note, Outcome, Report};
+use crate::runtime::store::Snapshot;
+
+pub const SOURCE_LABEL: &str = "gitops-runtime.io/kops-user-data";
+/// Marks our Secrets. Its value is the version of their format.
+pub const OUTPUT_LABEL: &str = "gitops-runtime.io/kops-bootstrap-data";
+const FORMAT: &str = "1";
+const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+const PAUSED: &str = "cluster.x-k8s.io/paused";
+const EC2_LIMIT: usize = 16_384;
+
+pub struct Seen {
+    pub machines: Snapshot<Member>,
+    pub pools: Snapshot<Member>,
+    pub clusters: Snapshot<Cluster>,
+    pub secrets: Snapshot<SourceSecret>,
+    pub maps: Snapshot<SourceMap>,
+}
+
+pub struct Plan {
+    /// The Secret to create, or the merge patch for the one that is there.
+    pub write: Option<Value>,
+    /// True once that is written.
+    pub report: Report<ConfigFields>,
+}
+
+/// The Secret is ours if the config owns it, as under kOps' own controller. After a move or a
+/// restore the UID has changed, and our label vouches for it instead.
+pub fn is_ours(secret: &Meta, config: &Meta) -> bool {
+    let mut owners = secret.owner_references.iter();
+    match secret.label(OUTPUT_LABEL) {
+        Some(format) => format == FORMAT && owners.all(|owner| owner.is(&CONFIG) && owner.name == config.name),
+        None => owners.any(|owner| owner.uid == config.uid),
+    }
+}
+
+impl Seen {
+    /// `secret` is the one that has the config's name.
+    pub fn plan(&self, config: &StoredConfig, secret: Option<&Object<Output>>) -> Plan {
+        let meta = &config.meta;
+        let member = |resource, members: &'_ Snapshot<Member>| {
+            let owner = meta.owner_references.iter().find(|owner| owner.is(resource))?;
+            Some(members.get(&meta.namespace, &owner.name)?.body.spec.cluster_name.clone())
+        };
+        let (of_machine, of_pool) = (member(&MACHINE, &self.machines), member(&POOL, &self.pools));
+        let cluster_name = of_machine.as_deref().or(of_pool.as_deref());
+        let cluster =
+            cluster_name.or(meta.label(CLUSTER_LABEL)).and_then(|name| self.clusters.get(&meta.namespace, name));
+        let paused = meta.annotation(PAUSED).is_some() || cluster.is_some_and(|cluster| cluster.body.is_paused());
+        let waiting = |reason: Note| Err(Outcome::Waiting(reason));
+        let source = match (cluster_name, cluster) {
+            (None, _) => waiting(Note::new("WaitingForOwner", "no Machine or MachinePool owns this config yet")),
+            (Some(name), None) => {
+                waiting(Note::new("WaitingForCluster", format!("the Cluster {name:?} does not exist")))
+            }
+            (Some(name), _) => self.script(config, name),
+        };
+        let ours = secret.filter(|secret| is_ours(&secret.meta, meta));
+        let served = ours.and_then(|secret| secret.body.served.as_ref());
+        let next = match (served, &source) {
+            _ if secret.is_some() && ours.is_none() => Err(Outcome::Problem(Note::new(
+                "SecretConflict",
+                format!("the Secret {:?} exists and is not ours: delete it, or rename this config", meta.name),
+            ))),
+            // A Machine reads its Secret once, so that must keep what the Machine booted with.
+            (Some(served), Ok(script)) if of_machine.is_none() && !paused && script.summary.digest != served.digest => {
+                Ok((&script.summary, Some(*script)))
+            }
+            (Some(served), _) => Ok((served, None)),
+            _ if paused => Err(Outcome::Waiting(Note::new("Paused", "the Cluster or this config is paused"))),
+            _ if cluster_name.is_some() && cluster.is_some_and(|cluster| !cluster.body.has_infrastructure()) => {
+                Err(Outcome::Waiting(Note::new(
+                    "WaitingForInfrastructure",
+                    "the Cluster's infrastructure is not provisioned yet",
+                )))
+            }
+            _ => source.clone().map(|script| (&script.summary, Some(script))),
+        };
+        let pause = match paused {
+            true => Note::new("Paused", "the Cluster or this config is paused"),
+            false => Note::new("NotPaused", ""),
+        };
+        let (mut report, write) = match next {
+            Err(outcome) => (Report::new(outcome, ConfigFields::default()), None),
+            Ok((summary, script)) => {
+                let repairs = !paused && ours.is_some_and(|secret| !is_marked(&secret.meta, meta));
+                let cluster_name = cluster.map(|cluster| cluster.meta.name.as_str());
+                (
+                    serving(meta, summary),
+                    (repairs || script.is_some()).then(|| secret_for(meta, cluster_name, script, ours.is_none())),
+                )
+            }
+        };
+        report.conditions.push(("Paused", paused, pause));
+        report.conditions.push(freshness(report.fields.user_data_digest.as_deref(), &source));
+        if let (Outcome::Ready(_), Err(Outcome::Problem(note))) = (&report.outcome, source) {
+            report.warnings.push(note);
+        }
+        Plan { write, report }
+    }
+
+    /// The script that the config names, if it may be served.
+    fn script(&self, config: &StoredConfig, cluster: &str) -> Result<&Script, Outcome> {
+        let (spec, namespace) = (config.spec().map_err(Outcome::Problem)?, &config.meta.namespace);
+        let default = KeyRef { name: format!("{cluster}-kops-user-data"), key: "value".into() };
+        let in_secret = |at: &KeyRef| self.secrets.get(namespace, &at.name).map(|secret| &secret.body.data);
+        let (kind, at, data) =
+            match spec.user_data_from.as_ref().map(|from| (&from.secret_key_ref, &from.config_map_key_ref)) {
+                None => ("Secret", &default, in_secret(&default)),
+                Some((Some(at), None)) => ("Secret", at, in_secret(at)),
+                Some((None, Some(at))) => {
+                    ("ConfigMap", at, self.maps.get(namespace, &at.name).map(|map| &map.body.data))
+                }
+                Some(_) => return Err(Outcome::Problem(Note::undecodable("userDataFrom needs exactly one reference"))),
+            };
+        let script = data.and_then(|data| data.get(&at.key)).ok_or_else(|| {
+            let lacks = match data {
+                Some(_) => format!("has no key {:?}", at.key),
+                None => format!("does not exist, or lacks the label {SOURCE_LABEL}=true"),
+            };
+            Outcome::Waiting(Note::new("WaitingForUserData", format!("the {kind} {:?} {lacks}", at.name)))
+        })?;
+        check(spec, &script.summary).map(|()| script).map_err(Outcome::Problem)
+    }
+}
+
+fn check(spec: &ConfigSpec, script: &Summary) -> Result<(), Note> {
+    let boot = script.boot.as_ref().map_err(Note::clone)?;
+    let (role, cluster, group) = (&boot.instance_group_role, &boot.cluster_name, &boot.instance_group_name);
+    let other = |expected: &Option<String>, found| {
+        expected.clone().filter(|expected| !expected.is_empty() && expected != found)
+    };
+    let limit = spec.max_size_bytes.and_then(|limit| limit.try_into().ok()).unwrap_or(EC2_LIMIT);
+    Err(if !role.eq_ignore_ascii_case("Node") {
+        Note::new("NotAWorker", format!("the script is for the role {role:?}: use one for a group whose role is Node"))
+    } else if let Some(expected) = other(&spec.expected_cluster_name, cluster) {
+        Note::new("ClusterMismatch", format!("the script is for the kOps cluster {cluster:?}, not {expected:?}"))
+    } else if let Some(expected) = other(&spec.expected_instance_group, group) {
+        Note::new("InstanceGroupMismatch", format!("the script is for the instance group {group:?}, not {expected:?}"))
+    } else if script.size > limit {
+        let size = script.size;
+        Note::new(
+            "UserDataTooLarge",
+            format!(
+                "the script has {size} bytes, and the limit is {limit}: set compressUserData in kOps, or raise maxSizeBytes"
+            ),
+        )
+    } else {
+        return Ok(());
+    })
+}
+
+fn serving(config: &Meta, script: &Summary) -> Report<ConfigFields> {
+    let boot = script.boot.as_ref().ok();
+    let fields = ConfigFields {
+        ready: Some(true),
+        initialization: Some(Initialization { data_secret_created: Some(true) }),
+        data_secret_name: Some(config.name.clone()),
+        cluster_name: boot.map(|boot| boot.cluster_name.clone()),
+        instance_group: boot.map(|boot| boot.instance_group_name.clone()),
+        nodeup_config_hash: boot.and_then(|boot| boot.nodeup_config_hash.clone()),
+        user_data_digest: Some(script.digest.clone()),
+    };
+    Report::new(Outcome::Ready(Note::new("DataSecretCreated", "the bootstrap data exists")), fields)
+}
+
+fn freshness(served: Option<&str>, source: &Result<&Script, Outcome>) -> (&'static str, bool, Note) {
+    let (current, note) = match (served, source) {
+        (_, Err(outcome)) => (false, outcome.note().clone()),
+        (None, _) => (false, Note::new("NotServed", "there is no bootstrap data yet")),
+        (Some(digest), Ok(script)) if digest == script.summary.digest => (true, Note::new("SourceUnchanged", "")),
+        _ => (
+            false,
+            Note::new(
+                "SourceChanged",
+                "the source has changed since the Secret was written: replace the Machine to use the new script",
+            ),
+        ),
+    };
+    ("UpToDate", current, note)
+}
+
+fn is_marked(secret: &Meta, config: &Meta) -> bool {
+    secret.label(OUTPUT_LABEL).is_some() && secret.owner_references.iter().any(|owner| owner.uid == config.uid)
+}
+
+fn secret_for(config: &Meta, cluster: Option<&str>, script: Option<&Script>, new: bool) -> Value {
+    let owner = json!({"apiVersion": CONFIG.api_version(), "kind": CONFIG.kind, "name": config.name, "uid": config.uid, "controller": true});
+    let mut secret =
+        json!({"metadata": {"name": config.name, "labels": {OUTPUT_LABEL: FORMAT}, "ownerReferences": [owner]}});
+    if let Some(cluster) = cluster {
+        secret["metadata"]["labels"][CLUSTER_LABEL] = cluster.into();
+    }
+    if let Some(script) = script {
+        secret["data"] = json!({"value": script.bytes});
+    }
+    if new {
+        secret["type"] = "cluster.x-k8s.io/secret".into();
+    }
+    secret
+}

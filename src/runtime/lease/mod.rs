@@ -1,0 +1,226 @@
+//! Leader election with client-go's Lease semantics.
+//!
+//! The crates for this either keep reporting leadership while their requests hang, or judge expiry
+//! by the holder's wall clock, or never release. So it is here: [`elector`] decides, and this file
+//! talks to the server. Leadership is a deadline ([`Fence`]), so it ends with no help from either.
+
+mod elector;
+#[cfg(test)]
+mod simulation;
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+
+pub use elector::Timings;
+use elector::{Elector, Record, Step};
+
+use super::api::{Api, Verb, is_outage};
+use super::cache::Cache;
+use super::error::{Error, Retry};
+use super::fence::Fence;
+use super::object::Resource;
+use super::wake::Wake;
+use super::watch::Watch;
+
+const LEASE: Resource = Resource::new("coordination.k8s.io", "v1", "Lease", "leases");
+/// A role applied a moment ago may not have reached the authorizer, so a refusal is tried again.
+const REFUSAL_GRACE: Duration = Duration::from_secs(2);
+const CHECK_DEADLINE: Duration = Duration::from_secs(5);
+const REMINDER: Duration = Duration::from_secs(60);
+
+pub struct Election {
+    pub name: String,
+    pub namespace: String,
+    pub timings: Timings,
+    /// What to tell a user whose Lease cannot be used.
+    pub remedy: &'static str,
+}
+
+/// Makes every change to a Lease a wake-up.
+#[derive(Deserialize, PartialEq)]
+struct Watched {
+    spec: Option<serde_json::Value>,
+}
+
+pub struct Campaign<'a> {
+    api: Api,
+    election: &'a Election,
+    elector: Elector,
+    lease: Option<Lease>,
+    fence: Option<Fence>,
+    /// A write was sent, so the Lease may be ours even if no reply said so.
+    claimed: bool,
+}
+
+impl<'a> Campaign<'a> {
+    pub fn new(api: &Api, election: &'a Election) -> Self {
+        let deadline = (election.timings.renew_deadline / 2).max(Duration::from_secs(1));
+        Self {
+            api: api.with_deadline(deadline),
+            elector: Elector::new(&api.process().identity, election.timings),
+            election,
+            lease: None,
+            fence: None,
+            claimed: false,
+        }
+    }
+
+    /// Fails if the server says that the Lease can never be ours. Silence is not such an answer.
+    pub async fn check(&self) -> Result<(), String> {
+        let started = Instant::now();
+        let check = async {
+            loop {
+                match self.rehearse().await {
+                    Err(error) if matches!(error.code(), Some(401 | 403 | 404)) => {
+                        if started.elapsed() > REFUSAL_GRACE {
+                            return Err(self.explain(&error));
+                        }
+                        tokio::time::sleep(REFUSAL_GRACE / 4).await;
+                    }
+                    _ => return Ok(()),
+                }
+            }
+        };
+        tokio::time::timeout(CHECK_DEADLINE, check).await.unwrap_or(Ok(()))
+    }
+
+    /// Tries the write that a campaign would make, so that a follower also learns of a refusal.
+    async fn rehearse(&self) -> Result<(), Error> {
+        let lease = self.read().await?;
+        let (holder, duration) = (&self.api.process().identity, self.election.timings.lease_duration);
+        self.write(&self.api.dry_run(), lease, holder, duration).await.map(drop)
+    }
+
+    fn explain(&self, error: &Error) -> String {
+        let Election { name, namespace, remedy, .. } = self.election;
+        let server = self.api.server();
+        match error.code() {
+            Some(404) => {
+                format!("namespace {namespace:?} does not exist on {server}, so the Lease cannot be created: {remedy}")
+            }
+            Some(401) => format!("{server} does not accept the credentials: {}", self.api.unusable("unauthorized")),
+            _ => format!("cannot use the Lease {name:?} in namespace {namespace:?} on {server}: {error}: {remedy}"),
+        }
+    }
+
+    /// Campaigns for ever, and calls `won` at the start of each term.
+    pub async fn run(&mut self, won: impl Fn(Fence)) {
+        let Election { name, namespace, timings, .. } = self.election;
+        let wake = Wake::default();
+        let _watch = Cache::<Watched>::start(&self.api, &wake, Watch::all(LEASE).within(&[namespace]).named(name));
+        let mut current = false;
+        let mut reported: Option<Instant> = None;
+        loop {
+            let retry_at = Instant::now() + timings.retry_period;
+            let result = self.attempt(current).await;
+            let until = self.move_fence();
+            if let Some(until) = until.filter(|_| !self.fence.as_ref().is_some_and(Fence::is_open)) {
+                won(self.fence.insert(Fence::until(until)).clone());
+            }
+            current = until.is_some() && result.is_ok();
+            match result {
+                Ok(Some(expiry)) => wake.wait(Some(expiry.min(retry_at))).await,
+                Err(error) if error.code() == Some(409) => tokio::time::sleep(timings.retry_period / 20).await,
+                Err(error) if !is_outage(&error) && reported.is_none_or(|at| at.elapsed() > REMINDER) => {
+                    let detail = if error.retry() == Retry::Soon { error.to_string() } else { self.explain(&error) };
+                    tracing::error!(plane = self.api.plane(), detail, "cannot take or renew the Lease");
+                    reported = Some(Instant::now());
+                }
+                _ => tokio::time::sleep_until(retry_at.into()).await,
+            }
+        }
+    }
+
+    /// Returns when the present holder's time is up, if we have to wait for that.
+    async fn attempt(&mut self, current: bool) -> Result<Option<Instant>, Error> {
+        if !current {
+            self.lease = self.read().await?;
+            self.elector.observe(self.lease.as_ref().map(|lease| self.record(lease)), Instant::now());
+            self.move_fence();
+        }
+        let sent = Instant::now();
+        let (holder, duration) = match self.elector.step(sent) {
+            Step::WaitUntil(expiry) => return Ok(Some(expiry)),
+            Step::Write { holder, duration } => (holder, duration),
+        };
+        self.claimed = true;
+        let lease = self.write(&self.api, self.lease.clone(), &holder, duration).await?;
+        self.elector.wrote(self.record(&lease), sent, Instant::now());
+        self.lease = Some(lease);
+        Ok(None)
+    }
+
+    /// Brings the present term's fence in line with the elector, and says until when we lead.
+    fn move_fence(&self) -> Option<Instant> {
+        let now = Instant::now();
+        let until = self.elector.leads_until(now);
+        if let Some(fence) = &self.fence {
+            fence.move_to(until.unwrap_or(now));
+        }
+        until
+    }
+
+    /// Hands the Lease back, so that a successor need not wait for it to expire.
+    pub async fn release(&mut self) {
+        if let Some(fence) = self.fence.take() {
+            fence.move_to(Instant::now());
+        }
+        let release = async {
+            loop {
+                let lease = self.read().await?;
+                if lease.as_ref().is_none_or(|lease| self.record(lease).holder != self.api.process().identity) {
+                    return Ok(());
+                }
+                match self.write(&self.api, lease, "", Duration::from_secs(1)).await {
+                    // Our last renewal was still on its way.
+                    Err(error) if error.code() == Some(409) => {}
+                    result => return result.map(drop),
+                }
+            }
+        };
+        if self.claimed && tokio::time::timeout(REFUSAL_GRACE, release).await != Ok(Ok::<_, Error>(())) {
+            tracing::warn!(plane = self.api.plane(), "cannot release the Lease, so it will have to expire");
+        }
+    }
+
+    async fn read(&self) -> Result<Option<Lease>, Error> {
+        let json = self.api.find(&LEASE.path(&self.election.namespace, &self.election.name)).await?;
+        Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    /// An update carries the UID as well as the version: without it the server would recreate a
+    /// deleted Lease.
+    async fn write(&self, api: &Api, old: Option<Lease>, holder: &str, duration: Duration) -> Result<Lease, Error> {
+        let Election { name, namespace, .. } = self.election;
+        let (verb, path) = match old {
+            Some(_) => (Verb::Replace, LEASE.path(namespace, name)),
+            None => (Verb::Create, LEASE.collection(namespace)),
+        };
+        let mut lease = old.unwrap_or_default();
+        lease.metadata.name = Some(name.clone());
+        let (spec, now) = (lease.spec.get_or_insert_default(), Some(MicroTime(Timestamp::now())));
+        if spec.holder_identity.as_deref() != Some(holder) {
+            let handover = i32::from(!holder.is_empty());
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(handover)));
+            spec.acquire_time = now.clone();
+        }
+        spec.holder_identity = Some(holder.into());
+        spec.lease_duration_seconds = Some(duration.as_secs_f64().ceil() as i32);
+        spec.renew_time = now;
+        Ok(serde_json::from_str(&api.write(verb, &path, &serde_json::to_value(lease)?).await?)?)
+    }
+
+    fn record(&self, lease: &Lease) -> Record {
+        let spec = lease.spec.clone().unwrap_or_default();
+        let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        Record {
+            version: lease.metadata.resource_version.clone().unwrap_or_default(),
+            holder: spec.holder_identity.unwrap_or_default(),
+            duration: seconds.map_or(self.election.timings.lease_duration, Duration::from_secs),
+        }
+    }
+}

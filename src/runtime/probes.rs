@@ -1,0 +1,69 @@
+//! `/healthz`, `/readyz` and `/metrics`. None of them calls an API server or looks at leadership.
+
+use std::cell::Cell;
+use std::future::pending;
+use std::rc::Rc;
+
+use hyper::StatusCode;
+use tokio::net::TcpListener;
+
+use super::Process;
+use super::http::{self, Response, plain};
+
+/// The process is ready once every part that asked for a [`Hold`] has let go of it.
+#[derive(Default)]
+pub struct Readiness {
+    holds: Rc<()>,
+    assembled: Cell<bool>,
+    waived: Cell<bool>,
+}
+
+pub struct Hold {
+    _count: Rc<()>,
+}
+
+impl Readiness {
+    pub fn hold(&self) -> Hold {
+        Hold { _count: self.holds.clone() }
+    }
+
+    /// No more holds will be taken.
+    pub fn assembled(&self) {
+        self.assembled.set(true);
+    }
+
+    /// Be ready whatever holds there are.
+    pub fn waive(&self) {
+        self.waived.set(true);
+    }
+
+    fn is_ready(&self) -> bool {
+        self.waived.get() || (self.assembled.get() && Rc::strong_count(&self.holds) == 1)
+    }
+}
+
+pub async fn serve_health(listener: TcpListener, process: Rc<Process>) {
+    serve(listener, |path| match path {
+        "/healthz" => Some(plain(StatusCode::OK, "ok\n")),
+        "/readyz" if process.readiness.is_ready() && !process.stop.is_cancelled() => {
+            Some(plain(StatusCode::OK, "ok\n"))
+        }
+        "/readyz" => Some(plain(StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n")),
+        _ => None,
+    })
+    .await;
+}
+
+pub async fn serve_metrics(listener: TcpListener, process: Rc<Process>) {
+    const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    let metrics = || http::respond(StatusCode::OK, OPEN_METRICS, process.metrics.encode());
+    serve(listener, |path| (path == "/metrics").then(metrics)).await;
+}
+
+async fn serve(listener: TcpListener, route: impl Fn(&str) -> Option<Response>) {
+    http::accept(listener, pending::<()>(), async |stream| {
+        let not_found = || plain(StatusCode::NOT_FOUND, "not found\n");
+        http::exchange(stream, async |request| route(request.uri().path()).unwrap_or_else(not_found)).await;
+    })
+    .await;
+}
