@@ -1,0 +1,82 @@
+{{/*
+Every flag but --debug, as a JSON object. The Deployment renders it as args, and in debug mode again
+as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
+*/}}
+{{- define "gitops-runtime.settings" -}}
+{{- $v := .Values }}
+{{- $gates := list }}
+{{- range $gate, $on := $v.featureGates }}
+{{- $gates = append $gates (printf "%s=%t" $gate $on) }}
+{{- end }}
+{{- dict
+  "log-format" $v.operator.logFormat
+  "log-level" $v.operator.logLevel
+  "feature-gates" (join "," $gates)
+  "milo-kubeconfig" (include "gitops-runtime.miloKubeconfig" .)
+  "leader-elect" (toString $v.leaderElection.enabled)
+  "leader-election-namespace" $v.leaderElection.namespace
+  "leader-election-id" (include "gitops-runtime.leaseName" .)
+  "leader-elect-lease-duration" $v.leaderElection.leaseDuration
+  "leader-elect-renew-deadline" $v.leaderElection.renewDeadline
+  "leader-elect-retry-period" $v.leaderElection.retryPeriod
+  "health-probe-bind-address" (printf ":%d" (int $v.health.port))
+  "metrics-bind-address" (ternary (printf ":%d" (int $v.metrics.port)) "0" $v.metrics.enabled)
+  "webhook-bind-address" (ternary (printf ":%d" (int $v.webhook.port)) "0" $v.webhook.enabled)
+  "webhook-cert-dir" (ternary "" "/var/run/secrets/gitops-runtime/webhook" (empty (include "gitops-runtime.mountedCertificate" .)))
+  "webhook-cert-lifetime" $v.webhook.certificate.lifetime
+  "webhook-service" (printf "%s-webhook" (include "gitops-runtime.fullname" .))
+  "webhook-configuration" (include "gitops-runtime.fullname" .)
+  "argocd-namespace" (include "gitops-runtime.argocdNamespace" .)
+  "argocd-local-clusters" (join "," $v.gitSources.localClusters)
+  "git-sources-allow-application-sets" (toString $v.gitSources.allowApplicationSets)
+  "identity-adopt-existing" (toString $v.identity.adoptExisting)
+  "identity-dry-run" (toString $v.identity.dryRun)
+  "identity-mappings" (toJson $v.identity.mappings)
+  "kops-namespaces" (join "," $v.kops.namespaces)
+  | toJson | replace "$" "$$" }}
+{{- end }}
+
+{{- define "gitops-runtime.milliseconds" -}}
+{{- $total := 0.0 }}
+{{- range regexFindAll "[0-9.]+[a-z]+" . -1 }}
+{{- $unit := get (dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000) (regexFind "[a-z]+" .) }}
+{{- $total = addf $total (mulf (regexFind "[0-9.]+" .) $unit) }}
+{{- end }}
+{{- int64 $total }}
+{{- end }}
+
+{{/* What the schema cannot say. */}}
+{{- define "gitops-runtime.check" -}}
+{{- $v := .Values }}
+{{- if and $v.milo.kubeconfigSecret.name $v.milo.kubeconfigPath }}
+{{- fail "set only one of milo.kubeconfigSecret.name and milo.kubeconfigPath" }}
+{{- end }}
+{{- if and $v.webhook.certificate.existingSecret $v.webhook.certificate.certManager.enabled }}
+{{- fail "set only one of webhook.certificate.existingSecret and webhook.certificate.certManager.enabled" }}
+{{- end }}
+{{- if and (not $v.leaderElection.enabled) (gt (int $v.operator.replicas) 1) }}
+{{- fail "operator.replicas above 1 needs leaderElection.enabled" }}
+{{- end }}
+{{- if and $v.operator.priorityClassQuota (not $v.operator.priorityClassName) }}
+{{- fail "operator.priorityClassQuota needs operator.priorityClassName" }}
+{{- end }}
+{{- if and (not $v.metrics.enabled) (or $v.metrics.serviceMonitor.enabled $v.metrics.alerts.enabled) }}
+{{- fail "metrics.serviceMonitor and metrics.alerts need metrics.enabled" }}
+{{- end }}
+{{- $ports := list (int $v.health.port) (ternary (int $v.metrics.port) -1 $v.metrics.enabled) (ternary (int $v.webhook.port) -2 $v.webhook.enabled) }}
+{{- if ne (len (uniq $ports)) 3 }}
+{{- fail "health.port, metrics.port and webhook.port must differ" }}
+{{- end }}
+{{- $lease := include "gitops-runtime.milliseconds" $v.leaderElection.leaseDuration | int64 }}
+{{- $renew := include "gitops-runtime.milliseconds" $v.leaderElection.renewDeadline | int64 }}
+{{- $retry := include "gitops-runtime.milliseconds" $v.leaderElection.retryPeriod | int64 }}
+{{- if or (gt $lease 86400000) (le $lease $renew) (le (mul $renew 10) (mul $retry 12)) (lt $retry 10) }}
+{{- fail "leaderElection needs 24h >= leaseDuration > renewDeadline > 1.2 x retryPeriod, and retryPeriod >= 10ms" }}
+{{- end }}
+{{- if lt (include "gitops-runtime.milliseconds" $v.webhook.certificate.lifetime | int64) 15000 }}
+{{- fail "webhook.certificate.lifetime must be at least 15s" }}
+{{- end }}
+{{- if gt (len (toJson $v.identity.mappings)) 130000 }}
+{{- fail "identity.mappings is over the 128 KiB that Linux allows one argument: use IAMIdentityMapping objects" }}
+{{- end }}
+{{- end }}

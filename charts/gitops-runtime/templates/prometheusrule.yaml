@@ -1,0 +1,38 @@
+{{- if and (include "gitops-runtime.forHost" .) .Values.metrics.alerts.enabled }}
+{{- $ours := printf `namespace="%s", job="%s-metrics"` .Release.Namespace (include "gitops-runtime.fullname" .) }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "gitops-runtime.metadata" (dict "root" . "labels" .Values.metrics.alerts.labels) }}
+spec:
+  groups:
+    - name: gitops-runtime
+      rules:
+        - alert: GitopsRuntimeNoLeader
+          expr: max by (plane) (gitops_runtime_leader{ {{- $ours }}, plane=~"{{ join "|" .Values.metrics.alerts.leaderPlanes }}"}) == 0 or absent(gitops_runtime_debug_mode{ {{- $ours -}} })
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: No replica leads, or none is running, so nothing is reconciled.
+        - alert: GitopsRuntimeDebugLeftOn
+          expr: max(gitops_runtime_debug_mode{ {{- $ours -}} }) == 1
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: The pod has been idle in debug mode for an hour. Set operator.debug=false.
+        - alert: GitopsRuntimeMiloUnreachable
+          expr: max(gitops_runtime_control_plane_reachable{ {{- $ours }}, plane="milo"}) == 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: Milo does not answer, or refuses the credentials, so disclosures are not kept current.
+        - alert: GitopsRuntimeAwsAuthBroken
+          expr: max by (key) (gitops_runtime_aws_auth_unparsable{ {{- $ours -}} }) == 1
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: A key of kube-system/aws-auth cannot be parsed or edited. See the Events on it.
+{{- end }}

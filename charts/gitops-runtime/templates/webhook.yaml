@@ -1,0 +1,34 @@
+{{- if and (include "gitops-runtime.forHost" .) .Values.webhook.enabled }}
+{{- $rules := list }}
+{{- range $gate, $kind := dict
+  "GitSources" (list "codefresh.io" "v1beta1" "restrictedgitsources")
+  "IdentityMappings" (list "iamauthenticator.k8s.aws" "v1alpha1" "iamidentitymappings") }}
+{{- if get $.Values.featureGates $gate }}
+{{- $rules = append $rules (dict "apiGroups" (slice $kind 0 1) "apiVersions" (slice $kind 1 2) "resources" (slice $kind 2 3) "operations" (list "CREATE" "UPDATE") "scope" "*") }}
+{{- end }}
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+{{ include "gitops-runtime.metadata" (dict "root" . "cluster" true "annotations" .Values.webhook.annotations) }}
+webhooks:
+  - name: validate.gitops-runtime.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    timeoutSeconds: 5
+    # The operator is the only writer of caBundle.
+    clientConfig:
+      service:
+        name: {{ include "gitops-runtime.fullname" . }}-webhook
+        namespace: {{ quote .Release.Namespace }}
+        port: {{ int .Values.webhook.port }}
+        path: /validate
+    # Metadata can be edited, and finalizers removed, even with no pod to ask.
+    matchConditions:
+      - name: spec-changes
+        expression: oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)
+    {{- with $rules }}
+    rules:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
+{{- end }}

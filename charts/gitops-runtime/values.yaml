@@ -1,0 +1,215 @@
+# docs/values.md is generated from the comments that start with "--".
+
+# -- Replaces the chart's name in labels and in the full name.
+nameOverride: ""
+# -- Replaces the name of the Deployment, the ServiceAccount and the rest.
+fullnameOverride: ""
+# -- Labels for every object.
+commonLabels: {}
+
+featureGates:
+  # -- Confine a team's Git repository in Argo CD.
+  GitSources: true
+  # -- Keep IAMIdentityMappings in kube-system/aws-auth.
+  IdentityMappings: true
+  # -- Disclose Vendors as Subprocessors.
+  Compliance: true
+  # -- Serve kOps bootstrap data to Cluster API. Without kops.namespaces this grants access to all Secrets.
+  KopsBootstrap: false
+
+image:
+  # -- No image is published: build one with ci/image and push it to a registry of yours.
+  repository: localhost/gitops-operator
+  # -- Empty means the chart's appVersion.
+  tag: ""
+  # -- Takes the place of the tag.
+  digest: ""
+  # -- Always, IfNotPresent or Never.
+  pullPolicy: IfNotPresent
+  # -- A list of {name: SECRET}.
+  pullSecrets: []
+
+operator:
+  # -- Keep one idle pod for mirrord to attach to. Nothing is reconciled.
+  debug: false
+  # -- text or json.
+  logFormat: text
+  # -- A level, or a filter such as info,gitops_operator=debug.
+  logLevel: info
+  # -- One reconciles; all answer admission requests.
+  replicas: 1
+  # -- On EKS, set system-cluster-critical.
+  priorityClassName: ""
+  # -- Add a ResourceQuota for the priority class, which GKE demands for the system classes.
+  priorityClassQuota: false
+  # -- Use the node's network. Rollouts then stop a pod before starting the next, so that ports do not collide.
+  hostNetwork: false
+  # -- docs/performance.md says how many objects these cover.
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
+    limits:
+      memory: 128Mi
+  # -- For the pod. The default passes the restricted Pod Security Standard.
+  podSecurityContext:
+    runAsNonRoot: true
+    seccompProfile:
+      type: RuntimeDefault
+  # -- For the container.
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+  # -- Labels for the Deployment.
+  labels: {}
+  # -- Annotations for the Deployment.
+  annotations: {}
+  # -- Labels for the pod.
+  podLabels: {}
+  # -- Annotations for the pod.
+  podAnnotations: {}
+  # -- As in a pod.
+  nodeSelector: {}
+  # -- As in a pod.
+  tolerations: []
+  # -- As in a pod.
+  affinity: {}
+  # -- As in a pod.
+  topologySpreadConstraints: []
+  # -- More variables for the container.
+  extraEnv: []
+  # -- More volumes for the pod.
+  extraVolumes: []
+  # -- More mounts for the container.
+  extraVolumeMounts: []
+
+podDisruptionBudget:
+  # -- Takes effect above one replica.
+  enabled: true
+  # -- A number or a percentage.
+  maxUnavailable: 1
+
+serviceAccount:
+  # -- Make the ServiceAccount.
+  create: true
+  # -- Empty means the full name.
+  name: ""
+  # -- Annotations for the ServiceAccount.
+  annotations: {}
+
+rbac:
+  # -- Make the roles that the enabled gates need.
+  create: true
+
+crds:
+  # -- Install the CRDs of the enabled gates.
+  enabled: true
+  # -- Keep CRDs, and so their objects, on uninstall and when a gate is turned off.
+  keep: true
+  # -- While a gate is off, refuse new objects of a CRD that this release left behind.
+  denyWhenGateOff: true
+
+leaderElection:
+  # -- Reconcile only while holding a Lease. Turning this off needs a single replica.
+  enabled: true
+  # -- The Lease's namespace: on Milo if that is set, else on the host. Empty means the kubeconfig context's on Milo, and the release's on the host.
+  namespace: ""
+  # -- The name of the host's Lease. Empty means the full name.
+  id: ""
+  # -- How long followers wait for a silent leader.
+  leaseDuration: 15s
+  # -- How long a leader goes on without a renewal.
+  renewDeadline: 10s
+  # -- The time between renewals.
+  retryPeriod: 2s
+
+milo:
+  kubeconfigSecret:
+    # -- A Secret with a kubeconfig for Milo. Compliance then runs there.
+    name: ""
+    # -- The kubeconfig's key. The Secret's other keys are mounted beside it.
+    key: kubeconfig
+  # -- Instead of the Secret: the path of a kubeconfig in operator.extraVolumeMounts.
+  kubeconfigPath: ""
+  # -- Set only on the command line: render what Milo needs for this user, and nothing else. See docs/milo.md.
+  manifestsForUser: ""
+
+health:
+  # -- Serves /healthz and /readyz.
+  port: 8081
+
+metrics:
+  # -- Serve /metrics, with a Service.
+  enabled: false
+  # -- The port for /metrics.
+  port: 8080
+  serviceMonitor:
+    # -- Add a ServiceMonitor for the Prometheus operator.
+    enabled: false
+    # -- Labels that your Prometheus selects.
+    labels: {}
+    # -- The time between scrapes.
+    interval: 30s
+  alerts:
+    # -- Add a PrometheusRule.
+    enabled: false
+    # -- Labels that your Prometheus selects.
+    labels: {}
+    # -- The control planes that should have a leader in this cluster. Drop milo if other clusters share it.
+    leaderPlanes: [host, milo]
+  dashboard:
+    # -- Add a ConfigMap with a Grafana dashboard.
+    enabled: false
+    # -- Labels that Grafana's sidecar selects.
+    labels:
+      grafana_dashboard: "1"
+
+webhook:
+  # -- Refuse bad objects at kubectl apply. The controllers enforce the same rules without it.
+  enabled: true
+  # -- The port that the API server calls. Private GKE clusters allow 10250.
+  port: 9443
+  # -- Ignore or Fail: what happens to a request when no pod answers.
+  failurePolicy: Ignore
+  # -- How long a stopping pod goes on serving, while the Service forgets it.
+  drainSeconds: 5
+  # -- Annotations for the ValidatingWebhookConfiguration.
+  annotations: {}
+  certificate:
+    # -- How long a certificate is valid. It is renewed two thirds through.
+    lifetime: 8760h
+    # -- Serve this Secret's tls.crt and tls.key, and publish its ca.crt, instead of issuing a certificate.
+    existingSecret: ""
+    certManager:
+      # -- Have cert-manager issue the certificate.
+      enabled: false
+      # -- Empty means a self-signed Issuer that the chart makes.
+      issuerRef: {}
+
+networkPolicy:
+  # -- Allow traffic to the operator's own ports only. Egress is not limited.
+  enabled: false
+  # -- The peers that may scrape metrics. Empty means all.
+  metricsFrom: []
+
+gitSources:
+  # -- Where Argo CD runs, and where sources must be. Empty means the release's namespace.
+  argocdNamespace: ""
+  # -- Let a source's repository hold ApplicationSets as well as Applications.
+  allowApplicationSets: false
+  # -- Further names and URLs under which Argo CD knows this cluster.
+  localClusters: []
+
+identity:
+  # -- Take over an aws-auth entry that equals a mapping, so that deleting the mapping revokes it.
+  adoptExisting: false
+  # -- Leave aws-auth alone, and say in each mapping's status what would change.
+  dryRun: false
+  # -- Mappings that need no object: arn, username, and optionally groups, name and onDelete.
+  mappings: []
+
+kops:
+  # -- Confine KopsBootstrap to Roles in these namespaces. Empty grants access to all Secrets in the cluster.
+  namespaces: []

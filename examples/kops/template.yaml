@@ -1,0 +1,13 @@
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+kind: KopsConfigTemplate
+metadata:
+  name: nodes
+spec:
+  template:
+    spec:
+      userDataFrom:
+        secretKeyRef:
+          name: nodes-user-data
+          key: value
+      expectedClusterName: prod.example.com
+      expectedInstanceGroup: nodes
