@@ -44,3 +44,5 @@ debian_packages() {
     DEBIAN_FRONTEND=noninteractive apt-get install -yq --no-install-recommends "$@" >&2
   fi
 }
+
+chart_version() { sed -n 's/^version: //p' charts/gitops-runtime/Chart.yaml; }

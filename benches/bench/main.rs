@@ -1,1 +1,18 @@
-fn main() {}
+//! What `ci/bench` runs. `docs/performance.md` gives the method.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod mappings;
+mod measure;
+mod recovery;
+mod scale;
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let parts: [(&str, fn()); 3] = [("mappings", mappings::run), ("scale", scale::run), ("recovery", recovery::run)];
+    for (_, run) in parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|c| c == name)) {
+        run();
+        println!();
+    }
+}

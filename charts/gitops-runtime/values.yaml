@@ -173,7 +173,7 @@ webhook:
   port: 9443
   # -- Ignore or Fail: what happens to a request when no pod answers.
   failurePolicy: Ignore
-  # -- How long a stopping pod goes on serving, while the Service forgets it.
+  # -- How long the Service may take to follow its pods. A new pod counts as available, and an old one stops, this much later.
   drainSeconds: 5
   # -- Annotations for the ValidatingWebhookConfiguration.
   annotations: {}

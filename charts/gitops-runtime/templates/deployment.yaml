@@ -28,6 +28,9 @@ kind: Deployment
 {{ include "gitops-runtime.metadata" (dict "root" . "labels" $operator.labels "annotations" $operator.annotations) }}
 spec:
   replicas: {{ include "gitops-runtime.replicas" . }}
+  {{- if .Values.webhook.enabled }}
+  minReadySeconds: {{ int .Values.webhook.drainSeconds }}
+  {{- end }}
   strategy:
     type: RollingUpdate
     rollingUpdate:

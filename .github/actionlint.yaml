@@ -1,0 +1,5 @@
+paths:
+  .github/workflows/*.yaml:
+    ignore:
+      # Newer than the pinned actionlint.
+      - unexpected key "cache-mode"

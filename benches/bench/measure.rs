@@ -1,0 +1,69 @@
+//! What all parts of the benchmark measure with.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use crate::support::*;
+
+pub fn runs() -> usize {
+    std::env::var("RUNS").map_or(3, |runs| runs.parse().unwrap())
+}
+
+pub fn binary() -> String {
+    std::env::var("OPERATOR_BIN").expect("run the benchmark with ci/bench")
+}
+
+pub fn release(cluster: &Cluster) -> Launch<'_> {
+    let mut launch = cluster.launch();
+    launch.program = binary().into();
+    launch
+}
+
+/// With the chart's defaults, and Argo CD's CRDs so that no controller is waiting.
+pub fn installed(values: Value) -> Cluster {
+    let cluster = Cluster::start();
+    cluster.install_argo_crds();
+    cluster.install(merged(json!({"webhook": {"enabled": true}}), values));
+    cluster
+}
+
+#[derive(Default)]
+pub struct Samples(BTreeMap<&'static str, Vec<f64>>);
+
+impl Samples {
+    pub fn add(&mut self, name: &'static str, value: f64) {
+        self.0.entry(name).or_default().push(value);
+    }
+
+    pub fn median(&self, name: &str) -> Option<f64> {
+        let mut values = self.0.get(name)?.clone();
+        values.sort_by(f64::total_cmp);
+        Some(values[values.len() / 2])
+    }
+
+    pub fn largest(&self, name: &str) -> f64 {
+        self.0[name].iter().copied().fold(0.0, f64::max)
+    }
+}
+
+/// Seconds on a CPU, over all threads.
+pub fn cpu(process: &Process) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", process.id())).unwrap().flatten();
+    let nanoseconds = threads.filter_map(|thread| {
+        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    });
+    nanoseconds.sum::<f64>() / 1e9
+}
+
+/// Waits for a second with under 4 ms of CPU, and returns the CPU used until then.
+pub fn quiet(process: &Process) -> f64 {
+    let started = Instant::now();
+    loop {
+        let before = cpu(process);
+        std::thread::sleep(Duration::from_secs(1));
+        if cpu(process) - before < 0.004 {
+            return cpu(process);
+        }
+        assert!(started.elapsed() < Duration::from_secs(900), "it never became quiet");
+    }
+}

@@ -1,0 +1,60 @@
+{{- /*
+While a gate is off, a kept CRD would take objects that nothing acts on. The CRD is the policy's
+parameter, so the policy stays silent where the kind is absent or is another controller's.
+
+Gates change only the variable "off", never which objects exist: a failed rollback, or kubectl apply
+without pruning, would leave behind a policy that denies what has been turned back on.
+*/}}
+{{- if and (include "gitops-runtime.forHost" .) .Values.crds.denyWhenGateOff }}
+{{- $rules := dict }}
+{{- $off := dict }}
+{{- range $gate, $crds := .Files.Get "files/crds-by-gate.json" | fromJson }}
+{{- range $crds }}
+{{- $name := splitn "." 2 . }}
+{{- $_ := set $rules . (dict "apiGroups" (list $name._1) "apiVersions" (list "*") "resources" (list $name._0) "operations" (list "CREATE") "scope" "*") }}
+{{- $_ := set $off . (ternary "" $gate (get $.Values.featureGates $gate)) }}
+{{- end }}
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "gitops-runtime.metadata" (dict "root" . "suffix" "-gates" "cluster" true) }}
+spec:
+  failurePolicy: Ignore
+  paramKind:
+    apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+  # These are atomic, so the server's defaults are spelled out: otherwise each apply is a change.
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      {{- range $rules }}
+      - {{ toJson . }}
+      {{- end }}
+  variables:
+    - name: "off"
+      expression: {{ printf "%s[params.metadata.name]" (toJson $off) | quote }}
+  validations:
+    - expression: "variables.off == '' || params.metadata.?labels[?'gitops-runtime.io/release'].orValue('') != '{{ include "gitops-runtime.releaseId" . }}'"
+      messageExpression: "'the feature gate ' + variables.off + ' is off, so nothing would act on this object; set featureGates.' + variables.off + '=true in the Helm release {{ .Release.Namespace }}/{{ .Release.Name }}'"
+      reason: Forbidden
+{{- range $crd, $rule := $rules }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "gitops-runtime.metadata" (dict "root" $ "suffix" (print "-" (first $rule.resources)) "cluster" true) }}
+spec:
+  policyName: {{ include "gitops-runtime.fullname" $ }}-gates
+  validationActions: [Deny]
+  matchResources:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {{ toJson $rule }}
+  paramRef:
+    name: {{ $crd }}
+    parameterNotFoundAction: Allow
+{{- end }}
+{{- end }}

@@ -1,0 +1,36 @@
+//! The binary installs without the checkout, and reconciles.
+
+use std::process::Command;
+
+use rstest::rstest;
+
+use crate::support::*;
+
+fn cargo(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(root()).args(arguments).arg("--locked");
+    command
+}
+
+#[rstest]
+fn from(#[values("git", "package")] origin: &str) {
+    let (folder, target) = (tempfile::tempdir().unwrap(), root().join("target"));
+    // The debug profile and our own target folder spare a second build of every dependency.
+    let mut install = cargo(&["install", "--debug"]);
+    install.arg("--root").arg(folder.path()).arg("--target-dir").arg(&target);
+    if origin == "git" {
+        install.arg(format!("--git=file://{}", root().display()));
+    } else {
+        let name = concat!("gitops-operator-", env!("CARGO_PKG_VERSION"));
+        run(cargo(&["package", "--no-verify", "--allow-dirty", "--target-dir"]).arg(folder.path()));
+        run(Command::new("tar").current_dir(&folder).args(["-xzf", &format!("package/{name}.crate")]));
+        install.arg("--path").arg(folder.path().join(name));
+    }
+    run(&mut install);
+
+    let cluster = Cluster::start();
+    let mut launch = cluster.install(only(&["Compliance"])).launch();
+    launch.program = folder.path().join("bin/gitops-operator");
+    let _operator = launch.start();
+    cluster.reaches(&cluster.create(vendor("a")), "True Reconciled");
+}

@@ -1,0 +1,136 @@
+//! Files that are made from others. `UPDATE=1 cargo test --test chart generated` rewrites them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use gitops_operator::controllers::crds;
+
+use crate::support::helm::CHART;
+use crate::support::*;
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(root().join(path)).unwrap_or_default()
+}
+
+#[track_caller]
+fn assert_current(path: &str, expected: &str) {
+    if std::env::var_os("UPDATE").is_some() {
+        std::fs::write(root().join(path), expected).unwrap();
+    }
+    assert!(read(path) == expected, "{path} is out of date: run UPDATE=1 cargo test --test chart generated");
+}
+
+/// Rust's optional fields come out nullable, which would store a YAML `field:` as a null.
+fn tidy(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            fields.retain(|key, value| key != "nullable" && value.as_array().is_none_or(|list| !list.is_empty()));
+            fields.values_mut().for_each(tidy);
+        }
+        Value::Array(list) => list.iter_mut().for_each(tidy),
+        _ => {}
+    }
+}
+
+/// Adds what the shared status code promises for every kind.
+fn complete(version: &mut Value, kind: &str) {
+    let schema = &mut version["schema"]["openAPIV3Schema"];
+    // Upstream's are commonly written with no spec at all.
+    if kind.starts_with("KopsConfig") {
+        schema["required"] = json!([]);
+        schema["properties"]["spec"]["default"] =
+            if kind == "KopsConfig" { json!({}) } else { json!({"template": {}}) };
+    }
+    if let Some(status) = schema["properties"].get_mut("status") {
+        // A new object then reads as in progress to Helm and Flux, not as done.
+        status["default"] = json!({"observedGeneration": -1});
+        status["properties"]["conditions"]["x-kubernetes-list-type"] = "map".into();
+        status["properties"]["conditions"]["x-kubernetes-list-map-keys"] = json!(["type"]);
+        let ready = |name, field, priority| json!({"name": name, "type": "string", "jsonPath": format!(".status.conditions[?(@.type==\"Ready\")].{field}"), "priority": priority});
+        let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
+        let columns = version["additionalPrinterColumns"].as_array_mut().unwrap();
+        columns.extend([
+            ready("Ready", "status", 0),
+            ready("Reason", "reason", 0),
+            age,
+            ready("Message", "message", 1),
+        ]);
+    }
+    tidy(version);
+}
+
+#[test]
+fn the_charts_crds_are_those_of_the_rust_types() {
+    let mut by_gate: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (gate, crd) in crds().into_iter().flat_map(|(gate, crds)| crds.into_iter().map(move |crd| (gate, crd))) {
+        let (mut spec, name) = (json!(crd.spec), crd.metadata.name.unwrap());
+        complete(&mut spec["versions"][0], &crd.spec.names.kind);
+        tidy(&mut spec["names"]);
+        assert!(
+            !items(&spec["names"]["categories"]).is_empty()
+                && !items(&spec["names"]["categories"]).contains(&json!("all"))
+        );
+        let dict = |map: Option<BTreeMap<String, String>>| {
+            map.iter().flatten().map(|(k, v)| format!(" {k:?} {v:?}")).collect::<String>()
+        };
+        let (labels, annotations) = (dict(crd.metadata.labels), dict(crd.metadata.annotations));
+        let template = format!(
+            "{{{{- /* Generated from src/controllers: see tests/chart/generated.rs. */}}}}\n\
+             {{{{- if and .Values.crds.enabled (include \"gitops-runtime.runsHere\" (list . {gate:?})) }}}}\n\
+             apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n\
+             {{{{ include \"gitops-runtime.crdMetadata\" (dict \"root\" . \"name\" {name:?} \"labels\" (dict{labels}) \"annotations\" (dict{annotations})) }}}}\n\
+             {}{{{{- end }}}}\n",
+            serde_saphyr::to_string(&json!({"spec": spec})).unwrap()
+        );
+        assert_current(&format!("{CHART}/templates/crds/{}.yaml", crd.spec.names.plural), &template);
+        by_gate.entry(gate).or_default().push(name);
+    }
+    assert_current(&format!("{CHART}/files/crds-by-gate.json"), &format!("{:#}\n", json!(by_gate)));
+    let files = std::fs::read_dir(root().join(CHART).join("templates/crds")).unwrap();
+    assert_eq!(files.count(), by_gate.values().flatten().count());
+}
+
+#[test]
+fn the_values_page_is_that_of_values_yaml() {
+    let yaml = read(format!("{CHART}/values.yaml"));
+    let values = yaml_documents(&yaml).remove(0);
+    let mut page = String::from(
+        "# Values\n\n<!-- Generated from values.yaml: see tests/chart/generated.rs. -->\n\n\
+         Unknown keys and bad values fail at `helm install`. `gitops-operator --help` lists the flags that these render.\n\n\
+         | Value | Default | Meaning |\n|---|---|---|\n",
+    );
+    let (mut path, mut meaning, mut documented) = (Vec::new(), None, Vec::new());
+    for line in yaml.lines().filter(|line| !line.trim().is_empty()) {
+        if let Some(comment) = line.trim().strip_prefix('#') {
+            meaning = comment.strip_prefix(" -- ");
+            continue;
+        }
+        path.truncate((line.len() - line.trim_start().len()) / 2);
+        path.push(line.trim().split(':').next().unwrap());
+        let (name, default) = (path.join("."), values.pointer(&format!("/{}", path.join("/"))).unwrap());
+        if let Some(meaning) = meaning.take() {
+            page += &format!("| `{name}` | `{default}` | {meaning} |\n");
+            documented.push(format!("{name}."));
+        } else {
+            assert!(
+                default.is_object() || documented.iter().any(|parent| name.starts_with(parent)),
+                "{name} has no comment"
+            );
+        }
+    }
+    assert_current("docs/values.md", &page);
+}
+
+fn sources(folder: &Path) -> String {
+    let contents = |path: &Path| if path.is_dir() { sources(path) } else { read(path) };
+    std::fs::read_dir(folder).unwrap().map(|entry| contents(&entry.unwrap().path())).collect()
+}
+
+#[test]
+fn the_operations_page_has_every_reason() {
+    let (code, page) = (sources(&root().join("src")), read("docs/operations.md"));
+    let reasons: BTreeSet<_> =
+        code.split("Note::new(").filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next()).collect();
+    let missing: Vec<_> = reasons.iter().filter(|reason| !page.contains(&format!("`{reason}`"))).collect();
+    assert!(reasons.len() > 40 && missing.is_empty(), "{missing:?}");
+}

@@ -1,0 +1,8 @@
+//! The chart, the docs and the scripts, checked against the binary's own parser and types.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod comment;
+mod generated;
+mod rendering;

@@ -1,0 +1,207 @@
+//! `helm template`, read back by the real parser.
+
+use clap::CommandFactory;
+use gitops_operator::cli::{Cli, with_variables};
+use gitops_operator::gates::enabled;
+use rstest::rstest;
+
+use crate::support::helm::*;
+use crate::support::*;
+
+fn deployment(values: Value) -> Value {
+    of_kind(&render(values), "Deployment")[0].clone()
+}
+
+fn parse(arguments: Vec<String>, variables: &[(String, String)]) -> Cli {
+    let variable = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.clone());
+    Cli::from_arguments(&with_variables(arguments, variable)).unwrap()
+}
+
+const ODD_NAME: &str = "a $(HOME) $$ \"b\" \\ #: {{SessionName}} <é>\n";
+
+/// Moves every flag off its default.
+fn everything() -> Value {
+    json!({
+        "fullnameOverride": "other",
+        "operator": {"debug": true, "logFormat": "JSON", "logLevel": "warn,gitops_operator=debug"},
+        "featureGates": {"GitSources": false, "KopsBootstrap": true},
+        "leaderElection": {"enabled": false, "namespace": "leases", "id": "id", "leaseDuration": "1m30s", "renewDeadline": "1m", "retryPeriod": "500ms"},
+        "milo": {"kubeconfigSecret": {"name": "milo", "key": "config"}},
+        "health": {"port": 1}, "metrics": {"enabled": true, "port": 2},
+        "webhook": {"port": 3, "certificate": {"existingSecret": "tls", "lifetime": "24h"}},
+        "gitSources": {"argocdNamespace": "argocd", "allowApplicationSets": true, "localClusters": ["a", "b"]},
+        "identity": {"adoptExisting": true, "dryRun": true, "mappings": [{"arn": role("a"), "username": ODD_NAME}]},
+        "kops": {"namespaces": ["a", "b"]},
+    })
+}
+
+fn monitored() -> Value {
+    let on = json!({"enabled": true});
+    json!({"metrics": {"enabled": true, "serviceMonitor": on, "alerts": on, "dashboard": on}, "networkPolicy": on})
+}
+
+#[test]
+fn the_rendered_arguments_parse_to_what_the_values_say() {
+    let gates = |cli: &Cli| enabled(&cli.feature_gates).iter().map(|controller| controller.gate).collect::<Vec<_>>();
+    let default = parse(arguments(&deployment(json!({}))), &[]);
+    assert_eq!(gates(&default), gates(&parse(Vec::new(), &[])));
+    assert!(
+        !default.debug
+            && default.leader_elect
+            && default.milo_kubeconfig.is_none()
+            && default.metrics_bind_address.is_none()
+    );
+
+    let cli = parse(arguments(&deployment(everything())), &[]);
+    assert_eq!(gates(&cli), ["IdentityMappings", "Compliance", "KopsBootstrap"]);
+    assert!(cli.debug && !cli.leader_elect);
+    assert_eq!(cli.leader_elect_lease_duration.as_secs(), 90);
+    assert_eq!(cli.milo_kubeconfig, Some("/var/run/secrets/gitops-runtime/milo/config".into()));
+    assert_has(format!("{:?}", cli.controllers), &format!("{ODD_NAME:?}"));
+}
+
+#[test]
+fn every_flag_that_a_pod_can_use_has_a_value_that_moves_it() {
+    let [default, moved] = [json!({}), everything()].map(|values| arguments(&deployment(values)));
+    for flag in Cli::command().get_arguments().filter_map(|flag| flag.get_long()).filter(|flag| *flag != "kubeconfig") {
+        let find = |arguments: &[String]| arguments.iter().find(|a| a.starts_with(&format!("--{flag}="))).cloned();
+        assert!(find(&default).is_some() && find(&default) != find(&moved), "no value sets --{flag}");
+    }
+}
+
+#[test]
+fn the_debug_pods_variables_give_every_setting_but_debug() {
+    let deployment = deployment(everything());
+    let pod = Cli { debug: false, ..parse(arguments(&deployment), &[]) };
+    assert_eq!(format!("{:?}", parse(Vec::new(), &variables(&deployment))), format!("{pod:?}"));
+}
+
+#[test]
+fn debug_mode_changes_only_replicas_liveness_and_settings() {
+    let values = |debug| merged(example_values("milo"), json!({"operator": {"debug": debug, "replicas": 3}}));
+    let [mut normal, mut debug] = [false, true].map(|on| deployment(values(on)));
+    assert_eq!((normal["spec"]["replicas"].take(), debug["spec"]["replicas"].take()), (json!(3), json!(1)));
+    assert!(container(&normal)["livenessProbe"].is_object() && container(&debug)["livenessProbe"].is_null());
+    for deployment in [&mut normal, &mut debug] {
+        let container = deployment["spec"]["template"]["spec"]["containers"][0].as_object_mut().unwrap();
+        container.retain(|field, _| !["args", "env", "livenessProbe"].contains(&field.as_str()));
+    }
+    assert_eq!(normal, debug);
+}
+
+#[rstest]
+#[case(json!({"operator": {"replica": 2}}), "replica")]
+#[case(json!({"featureGates": {"compliance": true}}), "compliance")]
+#[case(json!({"featureGates": {"Compliance": "true"}}), "Compliance")]
+#[case(json!({"operator": {"logFormat": "xml"}}), "logFormat")]
+#[case(json!({"operator": {"logLevel": "verbose"}}), "logLevel")]
+#[case(json!({"leaderElection": {"namespace": "a\nb"}}), "namespace")]
+#[case(json!({"leaderElection": {"renewDeadline": "1m"}}), "leaseDuration > renewDeadline")]
+#[case(json!({"leaderElection": {"enabled": false}, "operator": {"replicas": 2}}), "needs leaderElection.enabled")]
+#[case(json!({"milo": {"kubeconfigSecret": {"name": "a"}, "kubeconfigPath": "/a"}}), "only one of milo.")]
+#[case(json!({"milo": {"manifestsForUser": "a"}}), "set leaderElection.namespace")]
+#[case(json!({"webhook": {"port": 8081}}), "must differ")]
+#[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "a", "group": []}]}}), "group")]
+#[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "$".repeat(140_000)}]}}), "128 KiB")]
+fn a_bad_value_fails_the_render_and_is_named(#[case] values: Value, #[case] named: &str) {
+    assert_has(template(&values).unwrap_err(), named);
+}
+
+#[rstest]
+fn rendering_is_deterministic_with_no_keys_and_no_wildcard_rights(
+    #[values(json!({}), everything(), monitored())] values: Value,
+) {
+    let yaml = template(&values).unwrap();
+    assert_eq!(yaml, template(&values).unwrap());
+    let objects = yaml_documents(&yaml);
+    assert!(
+        !json!(objects).to_string().contains("caBundle")
+            && of_kind(&objects, "Secret").iter().all(|s| s["data"].is_null())
+    );
+    for role in [of_kind(&objects, "Role"), of_kind(&objects, "ClusterRole")].concat() {
+        assert!(!role.to_string().contains('*') && !role.to_string().contains("aggregate-to"), "{role}");
+    }
+}
+
+#[rstest]
+fn crds_are_kept_from_helm_and_argo_cd_alike(#[values(true, false)] keep: bool) {
+    let objects = render(merged(only(&GATES), json!({"crds": {"keep": keep}})));
+    let crds = of_kind(&objects, "CustomResourceDefinition");
+    assert_eq!(crds.len(), 6);
+    for annotations in crds.iter().map(|crd| &crd["metadata"]["annotations"]) {
+        assert_eq!(annotations["helm.sh/resource-policy"] == "keep", keep);
+        assert_eq!(annotations["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false", keep);
+    }
+}
+
+#[test]
+fn with_milo_the_host_gets_a_refreshing_mount_and_nothing_of_compliance() {
+    let objects = render(merged(example_values("milo"), only(&GATES)));
+    let granted = ["CustomResourceDefinition", "ClusterRole", "Role"].map(|kind| of_kind(&objects, kind));
+    assert!(!json!(granted).to_string().contains("miloapis.com"));
+    let mounts = &container(of_kind(&objects, "Deployment")[0])["volumeMounts"];
+    assert_eq!(
+        *mounts,
+        json!([{"name": "milo-credentials", "mountPath": "/var/run/secrets/gitops-runtime/milo", "readOnly": true}])
+    );
+    assert!(of_kind(&objects, "Role").iter().all(|role| role["metadata"]["namespace"] != "milo-system"));
+}
+
+#[test]
+fn cert_manager_and_an_existing_secret_are_one_mounted_folder() {
+    let cases = [
+        (json!({"existingSecret": "mine"}), "mine"),
+        (json!({"certManager": {"enabled": true}}), "gitops-runtime-webhook-tls"),
+    ];
+    for (certificate, secret) in cases {
+        let objects = render(json!({"webhook": {"certificate": certificate}}));
+        let deployment = of_kind(&objects, "Deployment")[0];
+        assert_eq!(deployment["spec"]["template"]["spec"]["volumes"][0]["secret"]["secretName"], secret);
+        let folder = parse(arguments(deployment), &[]).webhook_cert_dir;
+        assert_eq!(json!(folder), container(deployment)["volumeMounts"][0]["mountPath"]);
+        assert!(of_kind(&objects, "Certificate").iter().all(|c| c["spec"]["secretName"] == secret));
+        assert!(!json!(of_kind(&objects, "Role")).to_string().contains("secrets"));
+    }
+}
+
+#[test]
+fn pod_options_reach_the_pod() {
+    let (toleration, variable) = (json!([{"operator": "Exists"}]), json!([{"name": "A", "value": "b"}]));
+    let operator = json!({"replicas": 2, "tolerations": toleration, "extraEnv": variable, "podLabels": {"a": "b"}, "priorityClassName": "high", "priorityClassQuota": true});
+    let objects = render(
+        json!({"operator": operator, "image": {"repository": "r.example/o", "digest": format!("sha256:{}", "0".repeat(64))}}),
+    );
+    let deployment = of_kind(&objects, "Deployment")[0];
+    let pod = &deployment["spec"]["template"];
+    assert_eq!((&pod["spec"]["tolerations"], &container(deployment)["env"]), (&toleration, &variable));
+    assert_eq!((&pod["metadata"]["labels"]["a"], &pod["spec"]["enableServiceLinks"]), (&json!("b"), &json!(false)));
+    assert_has(text(&container(deployment)["image"]), "r.example/o@sha256:0");
+    assert_eq!(
+        of_kind(&objects, "ResourceQuota")[0]["spec"]["scopeSelector"]["matchExpressions"][0]["values"],
+        json!(["high"])
+    );
+    assert_eq!(of_kind(&objects, "PodDisruptionBudget").len(), 1);
+    assert!(of_kind(&render(json!({})), "PodDisruptionBudget").is_empty());
+}
+
+#[test]
+fn it_works_as_a_subchart() {
+    let parent = tempfile::tempdir().unwrap();
+    let dependency =
+        json!({"name": "gitops-runtime", "version": "*", "alias": "myRuntime", "condition": "myRuntime.enabled"});
+    let chart = json!({"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [dependency]});
+    std::fs::write(parent.path().join("Chart.yaml"), chart.to_string()).unwrap();
+    run(tool("helm").args(["package", CHART, "--destination"]).arg(parent.path().join("charts")));
+    let values = json!({"global": {"a": 1}, "myRuntime": {"enabled": true, "operator": {"logFormat": "json"}}});
+    let objects =
+        yaml_documents(&with_values(tool("helm").args(["template", "platform"]).arg(parent.path()), &values).unwrap());
+    let deployment = of_kind(&objects, "Deployment")[0];
+    assert_eq!(deployment["metadata"]["name"], "platform-my-runtime");
+    assert!(arguments(deployment).contains(&"--log-format=json".into()));
+}
+
+#[test]
+fn the_chart_and_the_binary_have_one_version() {
+    let chart = yaml_documents(&run(tool("helm").args(["show", "chart", CHART]))).remove(0);
+    assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
+}

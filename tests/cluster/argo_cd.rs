@@ -1,0 +1,220 @@
+//! The boundary, against Argo CD's own controller and repository server.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::support::helm::NAMESPACE;
+use crate::support::*;
+
+/// Argo CD's controller has no flag to keep its metrics on loopback, so where the machine allows,
+/// the test runs again in a network of its own. Says whether that has happened.
+fn ran_in_private_network(test: &str) -> bool {
+    let inside = || {
+        let mut command = Command::new("unshare");
+        command
+            .args(["--map-root-user", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"])
+            .env("PRIVATE_NETWORK", "1");
+        command
+    };
+    if std::env::var_os("PRIVATE_NETWORK").is_some() {
+        return false;
+    }
+    if !inside().arg("true").output().is_ok_and(|output| output.status.success()) {
+        eprintln!("no network namespace is available, so Argo CD's metrics port is open on all addresses");
+        return false;
+    }
+    tool("argocd"); // The tools cannot be downloaded from in there.
+    server_tool("kube-apiserver");
+    assert_has(run(inside().arg(std::env::current_exe().unwrap()).args(["--exact", test])), "1 passed");
+    true
+}
+
+struct Argo<'a> {
+    cluster: &'a Cluster,
+    repositories: PathBuf,
+    git_port: u16,
+    _processes: [Process; 4],
+}
+
+impl<'a> Argo<'a> {
+    fn start(cluster: &'a Cluster) -> Self {
+        cluster.namespace(NAMESPACE);
+        cluster.install_argo_crds();
+        let part = json!({"metadata": {"labels": {"app.kubernetes.io/part-of": "argocd"}}});
+        cluster.create(object("v1", "ConfigMap", NAMESPACE, "argocd-cm", part.clone()));
+        cluster.create(object(
+            "v1",
+            "Secret",
+            NAMESPACE,
+            "argocd-secret",
+            merged(part, json!({"stringData": {"server.secretkey": "test"}})),
+        ));
+        let folder = |name| {
+            let path = cluster.file(name);
+            std::fs::create_dir(&path).unwrap();
+            path
+        };
+        let ([redis_port, repo_port, git_port, unused], repositories) =
+            ([(); 4].map(|()| free_port()), folder("repositories"));
+        let argo = |name: &str| {
+            let mut command = tool("argocd");
+            command.env("ARGOCD_BINARY_NAME", name).env("KUBECONFIG", &cluster.kubeconfig).env("TMPDIR", folder("tmp"));
+            command.envs([("ARGOCD_FAKE_IN_CLUSTER", "true"), ("ARGOCD_GPG_ENABLED", "false")]);
+            command.envs(
+                ["ARGOCD_SSH_DATA_PATH", "ARGOCD_TLS_DATA_PATH", "ARGOCD_GNUPGHOME", "ARGOCD_PLUGINSOCKFILEPATH"]
+                    .map(|name| (name, folder("data"))),
+            );
+            command.env("ARGOCD_ASK_PASS_SOCK", cluster.file("sock")).arg(format!("--redis=127.0.0.1:{redis_port}"));
+            command
+        };
+        let mut redis = tool("redis-server");
+        redis.args(["--bind", "127.0.0.1", "--save", "", "--port", &redis_port.to_string()]);
+        // Run directly, so that its process id is the daemon's and not a wrapper's.
+        let mut git =
+            Command::new(PathBuf::from(run(Command::new("git").arg("--exec-path")).trim()).join("git-daemon"));
+        git.args([
+            "--listen=127.0.0.1",
+            "--export-all",
+            &format!("--port={git_port}"),
+            &format!("--base-path={}", repositories.display()),
+        ]);
+        let mut repo = argo("argocd-repo-server");
+        repo.args([
+            "--address=127.0.0.1",
+            "--metrics-address=127.0.0.1",
+            &format!("--port={repo_port}"),
+            &format!("--metrics-port={}", free_port()),
+        ]);
+        let mut controller = argo("argocd-application-controller");
+        controller
+            .args([format!("--repo-server=127.0.0.1:{repo_port}"), format!("--commit-server=127.0.0.1:{unused}")]);
+        controller.args(["--application-namespaces=cf-*", &format!("--metrics-port={}", free_port())]);
+        let spawn = |mut command| Process::spawn(&mut command, cluster.file("argo.log"));
+        let [redis, git, repo] = [redis, git, repo].map(spawn);
+        until("Argo CD's servers", || {
+            [redis_port, git_port, repo_port]
+                .iter()
+                .all(|port| std::net::TcpStream::connect(("127.0.0.1", *port)).is_ok())
+        });
+        Self { cluster, repositories, git_port, _processes: [redis, git, repo, spawn(controller)] }
+    }
+
+    /// Commits the objects to a folder of the team's repository, and returns an Argo CD source for it.
+    fn commit(&self, folder: &str, objects: &[Value]) -> Value {
+        let repository = self.repositories.join("team");
+        std::fs::create_dir_all(repository.join(folder)).unwrap();
+        for object in objects {
+            std::fs::write(
+                repository.join(folder).join(text(&object["metadata"]["name"]) + ".json"),
+                object.to_string(),
+            )
+            .unwrap();
+        }
+        for arguments in [&["init", "--quiet"][..], &["add", "."], &["commit", "--quiet", "--message", folder]] {
+            let mut git = Command::new("git");
+            git.env("GIT_CONFIG_GLOBAL", "/dev/null").args([
+                "-c",
+                "user.name=test",
+                "-c",
+                "user.email=test@example.invalid",
+            ]);
+            run(git.current_dir(&repository).args(arguments));
+        }
+        json!({"repoURL": format!("git://127.0.0.1:{}/team", self.git_port), "path": folder})
+    }
+
+    fn refresh(&self, application: &str) {
+        self.cluster.patch(application, annotated(json!({}), "argocd.argoproj.io/refresh", "hard"));
+    }
+}
+
+#[test]
+fn a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source() {
+    if ran_in_private_network("argo_cd::a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source") {
+        return;
+    }
+    let cluster = Cluster::start();
+    let argo = Argo::start(&cluster);
+    let _operator = cluster.operate(only(&["GitSources"]));
+    ["team-web", "other"].iter().for_each(|name| cluster.namespace(name));
+    cluster.create(merged(
+        crate::git_sources::foreign_project("default"),
+        json!({"spec": {"destinations": [{"server": "*", "namespace": "*"}]}}),
+    ));
+    let map = |namespace, name, value| object("v1", "ConfigMap", namespace, name, json!({"data": {"value": value}}));
+    let subject =
+        json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}});
+    let binding = object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", "escape", subject);
+    let namespace = object("v1", "Namespace", "", "smuggled", json!({}));
+    let app = |name: &str, project, destination, content: Value| {
+        let spec = json!({"source": argo.commit(name, &[content]), "syncPolicy": {"automated": {}}});
+        merged(
+            application("", name, project, destination),
+            json!({"spec": spec, "metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}),
+        )
+    };
+    let apps = [
+        app("web", "team", "team-web", map("", "web", "1")),
+        app("other-namespace", "team", "other", map("", "a", "1")),
+        app("other-project", "default", "other", map("", "b", "1")),
+        app("binding", "team", "team-web", binding.clone()),
+    ];
+    let policy = json!({"automated": {"prune": true, "selfHeal": true, "allowEmpty": true}, "syncOptions": ["CreateNamespace=true"]});
+    let offer = |name, folder, content: &[Value]| {
+        with_spec(source(name), json!({"source": argo.commit(folder, content), "syncPolicy": policy}))
+    };
+    let sources = [
+        offer("team", "apps", &apps),
+        offer("plain-map", "plain-map", &[map("", "smuggled", "1")]),
+        offer("plain-namespace", "plain-namespace", std::slice::from_ref(&namespace)),
+        with_spec(
+            offer("unserved", "unserved", &[application("", "ignored", "unserved", "unserved-a")]),
+            json!({"sourceNamespace": "not-served"}),
+        ),
+    ];
+    let [team, plain_map, plain_namespace, unserved] = sources.map(|source| cluster.create(source));
+
+    let workload = path_of(&map("team-web", "web", ""));
+    cluster.field_becomes(&workload, "/data/value", json!("1"));
+    cluster.field_becomes(&team, "/status/sync", json!("Synced"));
+    let team_app = |namespace, name| path_of(&application(namespace, name, "", ""));
+    for (path, complaint) in [
+        (team_app("cf-team", "other-namespace"), "do not match any of the allowed destinations"),
+        (team_app("cf-team", "other-project"), "not permitted to use project"),
+        (team_app("cf-team", "binding"), "ClusterRoleBinding is not permitted"),
+        (plain_map, "ConfigMap is not permitted"),
+        (plain_namespace, "Namespace is not permitted"),
+        (unserved, "--application-namespaces"),
+    ] {
+        let status = || cluster.get(&path)["status"].to_string();
+        becomes(|| Some(status()).filter(|status| !status.contains(complaint)), None::<String>);
+    }
+    for forbidden in
+        [map("other", "a", ""), map("other", "b", ""), map("cf-plain-map", "smuggled", ""), binding, namespace]
+    {
+        assert!(!cluster.exists(&path_of(&forbidden)), "{forbidden}");
+    }
+    argo.commit("web", &[map("", "web", "2")]);
+    argo.refresh(&team_app("cf-team", "web"));
+    cluster.field_becomes(&workload, "/data/value", json!("2"));
+
+    let uid = cluster.get(&workload)["metadata"]["uid"].clone();
+    cluster.patch(&team, json!({"spec": {"sourceNamespace": "cf-moved"}}));
+    cluster.field_becomes(&team_app("cf-moved", "web"), "/status/health/status", json!("Healthy"));
+    cluster.patch(
+        &at(APPLICATIONS, "team"),
+        json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}),
+    );
+    cluster.delete(&team);
+    cluster.gone(&at(APPLICATIONS, "team"));
+    cluster.gone(&at(PROJECTS, "team-restricted"));
+    assert_has(cluster.warning("ProjectInUse"), "cf-team/web");
+    assert_eq!(cluster.get(&workload)["metadata"]["uid"], uid);
+    assert_eq!(cluster.get(&team_app("cf-team", "web"))["metadata"]["deletionTimestamp"], Value::Null);
+
+    // Argo CD can still finish deleting the team's apps, since their project is there.
+    for namespace in ["cf-team", "cf-moved"] {
+        ["web", "binding", "other-namespace"].iter().for_each(|name| cluster.delete(&team_app(namespace, name)));
+    }
+    cluster.gone(&at(PROJECTS, "team"));
+}

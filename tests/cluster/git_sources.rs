@@ -1,0 +1,292 @@
+use crate::support::helm::NAMESPACE;
+use crate::support::*;
+
+const GATE: &str = "GitSources";
+const CRD: &str = "restrictedgitsources.codefresh.io";
+const CASCADE: &str = "resources-finalizer.argocd.argoproj.io";
+
+fn with_argo() -> Cluster {
+    let cluster = Cluster::start();
+    cluster.namespace(NAMESPACE);
+    cluster.install_argo_crds();
+    cluster
+}
+
+fn start() -> (Cluster, Operator) {
+    let cluster = with_argo();
+    let operator = cluster.operate(only(&[GATE]));
+    (cluster, operator)
+}
+
+fn accepted(cluster: &Cluster, source: Value) -> String {
+    path_of(&cluster.reaches(&cluster.create(source), "True Reconciled"))
+}
+
+fn outputs(cluster: &Cluster) -> Vec<Value> {
+    [cluster.list(PROJECTS), cluster.list(APPLICATIONS)].concat()
+}
+
+fn names(cluster: &Cluster) -> String {
+    outputs(cluster).iter().map(|output| text(&output["metadata"]["name"])).collect::<Vec<_>>().join(" ")
+}
+
+fn deploying_to(name: &str, destination: Value) -> Value {
+    with_spec(source(name), json!({"destinations": [destination]}))
+}
+
+/// Each with the reason for refusing it beside an established `source("team")`, and a foreign
+/// project `taken-restricted`.
+pub fn refused_sources() -> Vec<(Value, &'static str)> {
+    let living_in = |name, namespace| with_spec(source(name), json!({"sourceNamespace": namespace}));
+    vec![
+        (merged(source("elsewhere"), json!({"metadata": {"namespace": "default"}})), "WrongNamespace"),
+        (living_in(&"long".repeat(16), "cf-long"), "InvalidName"),
+        (living_in("a", NAMESPACE), "ProtectedNamespace"),
+        (living_in("b", "kube-system"), "ProtectedNamespace"),
+        (living_in("c", "cf-team"), "NamespaceTaken"),
+        (living_in("d", "team-apps"), "NamespaceTaken"),
+        (deploying_to("e", json!({"server": LOCAL, "namespace": "*"})), "ProtectedNamespace"),
+        (deploying_to("f", json!({"name": "in-*", "namespace": "kube-*-system"})), "ProtectedNamespace"),
+        (deploying_to("g", json!({"server": "https://*", "namespace": "{x,cf-te?m}"})), "DestinationOverlap"),
+        (deploying_to("h", json!({"server": LOCAL, "namespace": "!kube-system"})), "NegatedPattern"),
+        (deploying_to("i", json!({"name": "!prod", "namespace": "i"})), "NegatedPattern"),
+        (deploying_to("j", json!({"server": LOCAL, "namespace": "{j,kube-system"})), "InvalidPattern"),
+        (with_spec(source("k"), json!({"sourceRepos": ["!https://git.example/x"]})), "NegatedPattern"),
+        (with_spec(source("l"), json!({"source": {"repoURL": "*"}})), "InvalidPattern"),
+        (source("default"), "NameConflict"),
+        (
+            with_spec(source("team-restricted"), json!({"destinations": [{"server": LOCAL, "namespace": "x"}]})),
+            "NameConflict",
+        ),
+        (source("taken"), "NameConflict"),
+    ]
+}
+
+pub fn foreign_project(name: &str) -> Value {
+    object("argoproj.io/v1alpha1", "AppProject", NAMESPACE, name, json!({"spec": {"sourceRepos": ["*"]}}))
+}
+
+#[test]
+fn a_source_waits_for_argo_cd_and_then_gets_two_projects_and_an_application() {
+    let cluster = Cluster::start();
+    let operator = cluster.operate(only(&[GATE]));
+    let spec = json!({
+        "source": {"directory": {"recurse": true}, "fieldOfTomorrow": {"a": 1}},
+        "syncPolicy": {"automated": {}, "syncOptions": ["CreateNamespace=true"]},
+        "namespaceResourceWhitelist": [],
+    });
+    let team = cluster.create(with_spec(source("team"), spec));
+    cluster.reaches(&team, "False WaitingForArgoCD");
+    cluster.install_argo_crds();
+    let stored = cluster.reaches(&team, "True Reconciled");
+    let [project, restricted, application] = &outputs(&cluster)[..] else { panic!("{}", names(&cluster)) };
+    let expected = json!({
+        "sourceNamespaces": ["cf-team"], "sourceRepos": ["*"], "destinations": [{"server": LOCAL, "namespace": "team-*"}],
+        "clusterResourceWhitelist": [], "clusterResourceBlacklist": [],
+        "namespaceResourceWhitelist": [], "namespaceResourceBlacklist": [{"group": "*", "kind": "*"}],
+    });
+    assert_eq!(project["spec"], expected);
+    let home = json!({"server": LOCAL, "namespace": "cf-team"});
+    let differences = json!({
+        "sourceNamespaces": [], "sourceRepos": ["https://git.example/team.git"], "destinations": [home],
+        "namespaceResourceWhitelist": [{"group": "argoproj.io", "kind": "Application"}], "namespaceResourceBlacklist": [],
+    });
+    assert_eq!(restricted["spec"], merged(expected, differences));
+    let mut expected = json!({"project": "team-restricted", "destination": home, "source": stored["spec"]["source"], "syncPolicy": stored["spec"]["syncPolicy"]});
+    // Argo CD's own CRD drops what it does not know, and the stand-in keeps it.
+    if upstream("SOURCES.md").is_some() {
+        expected["source"].as_object_mut().unwrap().remove("fieldOfTomorrow").unwrap();
+        assert_has(text(&stored["status"]["warnings"][0]), "dropped fields");
+    }
+    assert_eq!(application["spec"], expected);
+    assert!(outputs(&cluster).iter().all(|output| output["metadata"]["ownerReferences"].is_null()));
+    assert!(cluster.exists("/api/v1/namespaces/cf-team"));
+    cluster.assert_quiet_restart(operator, GATE);
+}
+
+#[test]
+fn each_refusal_makes_nothing_and_breaks_no_established_team() {
+    let (cluster, _operator) = start();
+    cluster.create(foreign_project("taken-restricted"));
+    let team = accepted(&cluster, source("team"));
+    let (before, namespaces) = (outputs(&cluster), cluster.list("/api/v1/namespaces"));
+    for (source, reason) in refused_sources() {
+        cluster.reaches(&cluster.create(source), &format!("False {reason}"));
+    }
+    assert_has(cluster.try_create(&with_spec(source("m"), json!({"sourceNamespace": "cf-*"}))).text, "not a pattern");
+    cluster.reaches(&team, "True Reconciled");
+    cluster.patch(&team, json!({"spec": {"destinations": [{"server": "*", "namespace": "*"}]}}));
+    cluster.reaches(&team, "False ProtectedNamespace");
+    cluster.reaches(&at(SOURCES, "d"), "False NamespaceTaken");
+    assert_eq!((outputs(&cluster), cluster.list("/api/v1/namespaces")), (before, namespaces));
+
+    let remote = deploying_to("remote", json!({"server": "https://remote.example", "namespace": "*"}));
+    accepted(&cluster, with_spec(remote, json!({"clusterResourceWhitelist": [{"group": "*", "kind": "*"}]})));
+    assert_has(cluster.warning("EscapeAllowed"), "ClusterRoleBinding");
+}
+
+#[test]
+fn between_newcomers_the_older_wins_and_values_move_the_boundary() {
+    let cluster = with_argo();
+    cluster.namespace("argocd");
+    let settings = json!({"argocdNamespace": "argocd", "allowApplicationSets": true, "localClusters": ["hub"]});
+    cluster.install(merged(only(&[GATE]), json!({"gitSources": settings})));
+    let create = |source| cluster.create(merged(source, json!({"metadata": {"namespace": "argocd"}})));
+    let older = create(source("older"));
+    let mut attempts = 0..;
+    let newer = eventually("the next second", || {
+        let path = create(with_spec(source(&format!("a{}", attempts.next()?)), json!({"sourceNamespace": "cf-older"})));
+        let [a, b] = [&older, &path].map(|path| cluster.get(path)["metadata"]["creationTimestamp"].clone());
+        (a != b).then(|| path.clone()).or_else(|| {
+            cluster.delete(&path);
+            None
+        })
+    });
+    let _operator = cluster.launch().start();
+    cluster.reaches(&older, "True Reconciled");
+    cluster.reaches(&newer, "False NamespaceTaken");
+    for (name, namespace) in [("x", "argocd"), ("y", NAMESPACE)] {
+        cluster.reaches(
+            &create(deploying_to(name, json!({"name": "hub", "namespace": namespace}))),
+            "False ProtectedNamespace",
+        );
+    }
+    assert_has(
+        cluster.get(&at(&PROJECTS.replace(NAMESPACE, "argocd"), "older-restricted")).to_string(),
+        "ApplicationSet",
+    );
+}
+
+#[test]
+fn our_fields_are_reverted_while_others_and_argo_cds_status_cause_no_write() {
+    let (cluster, operator) = start();
+    let team = accepted(&cluster, source("team"));
+    let (project, application) = (at(PROJECTS, "team"), at(APPLICATIONS, "team"));
+    let (project_spec, application_spec) =
+        (cluster.get(&project)["spec"].clone(), cluster.get(&application)["spec"].clone());
+    let theirs = json!({"description": "the admin's"});
+    let widened =
+        json!({"sourceNamespaces": ["cf-team", "other"], "clusterResourceWhitelist": [{"group": "*", "kind": "*"}]});
+    cluster.patch(&project, json!({"spec": merged(widened, theirs.clone())}));
+    cluster.field_becomes(&project, "/spec", merged(project_spec, theirs));
+    cluster.patch(
+        &application,
+        json!({"spec": {"project": "default", "sources": [{"repoURL": "x"}], "source": {"chart": "x"}}}),
+    );
+    cluster.field_becomes(&application, "/spec", application_spec.clone());
+    cluster.delete(&application);
+    cluster.field_becomes(&application, "/spec", application_spec);
+
+    let mut writes = None;
+    for (sync, second) in (0..10).map(|second| ("Synced", second)).chain([("OutOfSync", 10)]) {
+        let conditions = [json!({"type": "ComparisonError", "message": "no such path"})];
+        let status = json!({"sync": {"status": sync}, "health": {"status": "Healthy"}, "conditions": conditions, "reconciledAt": format!("2026-01-01T00:00:{second:02}Z")});
+        cluster.patch(&application, json!({"status": status, "spec": {"source": {"directory": {"jsonnet": {}}}}}));
+        cluster.field_becomes(&team, "/status/sync", json!(sync));
+        let sent = eventually("the audit log", || {
+            Some(cluster.writes_of(&operator)).filter(|all| all.last().unwrap().contains("/status"))
+        });
+        writes.get_or_insert(sent.len());
+    }
+    becomes(|| cluster.writes_of(&operator).len(), writes.unwrap() + 1);
+    let status = cluster.get(&team)["status"].clone();
+    assert_eq!((&status["health"], &status["argoCDError"]), (&json!("Healthy"), &json!("no such path")));
+}
+
+#[test]
+fn deletion_in_downtime_does_not_cascade_and_the_project_outlives_its_last_app() {
+    let (cluster, operator) = start();
+    let team = accepted(&cluster, source("team"));
+    let app = cluster.create(application("cf-team", "web", "team", "team-web"));
+    cluster.create(application("default", "not-admitted", "team", "team-web"));
+    let copy = merged(
+        foreign_project("copy"),
+        json!({"metadata": {"labels": cluster.get(&at(PROJECTS, "team"))["metadata"]["labels"]}}),
+    );
+    cluster.create(copy);
+    cluster.patch(
+        &at(APPLICATIONS, "team"),
+        json!({"metadata": {"finalizers": [CASCADE, format!("{CASCADE}/background")]}}),
+    );
+    operator.stop();
+    cluster.delete(&team);
+    let operator = cluster.launch().start();
+    assert_has(cluster.warning("ProjectInUse"), "cf-team/web");
+    assert_eq!(names(&cluster), "copy team");
+    let order = [
+        format!("{APPLICATIONS}/team?fieldManager=gitops-runtime"),
+        at(APPLICATIONS, "team"),
+        at(PROJECTS, "team-restricted"),
+    ];
+    assert_eq!(cluster.writes_of(&operator)[..3], order);
+
+    let heir = cluster.create(with_spec(source("heir"), json!({"sourceNamespace": "cf-team"})));
+    cluster.reaches(&heir, "False NamespaceTaken");
+    cluster.delete(&app);
+    cluster.reaches(&heir, "True Reconciled");
+    assert_eq!(names(&cluster), "copy heir heir-restricted heir");
+}
+
+#[test]
+fn a_changed_source_namespace_strands_no_app() {
+    let (cluster, _operator) = start();
+    let team = accepted(&cluster, source("team"));
+    let app = cluster.create(application("cf-team", "web", "team", "team-web"));
+    cluster.patch(&team, json!({"spec": {"sourceNamespace": "cf-moved"}}));
+    assert_has(cluster.warning("FormerNamespaceInUse"), "cf-team/web");
+    assert_eq!(cluster.get(&at(PROJECTS, "team"))["spec"]["sourceNamespaces"], json!(["cf-moved", "cf-team"]));
+    assert_eq!(cluster.get(&at(APPLICATIONS, "team"))["spec"]["destination"]["namespace"], "cf-moved");
+    cluster.delete(&app);
+    cluster.field_becomes(&at(PROJECTS, "team"), "/spec/sourceNamespaces", json!(["cf-moved"]));
+    assert_eq!(cluster.get("/api/v1/namespaces/cf-team")["status"]["phase"], "Active");
+}
+
+#[test]
+fn deleting_the_crd_removes_nothing_and_a_restored_source_takes_its_objects_back() {
+    let (cluster, _operator) = start();
+    accepted(&cluster, source("team"));
+    let uids = || outputs(&cluster).iter().map(|output| output["metadata"]["uid"].clone()).collect::<Vec<_>>();
+    let before = uids();
+    cluster.delete_crd(CRD)();
+    cluster.warning("Orphaned");
+    let team = accepted(&cluster, source("team"));
+    assert_eq!(uids(), before);
+    cluster.delete(&team);
+    becomes(|| names(&cluster), "");
+}
+
+/// The steps of docs/git-sources.md.
+#[test]
+fn moving_from_codefresh_keeps_the_crd_and_adopts_its_objects() {
+    let cluster = with_argo();
+    let crd = stand_in_crd("codefresh.io/v1beta1", "RestrictedGitSource", "Namespaced", true);
+    cluster.old_release(&crd);
+    let team = cluster.create(source("team"));
+    let owner = json!([{"apiVersion": "codefresh.io/v1beta1", "kind": "RestrictedGitSource", "name": "team", "uid": cluster.get(&team)["metadata"]["uid"]}]);
+    for theirs in [
+        foreign_project("team"),
+        foreign_project("team-restricted"),
+        application(NAMESPACE, "team", "team-restricted", "cf-team"),
+    ] {
+        cluster.create(merged(theirs, json!({"metadata": {"ownerReferences": owner}})));
+    }
+    let before = outputs(&cluster);
+
+    cluster.old_release(&annotated(crd, "helm.sh/resource-policy", "keep"));
+    let _operator = cluster.install_with(only(&[GATE]), &["--take-ownership", "--force-conflicts"]).launch().start();
+    cluster.reaches(&team, "False NameConflict");
+    assert_eq!(outputs(&cluster), before);
+    run(&mut cluster.helm(&["uninstall", "old"]));
+    run(&mut cluster.kubectl(&["annotate", "restrictedgitsources", "--all", "gitops-runtime.io/adopt=true"]));
+    cluster.reaches(&team, "True Reconciled");
+    for (old, new) in before.iter().zip(outputs(&cluster)) {
+        assert_eq!(
+            (&new["metadata"]["uid"], &new["metadata"]["ownerReferences"]),
+            (&old["metadata"]["uid"], &Value::Null)
+        );
+    }
+    assert_eq!(
+        cluster.get(&at(PROJECTS, "team-restricted"))["spec"]["sourceRepos"],
+        json!(["https://git.example/team.git"])
+    );
+}

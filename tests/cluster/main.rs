@@ -1,0 +1,17 @@
+//! The binary against real etcd and kube-apiserver, under the chart's own ServiceAccount.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admission;
+mod argo_cd;
+mod compliance;
+mod gates;
+mod git_sources;
+mod identity;
+mod kops;
+mod leadership;
+mod lifecycle;
+mod milo;
+mod process;
+mod soak;

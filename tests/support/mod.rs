@@ -1,0 +1,106 @@
+//! Real etcd, kube-apiserver and Helm, and the operator as a process beside them.
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part of this")]
+
+pub mod cluster;
+pub mod helm;
+pub mod kube;
+pub mod objects;
+pub mod operator;
+pub mod pki;
+pub mod process;
+pub mod proxy;
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+pub use cluster::*;
+pub use kube::*;
+pub use objects::*;
+pub use operator::*;
+pub use process::*;
+pub use proxy::*;
+pub use serde_json::{Value, json};
+
+/// Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits until `probe` gives a value.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        match probe() {
+            Some(value) => return value,
+            None if started.elapsed() > PATIENCE => panic!("gave up waiting for {what}"),
+            None => std::thread::sleep(
+                (started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(250)),
+            ),
+        }
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}
+
+/// Waits until `read` gives `expected`, and shows what it gave instead.
+#[track_caller]
+pub fn becomes<T: PartialEq<E> + Debug, E: Debug>(mut read: impl FnMut() -> T, expected: E) {
+    let started = Instant::now();
+    while started.elapsed() < PATIENCE {
+        if read() == expected {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(30));
+    }
+    assert_eq!(read(), expected);
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+}
+
+/// `base` with `over` merged in, as Helm merges values.
+pub fn merged(mut base: Value, over: Value) -> Value {
+    match over {
+        Value::Object(fields) if base.is_object() => {
+            fields.into_iter().for_each(|(key, value)| base[&key] = merged(base[&key].take(), value));
+            base
+        }
+        other => other,
+    }
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn yaml_documents(yaml: &str) -> Vec<Value> {
+    serde_saphyr::from_multiple::<Value>(yaml).unwrap().into_iter().filter(Value::is_object).collect()
+}
+
+/// A file of `UPSTREAM_FIXTURES`. None means that the caller uses its stand-in.
+pub fn upstream(path: &str) -> Option<String> {
+    let folder = std::env::var("UPSTREAM_FIXTURES").ok().filter(|folder| !folder.is_empty())?;
+    Some(
+        std::fs::read_to_string(root().join(folder).join(path))
+            .unwrap_or_else(|e| panic!("UPSTREAM_FIXTURES lacks {path}: {e}")),
+    )
+}
+
+/// Runs `work` on each number, a few at a time.
+pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
+    std::thread::scope(|scope| {
+        for first in 0..8 {
+            let work = &work;
+            scope.spawn(move || (first..count).step_by(8).for_each(work));
+        }
+    });
+}

@@ -1,0 +1,152 @@
+//! Sits between an operator and a real API server, to make requests fail.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    Pass,
+    Status(u16),
+    /// Never forwarded and never answered.
+    Hang,
+    Cut,
+    /// Forwarded, and then cut.
+    LoseReply,
+}
+
+type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
+
+struct State {
+    upstream: u16,
+    tls: Arc<rustls::ClientConfig>,
+    rule: Mutex<Rule>,
+    /// Connections from before a change of either counter go silent, or are closed.
+    silenced: AtomicU64,
+    cut: AtomicU64,
+    stopped: AtomicBool,
+}
+
+pub struct Proxy {
+    port: u16,
+    state: Arc<State>,
+}
+
+impl Proxy {
+    pub fn to(cluster: &Cluster) -> Self {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(cluster.authority.pem().as_bytes()).unwrap()).unwrap();
+        #[expect(deprecated, reason = "ring is the only provider linked")]
+        let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth().into();
+        let (silenced, cut, stopped) = Default::default();
+        let state = Arc::new(State {
+            upstream: cluster.port,
+            tls,
+            rule: Mutex::new(Box::new(|_| Fault::Pass)),
+            silenced,
+            cut,
+            stopped,
+        });
+        let (port, shared) = (free_port(), state.clone());
+        let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !shared.stopped.load(SeqCst)) {
+                let state = shared.clone();
+                std::thread::spawn(move || state.relay(client));
+            }
+        });
+        Self { port, state }
+    }
+
+    pub fn address(&self) -> Value {
+        json!({"server": format!("http://127.0.0.1:{}", self.port)})
+    }
+
+    /// `rule` sees each new request's first line, such as `PATCH /api/v1/...`.
+    pub fn set(&self, rule: impl FnMut(&str) -> Fault + Send + 'static) {
+        *self.state.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    /// Closes the open connections, which are mostly watches.
+    pub fn cut_open(&self) {
+        self.state.cut.fetch_add(1, SeqCst);
+    }
+
+    /// Open connections, and new ones until [`Self::heal`], go silent for good.
+    pub fn black_hole(&self) {
+        self.set(|_| Fault::Hang);
+        self.state.silenced.fetch_add(1, SeqCst);
+    }
+
+    pub fn heal(&self) {
+        self.set(|_| Fault::Pass);
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.state.stopped.store(true, SeqCst);
+        self.cut_open();
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
+    }
+}
+
+/// The head and body of one HTTP/1 request.
+pub fn read_request(client: &TcpStream) -> io::Result<(String, Vec<u8>)> {
+    let (mut reader, mut head) = (BufReader::new(client), String::new());
+    while !head.ends_with("\r\n\r\n") {
+        if reader.read_line(&mut head)? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body).map(|()| (head, body))
+}
+
+pub fn write_response(mut client: &TcpStream, code: u16, body: &Value) -> io::Result<()> {
+    let body = body.to_string();
+    write!(client, "HTTP/1.1 {code} Reply\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+}
+
+impl State {
+    fn relay(&self, mut client: TcpStream) -> io::Result<()> {
+        let (silenced, cut) = (self.silenced.load(SeqCst), self.cut.load(SeqCst));
+        client.set_nodelay(true)?;
+        let (head, body) = read_request(&client)?;
+        let fault = (self.rule.lock().unwrap())(head.lines().next().unwrap());
+        match fault {
+            Fault::Cut => return Ok(()),
+            Fault::Hang => return client.read(&mut [0]).map(drop),
+            Fault::Status(code) => {
+                return write_response(&client, code, &json!({"kind": "Status", "code": code, "message": "injected"}));
+            }
+            Fault::Pass | Fault::LoseReply => {}
+        }
+        let connection = rustls::ClientConnection::new(self.tls.clone(), "127.0.0.1".try_into().unwrap()).unwrap();
+        let mut server = rustls::StreamOwned::new(connection, TcpStream::connect(("127.0.0.1", self.upstream))?);
+        server.sock.set_nodelay(true)?;
+        server.write_all(&[head.replacen("\r\n", "\r\nconnection: close\r\n", 1).as_bytes(), &body].concat())?;
+        server.flush()?;
+        server.sock.set_read_timeout(Some(Duration::from_millis(100)))?;
+        let mut buffer = [0; 16_384];
+        loop {
+            let read = server.read(&mut buffer);
+            match read {
+                _ if self.cut.load(SeqCst) != cut => return Ok(()),
+                _ if self.silenced.load(SeqCst) != silenced => return client.read(&mut [0]).map(drop),
+                Ok(length) if length == 0 || fault == Fault::LoseReply => return Ok(()),
+                Ok(length) => client.write_all(&buffer[..length])?,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
