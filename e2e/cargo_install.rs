@@ -8,6 +8,12 @@ use crate::support::*;
 
 fn cargo(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO"));
+    // Build scripts watch what Cargo sets for a test, and would all run again.
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
     command.current_dir(root()).args(arguments).arg("--locked");
     command
 }

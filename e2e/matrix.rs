@@ -33,8 +33,11 @@ fn combination(
     let mut pod = deploy(debug);
     let (right, wrong) = if milo { (&case.milo, &case.host) } else { (&case.host, &case.milo) };
     let name = fresh_name();
-    let ([vendor, _], mapping) =
-        ([right, wrong].map(|server| server.create(vendor(&name))), case.host.create(mapping(&name)));
+    // The host keeps its CRD while Compliance is on Milo, and refuses Vendors until it is back.
+    let refused = |server: &Kube| server.dry_create(&vendor(&name)).text.contains("runs against Milo");
+    becomes(|| refused(&case.host), milo);
+    wrong.try_create(&vendor(&name));
+    let (vendor, mapping) = (right.create(vendor(&name)), case.host.create(mapping(&name)));
     let subprocessor = at(SUBPROCESSORS, &name);
 
     if debug {
@@ -61,7 +64,7 @@ fn combination(
     assert_log_format(&pod);
     case.ready_pods();
     for server in [right, wrong] {
-        server.delete(&vendor);
+        server.request("DELETE", &vendor, &Value::Null);
     }
     case.host.delete(&mapping);
 }

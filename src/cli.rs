@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{ArgAction, CommandFactory, Parser};
+use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 use crate::controllers;
 use crate::gates::{Gates, parse_bool};
@@ -19,11 +19,12 @@ use crate::runtime::names::is_dns_label;
     name = "gitops-operator",
     version,
     args_override_self = true,
+    mut_args = go_style,
     after_help = "Every flag except --debug also reads the variable of its name, such as LOG_FORMAT.\nAn empty value means unset."
 )]
 pub struct Cli {
     /// Stay idle and Ready, so that a process attached through mirrord can do the work
-    #[arg(long, default_value = "false", value_parser = parse_bool, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     pub debug: bool,
     /// text or json
     #[arg(long, default_value = "text")]
@@ -41,7 +42,7 @@ pub struct Cli {
     #[arg(long)]
     pub milo_kubeconfig: Option<PathBuf>,
     /// Reconcile only while holding each control plane's Lease
-    #[arg(long, default_value = "true", value_parser = parse_bool, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, default_value = "true")]
     pub leader_elect: bool,
     /// The Lease's namespace: on Milo if there is one, else on the host
     #[arg(long, value_parser = namespace)]
@@ -119,7 +120,7 @@ pub fn with_variables(
         let long = text.strip_prefix("--")?;
         command.get_arguments().find(|flag| flag.get_long() == Some(long))
     };
-    let longs = command.get_arguments().filter_map(clap::Arg::get_long);
+    let longs = command.get_arguments().filter_map(Arg::get_long);
     // A laptop under mirrord inherits the pod's variables, and must not inherit its idleness.
     let mut merged: Vec<_> = longs
         .filter(|long| *long != "debug")
@@ -150,6 +151,16 @@ pub fn with_variables(
 pub fn log_format(arguments: &[String]) -> Format {
     let given = arguments.iter().rev().find_map(|a| a.strip_prefix("--log-format="));
     given.and_then(|text| text.parse().ok()).unwrap_or(Format::Text)
+}
+
+/// Makes a boolean take both `--flag` and `--flag=false`.
+fn go_style(flag: Arg) -> Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    let flag = if flag.get_default_values().is_empty() { flag.default_value("false") } else { flag };
+    let flag = flag.action(ArgAction::Set).value_parser(parse_bool).value_name("BOOL");
+    flag.num_args(0..=1).require_equals(true).default_missing_value("true")
 }
 
 fn address(text: &str) -> Result<Address, String> {

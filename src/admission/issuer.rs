@@ -12,7 +12,7 @@ use serde_json::json;
 use super::POLL;
 use super::renewal::{self, Data, Step};
 use super::serving::Serving;
-use super::trust::Trust;
+use super::trust::{Trust, covers};
 use crate::runtime::api::{Api, is_outage};
 use crate::runtime::cache::{Cache, worst};
 use crate::runtime::error::{Error, Retry};
@@ -129,7 +129,7 @@ impl Keeper<'_> {
     /// Says how long the configuration has held `bundle`, or writes it there.
     async fn publish(&mut self, bundle: &[u8]) -> Result<Option<Duration>, Error> {
         let Issuer { api, service, .. } = self.issuer;
-        let Some((configuration, _)) = self.trust.current().filter(|(_, held)| held != bundle) else {
+        let Some((configuration, _)) = self.trust.current().filter(|(_, held)| !covers(held, bundle)) else {
             self.published.take_if(|(published, _)| published != bundle);
             return Ok(Some(self.published.get_or_insert_with(|| (bundle.into(), Instant::now())).1.elapsed()));
         };

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::POLL;
 use super::serving::{Pair, Serving};
-use super::trust::Trust;
+use super::trust::{Trust, covers};
 use crate::runtime::api::Api;
 use crate::runtime::cache::Loads;
 use crate::runtime::error::Retry;
@@ -24,33 +24,40 @@ pub async fn follow(api: &Api, configuration: &str, folder: &Path, serving: &Ser
     let trust = Trust::watch(api, &wake, configuration);
     let (mut hold, mut complaint) = (Some(hold), None);
     let read = |name| std::fs::read(folder.join(name)).map_err(|e| format!("cannot read {name}: {e}"));
+    let mut switch_at = Instant::now();
     loop {
         let pair = read("tls.crt").and_then(|certificate| Ok(Pair { certificate, key: read("tls.key")? }));
         let authority = read("ca.crt").unwrap_or_default();
-        let wanted = trust.current().and_then(|(meta, bundle)| Some((meta, widened(&bundle, &authority)?)));
-        let published = match wanted {
-            Some((meta, bundle)) => trust.publish(&meta, bundle.as_bytes()).await,
-            None => Ok(()),
-        };
-        let refused = published.as_ref().err().filter(|error| error.retry() != Retry::Now);
-        let problem = pair.and_then(|pair| serving.offer(pair)).err().or(refused.map(ToString::to_string));
-        match &problem {
-            None if published.is_ok() && trust.cache.phase() == Phase::Synced => drop(hold.take()),
-            Some(cause) if problem != complaint => {
-                let folder = folder.to_string_lossy();
-                tracing::warn!(folder = &*folder, cause, "cannot use the webhook certificate (--webhook-cert-dir)");
+        let mut problem = None;
+        match trust.current() {
+            Some((configuration, bundle)) if !covers(&bundle, &authority) => {
+                match trust.publish(&configuration, widened(&bundle, &authority).as_bytes()).await {
+                    Err(error) if error.retry() != Retry::Now => problem = Some(error.to_string()),
+                    // The API server needs a moment to learn of the new CA.
+                    _ => switch_at = Instant::now() + POLL,
+                }
+            }
+            Some((_, bundle)) if bundle.is_empty() => {
+                problem = Some("there is no ca.crt, and nothing else has set the webhook's caBundle".into());
             }
             _ => {}
+        }
+        if Instant::now() >= switch_at || serving.acceptor().is_none() {
+            let served = pair.and_then(|pair| serving.offer(pair));
+            hold.take_if(|_| served.is_ok() && Instant::now() >= switch_at && trust.cache.phase() == Phase::Synced);
+            problem = served.err().or(problem);
+        }
+        if let Some(cause) = problem.as_ref().filter(|_| problem != complaint) {
+            let folder = folder.to_string_lossy();
+            tracing::warn!(folder = &*folder, cause, "cannot use the webhook certificate (--webhook-cert-dir)");
         }
         complaint = problem;
         wake.wait(Some(Instant::now() + POLL)).await;
     }
 }
 
-/// The bundle with `authority` added, unless it is there already.
-fn widened(bundle: &[u8], authority: &[u8]) -> Option<String> {
+fn widened(bundle: &[u8], authority: &[u8]) -> String {
     let (bundle, authority) = (String::from_utf8_lossy(bundle), String::from_utf8_lossy(authority));
     let earlier = bundle.split_inclusive(PEM_END).take(EARLIER_CAS).map(str::trim);
-    let all: Vec<_> = std::iter::once(authority.trim()).chain(earlier).collect();
-    (!bundle.contains(authority.trim())).then(|| all.join("\n"))
+    std::iter::once(authority.trim()).chain(earlier).collect::<Vec<_>>().join("\n")
 }

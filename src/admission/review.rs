@@ -46,31 +46,27 @@ impl Validator {
     }
 
     async fn review(&self, object: &str) -> Result<Verdict, Error> {
-        let deadline = Instant::now() + LOAD_DEADLINE;
-        let opened = self.opened.borrow().clone();
-        if let Some((rules, _)) = opened {
-            let verdict = self.consult(rules, object, deadline).await?;
-            // A refusal may rest on an object that was deleted a moment ago, so it is confirmed.
-            if verdict.is_ok() {
-                return Ok(verdict);
-            }
-        }
-        self.consult((self.open)(), object, deadline).await
-    }
-
-    async fn consult(&self, rules: Rc<dyn Rules>, object: &str, deadline: Instant) -> Result<Verdict, Error> {
+        let opened = self.opened.borrow().clone().map(|(rules, _)| rules);
+        let earlier = match &opened {
+            Some(rules) if worst(&rules.caches()) <= Phase::Missing => Some(rules.judge(object)?),
+            _ => None,
+        };
+        // A refusal may rest on an object that was deleted a moment ago, so new caches confirm it.
+        let reusable =
+            |rules: &Rc<dyn Rules>| worst(&rules.caches()) == Phase::Loading || matches!(earlier, Some(Ok(_)));
+        let rules = opened.filter(reusable).unwrap_or_else(&self.open);
         self.opened.replace(Some((rules.clone(), Instant::now())));
+        let deadline = Instant::now() + LOAD_DEADLINE;
         while worst(&rules.caches()) == Phase::Loading && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
-        let mut verdict = rules.judge(object)?;
-        if let Ok(warnings) = &mut verdict
-            && worst(&rules.caches()) > Phase::Missing
-        {
-            let message = "other objects could not be read, so conflicts with them will show only in status";
-            warnings.push(Note::new("NotChecked", message));
+        let loaded = worst(&rules.caches()) <= Phase::Missing;
+        if let Some(verdict) = earlier.filter(|verdict| verdict.is_ok() || !loaded) {
+            return Ok(verdict);
         }
-        Ok(verdict)
+        let message = "other objects could not be read, so conflicts with them will show only in status";
+        let caveat = (!loaded).then(|| Note::new("NotChecked", message));
+        Ok(rules.judge(object)?.map(|warnings| warnings.into_iter().chain(caveat).collect()))
     }
 }
 

@@ -37,6 +37,11 @@ struct ClientConfig {
     ca_bundle: ByteString,
 }
 
+/// Replicas may each want their own CAs in the bundle, so none insists on more than this.
+pub fn covers(bundle: &[u8], authorities: &[u8]) -> bool {
+    String::from_utf8_lossy(bundle).contains(String::from_utf8_lossy(authorities).trim())
+}
+
 pub struct Trust {
     pub cache: Cache<Configuration>,
 }

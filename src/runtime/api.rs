@@ -235,8 +235,9 @@ async fn rotate(server: &Server, digest: &mut String) -> Result<(), String> {
     }
     let new = client(&fresh.config, &server.process).map_err(|cause| source.unusable(&cause))?;
     let old = server.client.borrow().clone();
+    // An outage proves nothing about the new credentials, so they are tried again after it.
     if let Err(error) = probe(&new).await
-        && probe(&old).await.is_ok()
+        && (is_outage(&error) || probe(&old).await.is_ok())
     {
         return Err(source.unusable(&error.to_string()));
     }

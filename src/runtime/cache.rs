@@ -23,6 +23,7 @@ pub struct Cache<B> {
 /// A cache of any type.
 pub trait Loads {
     fn phase(&self) -> Phase;
+    fn phase_in(&self, namespace: &str) -> Phase;
     fn resource(&self) -> &Resource;
 }
 
@@ -33,6 +34,11 @@ pub fn worst(caches: &[&dyn Loads]) -> Phase {
 impl<B> Loads for Cache<B> {
     fn phase(&self) -> Phase {
         self.shared.phases.iter().map(Cell::get).max().unwrap_or(Phase::Loading)
+    }
+
+    fn phase_in(&self, namespace: &str) -> Phase {
+        let index = self.shared.watch.scopes.iter().position(|scope| scope == namespace);
+        index.map_or_else(|| self.phase(), |index| self.shared.phases[index].get())
     }
 
     fn resource(&self) -> &Resource {
@@ -120,7 +126,8 @@ impl<B: Body> Cache<B> {
         let object = self.typed(json!({"metadata": metadata, "status": status}));
         let reply = self.shared.api.write(Verb::Replace, &format!("{}/status", self.path(meta)), &object).await?;
         self.shared.store.borrow_mut().written(Object::decode(&reply)?);
-        Ok(())
+        let pruned = || format!("the CRD {} is not the chart's, and drops conditions", self.resource().name());
+        reply.contains("\"observedGeneration\"").then_some(()).ok_or_else(|| Error::Decode(pruned()))
     }
 
     async fn write(&self, verb: Verb, path: &str, body: Value) -> Result<Meta, Error> {

@@ -154,7 +154,10 @@ impl Context {
         self.each(items, async |(input, item)| {
             let (report, result) = match work(input, item).await {
                 Ok(report) => (report, Ok(())),
-                Err(error) => (failure(&error, input.fields()), Err(error)),
+                Err(error) => (
+                    error.refusal().map(|note| Report::new(Outcome::Problem(note), input.fields().clone())),
+                    Err(error),
+                ),
             };
             if let Some(report) = report {
                 self.report(cache, &input.meta, &input.body.status, &report).await?;
@@ -193,14 +196,21 @@ impl Context {
 
     /// Warns of a state that no status shows, once for as long as passes keep raising it.
     pub async fn raise(&self, resource: &Resource, about: &Meta, note: &Note) {
-        let key = (about.name.clone(), note.clone());
-        let new = {
-            let [before, now] = &mut *self.raised.borrow_mut();
-            !before.contains(&key) & now.insert(key)
-        };
-        if new {
+        if self.is_news(about, note) {
             self.warn(resource, about, note).await;
         }
+    }
+
+    /// Like [`Self::raise`] for a state that may rightly last, so that a restart writes no Event.
+    pub fn remark(&self, resource: &Resource, about: &Meta, note: &Note) {
+        if self.is_news(about, note) {
+            events::log(resource, about, note);
+        }
+    }
+
+    fn is_news(&self, about: &Meta, note: &Note) -> bool {
+        let (key, [before, now]) = ((about.name.clone(), note.clone()), &mut *self.raised.borrow_mut());
+        !before.contains(&key) & now.insert(key)
     }
 
     /// Keeps warnings to the log.
@@ -211,8 +221,11 @@ impl Context {
     fn ended(&self, key: &str, generation: i64, result: Result<(), Error>) {
         let mut retries = self.retries.borrow_mut();
         let Err(error) = result else { return retries.succeeded(key) };
-        self.again_at(retries.failed(key, generation, error.retry(), Instant::now()));
-        if error.retry() == Retry::Now {
+        let now = Instant::now();
+        let due = retries.failed(key, generation, error.retry(), now);
+        self.again_at(due);
+        // A stale read that rereading does not cure is something else, such as a CRD with no status.
+        if error.retry() == Retry::Now && due - now < Duration::from_secs(2) {
             return tracing::debug!(error = error.to_string(), "reading again");
         }
         self.metrics().failed(self.name, error.reason());
@@ -220,11 +233,4 @@ impl Context {
             tracing::warn!(error = error.to_string(), "a request failed; retrying");
         }
     }
-}
-
-/// What status says when the server would not take a write. A stale read or an outage is not the
-/// object's problem, and leaves its status alone.
-pub fn failure<F: Clone>(error: &Error, fields: &F) -> Option<Report<F>> {
-    let note = || Note::new("RequestRefused", format!("the API server refused a request: {error}"));
-    (error.retry() == Retry::Later).then(|| Report::new(Outcome::Problem(note()), fields.clone()))
 }

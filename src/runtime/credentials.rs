@@ -98,7 +98,8 @@ async fn load_files(paths: &[PathBuf]) -> Result<Credentials, String> {
             user.token = Some(String::from_utf8_lossy(&read(&path)?).trim().into());
         }
     }
-    let digest = sha256(&serde_json::to_vec(&file).map_err(|e| e.to_string())?);
+    // By way of a Value, which sorts the keys of the kubeconfig's hash maps.
+    let digest = sha256(serde_json::to_value(&file).map_err(|e| e.to_string())?.to_string().as_bytes());
     let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
     Ok(Credentials {
         config: config.map_err(explain)?,
@@ -120,5 +121,22 @@ fn explain(error: KubeconfigError) -> String {
         },
         KubeconfigError::ReadConfig(error, _) => error.to_string(),
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_unchanged_kubeconfig_keeps_its_digest() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let config = "current-context: a
+contexts: [{name: a, context: {cluster: a, user: a}}]
+clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}]
+users: [{name: a, user: {as-user-extra: {a: [], b: [], c: [], d: [], e: [], f: []}}}]";
+        std::fs::write(&file, config).unwrap();
+        let digest = async || Source::milo(file.path()).load().await.unwrap().digest;
+        assert_eq!([digest().await, digest().await], [digest().await, digest().await]);
     }
 }

@@ -1,5 +1,7 @@
 //! Why a request failed, and whether a retry can help.
 
+use super::status::Note;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("{message} (HTTP {code})")]
@@ -38,6 +40,12 @@ impl Error {
             Self::Unreachable(_) | Self::Status { code: 401 | 408 | 429 | 500.., .. } => Retry::Soon,
             Self::Status { .. } | Self::Decode(_) => Retry::Later,
         }
+    }
+
+    /// What status says of it. A stale read or an outage is not the object's problem.
+    pub fn refusal(&self) -> Option<Note> {
+        (self.retry() == Retry::Later)
+            .then(|| Note::new("RequestRefused", format!("the API server refused a request: {self}")))
     }
 
     /// The metric label.

@@ -7,29 +7,34 @@ use std::task::Poll;
 use std::time::Instant;
 
 use super::error::Error;
+use super::wake::Wake;
 
 #[derive(Clone)]
-pub struct Fence(Rc<Cell<Instant>>);
+pub struct Fence {
+    deadline: Rc<Cell<Instant>>,
+    moved: Wake,
+}
 
 impl Fence {
     pub fn until(deadline: Instant) -> Self {
-        Self(Rc::new(Cell::new(deadline)))
+        Self { deadline: Rc::new(Cell::new(deadline)), moved: Wake::default() }
     }
 
     pub fn is_open(&self) -> bool {
-        Instant::now() < self.0.get()
+        Instant::now() < self.deadline.get()
     }
 
     /// A fence that has closed stays closed, since what was cached behind it may be out of date.
     pub fn move_to(&self, deadline: Instant) {
         if self.is_open() {
-            self.0.set(deadline);
+            self.deadline.set(deadline);
+            self.moved.set();
         }
     }
 
     pub async fn closed(&self) {
         while self.is_open() {
-            tokio::time::sleep_until(self.0.get().into()).await;
+            self.moved.wait(Some(self.deadline.get())).await;
         }
     }
 
@@ -49,6 +54,15 @@ impl Fence {
 mod tests {
     use super::*;
     use std::time::Duration;
+
+    #[tokio::test]
+    async fn closing_early_ends_the_wait() {
+        let fence = Fence::until(Instant::now() + Duration::from_secs(3600));
+        let mut closed = pin!(fence.closed());
+        assert!(futures::poll!(&mut closed).is_pending());
+        fence.move_to(Instant::now());
+        assert!(futures::poll!(closed).is_ready());
+    }
 
     #[tokio::test]
     async fn a_write_that_wakes_after_the_deadline_goes_no_further() {

@@ -21,7 +21,7 @@ impl Retries {
     /// Returns when the work is due again.
     pub fn failed(&mut self, key: &str, generation: i64, retry: Retry, now: Instant) -> Instant {
         let (shortest, longest) = match retry {
-            Retry::Now => (20, 2_000),
+            Retry::Now => (20, 30_000),
             Retry::Soon => (100, 2_000),
             Retry::Later => (1_000, 30_000),
         };

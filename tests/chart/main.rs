@@ -5,4 +5,5 @@ mod support;
 
 mod comment;
 mod generated;
+mod health_check;
 mod rendering;

@@ -55,6 +55,7 @@ fn the_rendered_arguments_parse_to_what_the_values_say() {
     let cli = parse(arguments(&deployment(everything())), &[]);
     assert_eq!(gates(&cli), ["IdentityMappings", "Compliance", "KopsBootstrap"]);
     assert!(cli.debug && !cli.leader_elect);
+    assert_eq!(deployment(everything())["spec"]["strategy"], json!({"type": "Recreate"}));
     assert_eq!(cli.leader_elect_lease_duration.as_secs(), 90);
     assert_eq!(cli.milo_kubeconfig, Some("/var/run/secrets/gitops-runtime/milo/config".into()));
     assert_has(format!("{:?}", cli.controllers), &format!("{ODD_NAME:?}"));
@@ -100,6 +101,7 @@ fn debug_mode_changes_only_replicas_liveness_and_settings() {
 #[case(json!({"leaderElection": {"enabled": false}, "operator": {"replicas": 2}}), "needs leaderElection.enabled")]
 #[case(json!({"milo": {"kubeconfigSecret": {"name": "a"}, "kubeconfigPath": "/a"}}), "only one of milo.")]
 #[case(json!({"milo": {"manifestsForUser": "a"}}), "set leaderElection.namespace")]
+#[case(json!({"operator": {"extraEnv": [{"name": "LOG_FORMAT", "value": "json"}]}}), "extraEnv sets LOG_FORMAT")]
 #[case(json!({"webhook": {"port": 8081}}), "must differ")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "a", "group": []}]}}), "group")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "$".repeat(140_000)}]}}), "128 KiB")]

@@ -132,21 +132,22 @@ fn a_mounted_certificate_reloads_and_a_bad_pair_keeps_the_last_good_one() {
     let write = |name, content: &str| std::fs::write(folder.path().join(name), content).unwrap();
     let (old, new) = (Authority::new(), Authority::new());
     let (first, second) = (old.issue(SERVICE, 3600), new.issue(SERVICE, 7200));
-    write("ca.crt", &old.pem());
     write("tls.crt", &first.certificate);
     write("tls.key", &first.key);
     cluster.install(strict(json!({"existingSecret": "mine"})));
     let operator = cluster.launch().arg(format!("--webhook-cert-dir={}", folder.path().display())).start();
+    operator.await_log("there is no ca.crt");
+    write("ca.crt", &old.pem());
     await_webhook(&cluster);
     let expiry = || operator.metric("webhook_certificate_expiry_timestamp_seconds");
     let before = expiry();
 
     write("ca.crt", &new.pem());
     write("tls.crt", &second.certificate);
-    operator.await_log("cannot use the webhook certificate");
+    operator.await_log("KeyMismatch");
     cluster.dry_create(&mapping("a")).json();
     write("tls.key", &second.key);
     until("the new certificate", || expiry() > before);
-    await_webhook(&cluster);
+    cluster.dry_create(&mapping("a")).json();
     assert!([old, new].iter().all(|authority| bundle(&cluster).contains(authority.pem().trim())));
 }

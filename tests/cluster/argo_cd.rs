@@ -147,7 +147,8 @@ fn a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source() {
     let binding = object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", "escape", subject);
     let namespace = object("v1", "Namespace", "", "smuggled", json!({}));
     let app = |name: &str, project, destination, content: Value| {
-        let spec = json!({"source": argo.commit(name, &[content]), "syncPolicy": {"automated": {}}});
+        let spec =
+            json!({"source": argo.commit(name, &[content]), "syncPolicy": {"automated": {}, "retry": {"limit": 0}}});
         merged(
             application("", name, project, destination),
             json!({"spec": spec, "metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}),

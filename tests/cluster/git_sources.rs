@@ -191,6 +191,8 @@ fn our_fields_are_reverted_while_others_and_argo_cds_status_cause_no_write() {
     becomes(|| cluster.writes_of(&operator).len(), writes.unwrap() + 1);
     let status = cluster.get(&team)["status"].clone();
     assert_eq!((&status["health"], &status["argoCDError"]), (&json!("Healthy"), &json!("no such path")));
+    let namesake = cluster.create(merged(source("team"), json!({"metadata": {"namespace": "default"}})));
+    assert_eq!(cluster.reaches(&namesake, "False WrongNamespace")["status"]["argoCDError"], Value::Null);
 }
 
 #[test]
@@ -270,15 +272,21 @@ fn moving_from_codefresh_keeps_the_crd_and_adopts_its_objects() {
     ] {
         cluster.create(merged(theirs, json!({"metadata": {"ownerReferences": owner}})));
     }
+    cluster.patch(&at(PROJECTS, "team"), json!({"spec": {"sourceNamespaces": ["cf-team", "cf-earlier"]}}));
+    cluster.namespace("cf-earlier");
+    cluster.create(application("cf-earlier", "web", "team", "team-web"));
     let before = outputs(&cluster);
 
     cluster.old_release(&annotated(crd, "helm.sh/resource-policy", "keep"));
     let _operator = cluster.install_with(only(&[GATE]), &["--take-ownership", "--force-conflicts"]).launch().start();
     cluster.reaches(&team, "False NameConflict");
+    let intruder = cluster.create(deploying_to("intruder", json!({"server": LOCAL, "namespace": "cf-*"})));
+    cluster.reaches(&intruder, "False DestinationOverlap");
     assert_eq!(outputs(&cluster), before);
     run(&mut cluster.helm(&["uninstall", "old"]));
     run(&mut cluster.kubectl(&["annotate", "restrictedgitsources", "--all", "gitops-runtime.io/adopt=true"]));
     cluster.reaches(&team, "True Reconciled");
+    assert_eq!(cluster.get(&at(PROJECTS, "team"))["spec"]["sourceNamespaces"], json!(["cf-team", "cf-earlier"]));
     for (old, new) in before.iter().zip(outputs(&cluster)) {
         assert_eq!(
             (&new["metadata"]["uid"], &new["metadata"]["ownerReferences"]),

@@ -206,6 +206,46 @@ fn drift_is_repaired_until_it_becomes_a_fight_which_delays_no_revocation() {
 }
 
 #[test]
+fn a_rival_that_restores_an_older_copy_is_a_fight_too() {
+    let (cluster, _operator) = start();
+    mapped(&cluster, mapping("early"));
+    let copy = cluster.get(AWS_AUTH);
+    let late = mapped(&cluster, mapping("late"));
+    for _ in 0..6 {
+        until("the entry", || has_role(&cluster.map_roles(), "late"));
+        cluster.patch(
+            AWS_AUTH,
+            json!({"metadata": {"annotations": copy["metadata"]["annotations"]}, "data": copy["data"]}),
+        );
+    }
+    cluster.reaches(&late, "False Contested");
+    mapped(&cluster, mapping("new"));
+    assert!(!has_role(&cluster.map_roles(), "late"));
+}
+
+#[test]
+fn an_entry_that_a_policy_refuses_delays_no_revocation() {
+    let (cluster, _operator) = start();
+    let leaver = mapped(&cluster, mapping("leaver"));
+    let policy = |kind, spec| {
+        cluster.create(object("admissionregistration.k8s.io/v1", kind, "", "no-bad", json!({"spec": spec})))
+    };
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "resourceNames": ["aws-auth"], "operations": ["UPDATE"]});
+    let check = json!({"expression": "!object.data.mapRoles.contains('role/bad')"});
+    policy("ValidatingAdmissionPolicy", json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}));
+    let binding =
+        policy("ValidatingAdmissionPolicyBinding", json!({"policyName": "no-bad", "validationActions": ["Deny"]}));
+    let trial = json!({"data": {"mapRoles": "role/bad"}});
+    until("the policy", || !cluster.request("PATCH", &format!("{AWS_AUTH}?dryRun=All"), &trial).is_ok());
+    let bad = cluster.create(mapping("bad"));
+    cluster.reaches(&bad, "False RequestRefused");
+    cluster.delete(&leaver);
+    becomes(|| cluster.map_roles(), NODE_ENTRY);
+    cluster.delete(&binding);
+    cluster.reaches(&bad, "True Mapped");
+}
+
+#[test]
 fn ownership_survives_reformatting_and_a_stripped_record() {
     let (cluster, operator) = start();
     let (a, b) = (mapped(&cluster, mapping("a")), mapped(&cluster, mapping("b")));
@@ -342,6 +382,19 @@ fn a_cold_start_writes_the_map_once_and_one_change_rewrites_no_other_status() {
     becomes(|| cluster.writes_of(&operator).len(), 603);
     assert!(pages.load(SeqCst) > 2);
     assert_eq!(cluster.map_roles().matches("rolearn").count(), 601);
+}
+
+#[rstest]
+fn under_another_projects_crd_it_maps_and_says_that_status_fails(#[values(false, true)] has_status: bool) {
+    let cluster = Cluster::start();
+    let mut crd = stand_in_crd("iamauthenticator.k8s.aws/v1alpha1", "IAMIdentityMapping", "Cluster", has_status);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = json!({"status": {"type": "object"}});
+    let authenticators = upstream("aws-iam-authenticator/iamidentitymapping-crd.yaml").filter(|_| has_status);
+    cluster.apply(&authenticators.unwrap_or(crd.to_string()), &[]);
+    let operator = cluster.operate(merged(only(&[GATE]), json!({"crds": {"enabled": false}})));
+    cluster.create(mapping("dev"));
+    operator.await_log(if has_status { "drops conditions" } else { "HTTP 404" });
+    assert!(has_role(&cluster.map_roles(), "dev"));
 }
 
 /// The steps of docs/identity-mappings.md.

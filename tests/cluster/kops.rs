@@ -202,6 +202,18 @@ fn after_a_move_status_is_rebuilt_from_the_secret_without_its_source() {
     assert_eq!(after["status"]["userDataDigest"], before["status"]["userDataDigest"]);
     assert_eq!(cluster.get(&at(SECRETS, "m"))["metadata"]["ownerReferences"][0]["uid"], after["metadata"]["uid"]);
     assert_eq!(served(&cluster, "m"), nodeup_script("first"));
+
+    // For a Machine that has not taken its data, the same Secret is only a leftover.
+    cluster.delete(&config);
+    let machine = "/apis/cluster.x-k8s.io/v1beta2/namespaces/default/machines/m";
+    let reference = json!({"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "KopsConfig", "name": "m"});
+    cluster.patch(machine, json!({"spec": {"bootstrap": {"dataSecretName": null, "configRef": reference}}}));
+    cluster.create(user_data(ClusterApi::CLUSTER_SOURCE, &nodeup_script("second")));
+    cluster.create(merged(
+        kops_config("m"),
+        json!({"metadata": {"ownerReferences": before["metadata"]["ownerReferences"]}}),
+    ));
+    becomes(|| served(&cluster, "m"), nodeup_script("second"));
 }
 
 #[test]
@@ -213,7 +225,8 @@ fn kops_namespaces_confines_the_rights_and_the_notes_warn_without_it() {
         cluster.upgrade(&merged(only(&[GATE]), json!({"webhook": {"enabled": false}})), &[]).unwrap(),
         "all Secrets",
     );
-    let _operator = cluster.operate(merged(only(&[GATE]), json!({"kops": {"namespaces": ["default", "second"]}})));
+    cluster.install(merged(only(&[GATE]), json!({"kops": {"namespaces": ["default", "second"]}})));
+    let _operator = cluster.launch().arg("--kops-namespaces=default,second,deleted-with-our-role").start();
     let elsewhere = |namespace| cluster.create(merged(kops_config("m"), json!({"metadata": {"namespace": namespace}})));
     let outside = elsewhere("kube-system");
     cluster.reaches(&elsewhere("second"), "False WaitingForOwner");

@@ -103,7 +103,7 @@ fn a_graceful_stop_hands_over_by_watch_and_the_lease_may_be_in_another_namespace
 fn a_deleted_lease_is_waited_out_and_a_wild_timestamp_is_ignored() {
     let cluster = Cluster::start();
     cluster.namespace(NAMESPACE);
-    let spec = json!({"holderIdentity": "gone", "leaseDurationSeconds": 1, "renewTime": "2999-01-01T00:00:00.000000Z"});
+    let spec = json!({"holderIdentity": "gone", "leaseDurationSeconds": 1, "renewTime": "9999-12-31T23:59:59.000000Z"});
     let lease = cluster.create(object("coordination.k8s.io/v1", "Lease", NAMESPACE, RELEASE, json!({"spec": spec})));
     let operator = cluster.operate(merged(only(&["Compliance"]), quick_leases()));
     disclose(&cluster, "a");

@@ -60,6 +60,7 @@ pub fn at(collection: &str, name: &str) -> String {
 /// The collection that an object belongs in.
 pub fn collection_of(object: &Value) -> String {
     let (version, plural) = (text(&object["apiVersion"]), text(&object["kind"]).to_lowercase() + "s");
+    let plural = plural.replace("policys", "policies");
     let root = if version.contains('/') { "apis" } else { "api" };
     match object["metadata"]["namespace"].as_str() {
         Some(namespace) => format!("/{root}/{version}/namespaces/{namespace}/{plural}"),

@@ -1,5 +1,5 @@
 {{- define "gitops-runtime.name" -}}
-{{ .Values.nameOverride | default .Chart.Name | kebabcase | trunc 63 | trimSuffix "-" }}
+{{ .Values.nameOverride | default (regexReplaceAll "([a-z0-9])([A-Z])" .Chart.Name "${1}-${2}" | lower) | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
 {{/* Short enough for the suffixes that Services get. */}}

@@ -76,6 +76,12 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 {{- if lt (include "gitops-runtime.milliseconds" $v.webhook.certificate.lifetime | int64) 15000 }}
 {{- fail "webhook.certificate.lifetime must be at least 15s" }}
 {{- end }}
+{{- $settings := include "gitops-runtime.settings" . | fromJson }}
+{{- range $v.operator.extraEnv }}
+{{- if hasKey $settings (.name | toString | lower | replace "_" "-") }}
+{{- fail (printf "operator.extraEnv sets %s, which the flag of that name overrides: use its value in the chart" .name) }}
+{{- end }}
+{{- end }}
 {{- if gt (len (toJson $v.identity.mappings)) 130000 }}
 {{- fail "identity.mappings is over the 128 KiB that Linux allows one argument: use IAMIdentityMapping objects" }}
 {{- end }}

@@ -20,9 +20,6 @@
 {{- $mounts = append $mounts (dict "name" (print $name "-credentials") "mountPath" (print "/var/run/secrets/gitops-runtime/" $name) "readOnly" true) }}
 {{- end }}
 {{- end }}
-
-{{- /* A second pod would want the same host ports, or reconcile beside the first with no Lease. */}}
-{{- $surge := and (not $operator.hostNetwork) .Values.leaderElection.enabled }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "gitops-runtime.metadata" (dict "root" . "labels" $operator.labels "annotations" $operator.annotations) }}
@@ -32,10 +29,16 @@ spec:
   minReadySeconds: {{ int .Values.webhook.drainSeconds }}
   {{- end }}
   strategy:
+    {{- if .Values.leaderElection.enabled }}
     type: RollingUpdate
+    # On the host's network a second pod would want the same ports.
     rollingUpdate:
-      maxSurge: {{ ternary 1 0 $surge }}
-      maxUnavailable: {{ ternary 0 1 $surge }}
+      maxSurge: {{ ternary 0 1 $operator.hostNetwork }}
+      maxUnavailable: {{ ternary 1 0 $operator.hostNetwork }}
+    {{- else }}
+    # With no Lease, only this keeps a new pod from reconciling beside a terminating one.
+    type: Recreate
+    {{- end }}
   selector:
     matchLabels:
       {{- include "gitops-runtime.selector" . | nindent 6 }}

@@ -9,10 +9,14 @@ without pruning, would leave behind a policy that denies what has been turned ba
 {{- $rules := dict }}
 {{- $off := dict }}
 {{- range $gate, $crds := .Files.Get "files/crds-by-gate.json" | fromJson }}
+{{- $why := printf "the feature gate %s is off, so nothing would act on this object; set featureGates.%s=true in" $gate $gate }}
+{{- if get $.Values.featureGates $gate }}
+{{- $why = printf "%s runs against Milo, so nothing would act on this object here; create it there, or unset milo.* in" $gate }}
+{{- end }}
 {{- range $crds }}
 {{- $name := splitn "." 2 . }}
 {{- $_ := set $rules . (dict "apiGroups" (list $name._1) "apiVersions" (list "*") "resources" (list $name._0) "operations" (list "CREATE") "scope" "*") }}
-{{- $_ := set $off . (ternary "" $gate (get $.Values.featureGates $gate)) }}
+{{- $_ := set $off . (ternary $why "" (empty (include "gitops-runtime.runsHere" (list $ $gate)))) }}
 {{- end }}
 {{- end }}
 apiVersion: admissionregistration.k8s.io/v1
@@ -37,7 +41,7 @@ spec:
       expression: {{ printf "%s[params.metadata.name]" (toJson $off) | quote }}
   validations:
     - expression: "variables.off == '' || params.metadata.?labels[?'gitops-runtime.io/release'].orValue('') != '{{ include "gitops-runtime.releaseId" . }}'"
-      messageExpression: "'the feature gate ' + variables.off + ' is off, so nothing would act on this object; set featureGates.' + variables.off + '=true in the Helm release {{ .Release.Namespace }}/{{ .Release.Name }}'"
+      messageExpression: "variables.off + ' the Helm release {{ .Release.Namespace }}/{{ .Release.Name }}'"
       reason: Forbidden
 {{- range $crd, $rule := $rules }}
 ---

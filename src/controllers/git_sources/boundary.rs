@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::api::{SourceSpec, StoredSource};
+use super::api::{SourceFields, SourceSpec, StoredSource};
 use super::argo::{Application, Destination, GroupKind, Project};
 use super::flags::Settings;
 use super::glob::{Glob, can_match, is_literal, literal_prefix};
 use super::marks::{self, ADOPT};
 use crate::runtime::names::is_dns_label;
 use crate::runtime::object::Meta;
-use crate::runtime::status::Note;
+use crate::runtime::status::{Custom, Note};
 use crate::runtime::store::Snapshot;
 
 /// With any of these a team can raise its own rights or reach past its namespaces.
@@ -35,6 +35,9 @@ pub struct Boundary<'a> {
     applications: &'a Snapshot<Application>,
     /// Source namespaces, each with its source.
     namespaces: BTreeMap<&'a str, &'a str>,
+    /// Those of projects that are not ours but have a source's name, as before adoption. Teams live
+    /// there, so other sources must keep out, but they give their own source no standing.
+    unadopted: BTreeMap<&'a str, &'a str>,
     /// Local destination patterns with their sources, by literal prefix, so that a check does not
     /// try them all.
     patterns: HashMap<&'a str, Vec<(&'a str, &'a str)>>,
@@ -44,13 +47,19 @@ pub struct Boundary<'a> {
 impl<'a> Boundary<'a> {
     pub fn new(
         settings: &'a Settings,
+        sources: &'a Snapshot<Custom<SourceSpec, SourceFields>>,
         projects: &'a Snapshot<Project>,
         applications: &'a Snapshot<Application>,
     ) -> Self {
-        let (namespaces, patterns, project_names) = Default::default();
-        let mut boundary = Self { settings, projects, applications, namespaces, patterns, project_names };
-        for project in projects.iter().filter(|project| marks::owner(&project.meta) == Some(&project.meta.name)) {
-            boundary.take(&project.meta.name, marks::namespaces(&project.meta), &project.body.spec.destinations);
+        let (namespaces, unadopted, patterns, project_names) = Default::default();
+        let mut boundary = Self { settings, projects, applications, namespaces, unadopted, patterns, project_names };
+        for project in projects.iter() {
+            let name = project.meta.name.as_str();
+            if marks::owner(&project.meta) == Some(name) {
+                boundary.take(name, marks::held_namespaces(project), &project.body.spec.destinations);
+            } else if sources.get(&project.meta.namespace, name).is_some() {
+                boundary.unadopted.extend(marks::held_namespaces(project).map(|namespace| (namespace, name)));
+            }
         }
         boundary
     }
@@ -182,7 +191,7 @@ impl<'a> Boundary<'a> {
     fn check_against_others(&self, name: &str, spec: &SourceSpec) -> Result<(), Note> {
         let namespace = spec.source_namespace.as_str();
         let with_prefix = |prefix| self.patterns.get(prefix).into_iter().flatten();
-        match self.namespaces.get(namespace) {
+        match self.namespaces.get(namespace).or(self.unadopted.get(namespace).filter(|holder| **holder != name)) {
             Some(holder) if *holder == name => {}
             Some(holder) => {
                 return Err(Note::new(
@@ -207,8 +216,9 @@ impl<'a> Boundary<'a> {
             if with_prefix(prefix).any(|held| *held == (pattern, name)) {
                 continue;
             }
+            let lists = [&self.namespaces, &self.unadopted].into_iter();
             let mut candidates =
-                self.namespaces.range(prefix..).take_while(|(namespace, _)| namespace.starts_with(prefix));
+                lists.flat_map(|list| list.range(prefix..).take_while(|(namespace, _)| namespace.starts_with(prefix)));
             if let Some((namespace, other)) =
                 candidates.find(|(namespace, other)| **other != name && can_match(pattern, namespace))
             {

@@ -4,7 +4,6 @@ use clap::ArgAction;
 
 use super::argo::LOCAL_SERVER;
 use crate::cli::namespace;
-use crate::gates::parse_bool;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
@@ -16,7 +15,7 @@ pub struct Flags {
     #[arg(long, value_delimiter = ',', action = ArgAction::Set)]
     argocd_local_clusters: Vec<String>,
     /// Let a source's repository hold ApplicationSets as well as Applications
-    #[arg(long, default_value = "false", value_parser = parse_bool, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     git_sources_allow_application_sets: bool,
 }
 

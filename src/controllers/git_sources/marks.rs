@@ -3,7 +3,9 @@
 
 use serde_json::{Value, json};
 
-use crate::runtime::object::Meta;
+use super::argo::Project;
+use crate::runtime::names::is_dns_label;
+use crate::runtime::object::{Meta, Object};
 
 /// The source's name.
 const SOURCE: &str = "gitops-runtime.io/git-source";
@@ -36,6 +38,12 @@ pub fn crd_uid(meta: &Meta) -> Option<&str> {
 
 pub fn namespaces(project: &Meta) -> impl Iterator<Item = &str> {
     project.annotation(NAMESPACES).unwrap_or_default().split(',').filter(|namespace| !namespace.is_empty())
+}
+
+/// The source namespaces that a project has, or would have on adoption.
+pub fn held_namespaces(project: &Object<Project>) -> impl Iterator<Item = &str> {
+    let theirs = project.body.spec.source_namespaces.iter().filter(|_| owner(&project.meta).is_none());
+    namespaces(&project.meta).chain(theirs.map(String::as_str).filter(|namespace| is_dns_label(namespace)))
 }
 
 pub fn labels(source: &str, crd: &str) -> Value {

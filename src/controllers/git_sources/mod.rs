@@ -74,11 +74,11 @@ impl GitSources<'_> {
                 .each(left, async |(source, meta, resource)| self.remove(&seen, source, meta, &resource).await)
                 .await;
         }
-        let mut boundary = Boundary::new(&view.settings, &projects, &applications);
+        let mut boundary = Boundary::new(&view.settings, &sources, &projects, &applications);
         let verdicts: Vec<_> =
             boundary.in_order(sources.iter()).into_iter().map(|source| (source, boundary.admit(source))).collect();
         let reconcile = async |source: &StoredSource, verdict| {
-            let unchanged = |outcome| Report::new(outcome, seen.observed(&source.meta.name, source.fields().clone()));
+            let unchanged = |outcome| Report::new(outcome, seen.observed(&source.meta, source.fields().clone()));
             Ok(Some(match verdict {
                 Err(note) => unchanged(Outcome::Problem(note)),
                 Ok(_) if phase == Phase::Missing => unchanged(Outcome::Waiting(Note::new(
@@ -127,7 +127,7 @@ impl GitSources<'_> {
             SourceFields { source_namespace: Some(namespace.clone()), pruned_digest, ..SourceFields::default() };
         let ready = Outcome::Ready(Note::new("Reconciled", "both projects and the Application are written"));
         let warnings = boundary::warnings(spec).into_iter().chain(plan.warnings).chain(pruned).collect();
-        Ok(Report { warnings, ..Report::new(ready, seen.observed(name, fields)) })
+        Ok(Report { warnings, ..Report::new(ready, seen.observed(&source.meta, fields)) })
     }
 
     async fn put<B: Body>(&self, cache: &Cache<B>, put: &Put<'_>) -> Result<Meta, Error> {

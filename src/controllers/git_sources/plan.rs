@@ -1,6 +1,6 @@
 //! The objects that an accepted source should have, and the order in which a deleted one's go.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -82,9 +82,9 @@ impl<'a> Seen<'a> {
 
     pub fn plan(&self, source: &'a StoredSource, spec: &'a SourceSpec) -> Plan<'a> {
         let (name, namespace) = (source.meta.name.as_str(), spec.source_namespace.as_str());
-        let held = self.project(name).into_iter().flat_map(|project| marks::namespaces(&project.meta));
+        let held: BTreeSet<_> = self.project(name).into_iter().flat_map(marks::held_namespaces).collect();
         let (kept, vacated): (Vec<_>, _) =
-            held.filter(|old| *old != namespace).partition(|old| self.users(name, old).next().is_some());
+            held.into_iter().filter(|old| *old != namespace).partition(|old| self.users(name, old).next().is_some());
         let stragglers = names(kept.iter().flat_map(|old| self.users(name, old)));
         let warning = stragglers.map(|apps| {
             Note::new(
@@ -136,8 +136,12 @@ impl<'a> Seen<'a> {
     }
 
     /// `before` with what Argo CD says now.
-    pub fn observed(&self, name: &str, before: SourceFields) -> SourceFields {
-        let ours = self.application(name).filter(|app| marks::owner(&app.meta) == Some(name));
+    pub fn observed(&self, source: &Meta, before: SourceFields) -> SourceFields {
+        let name = source.name.as_str();
+        let ours = self
+            .application(name)
+            .filter(|app| app.meta.namespace == source.namespace)
+            .filter(|app| marks::owner(&app.meta) == Some(name));
         let Some(status) = ours.map(|app| &app.body.status) else {
             return SourceFields { sync: None, health: None, argo_error: None, ..before };
         };

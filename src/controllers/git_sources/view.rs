@@ -41,7 +41,7 @@ impl Rules for View {
         let candidate = StoredSource::decode(object)?;
         let (sources, projects, applications) =
             (self.sources.snapshot(), self.projects.snapshot(), self.applications.snapshot());
-        let mut boundary = Boundary::new(&self.settings, &projects, &applications);
+        let mut boundary = Boundary::new(&self.settings, &sources, &projects, &applications);
         let holds = |source: &StoredSource| source.fields().source_namespace.is_some();
         // An established source is not held back by one that is itself waiting to get in.
         let others = sources

@@ -2,22 +2,20 @@
 
 use std::str::FromStr;
 
-use clap::ArgAction;
 use serde::Deserialize;
 
 use super::api::MappingSpec;
 use super::mapping::Checked;
 use super::record::OnDelete;
-use crate::gates::parse_bool;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 pub struct Flags {
     /// Take over an aws-auth entry that equals a mapping, so that deleting the mapping revokes it
-    #[arg(long, default_value = "false", value_parser = parse_bool, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     pub identity_adopt_existing: bool,
     /// Leave aws-auth alone, and say in each mapping's status what would change
-    #[arg(long, default_value = "false", value_parser = parse_bool, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     pub identity_dry_run: bool,
     /// Mappings that need no object: a JSON list of {arn, username, groups, name, onDelete}
     #[arg(long, default_value = "[]")]

@@ -36,6 +36,8 @@ pub struct Entry {
     /// For an `sso` entry, the account and the start of the role names that it matches.
     pub sso: Option<String>,
     pub grant: Grant,
+    /// It holds an anchor that is used, so changing its text would change other entries.
+    pub aliased: bool,
     /// Every field, known or not, in flow style.
     value: String,
     /// Its whole lines, in a block list.
@@ -83,7 +85,15 @@ impl Entry {
             arn.clear();
         }
         let grant = Grant { username: text(node, "username"), groups: groups.unwrap_or_default() };
-        Self { principal: Principal::of_arn(&arn), arn, sso: pattern, grant, value: node.to_string(), lines }
+        Self {
+            principal: Principal::of_arn(&arn),
+            arn,
+            sso: pattern,
+            grant,
+            aliased: false,
+            value: node.to_string(),
+            lines,
+        }
     }
 }
 
@@ -219,6 +229,10 @@ fn read(key: Key, text: &str) -> Result<(Vec<Entry>, Style), Mistake> {
         };
         entries.push(Entry::new(key, &node, lines));
     };
+    for entry in &mut entries {
+        entry.aliased =
+            entry.lines.start < entry.lines.end && reader.aliased.range(entry.lines.clone()).next().is_some();
+    }
     // Text after the list, such as an entry that is indented less, is not what its writer meant.
     reader.next()?;
     reader.next()?;

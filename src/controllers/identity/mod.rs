@@ -5,6 +5,7 @@ mod arn;
 mod contest;
 mod flags;
 mod list;
+mod lookup;
 mod map;
 mod mapping;
 mod plan;
@@ -27,13 +28,13 @@ use contest::Contest;
 pub use flags::Flags;
 use list::Key;
 use map::{ConfigMap, NAME, NAMESPACE};
-use plan::{Change, Fate, Input, Mapping, Parting, Plan, owner_digest};
+use plan::{Fate, Input, Mapping, Parting, Plan, owner_digest};
 use record::{ANNOTATION, Digest, OnDelete, Record, Unreadable};
 use view::StoredMapping;
 pub use view::View;
 
 use crate::admission::Rules;
-use crate::runtime::context::{Context, failure};
+use crate::runtime::context::Context;
 use crate::runtime::crd;
 use crate::runtime::error::{Error, Retry};
 use crate::runtime::object::{Meta, Object, Resource};
@@ -109,6 +110,7 @@ impl Identity<'_> {
             && phase == Phase::Synced
             && crd::live_uid(&context.api, &MAPPING).await?.as_ref() == Some(&crd);
         let paused = self.contest.paused_until(Instant::now());
+        let remembered = self.remembered.clone();
         let input = Input {
             mappings: &mappings,
             record: &record,
@@ -117,20 +119,21 @@ impl Identity<'_> {
             crd_is_live,
             adopt: view.flags.identity_adopt_existing,
             repair: paused.is_none(),
+            written: &remembered,
+            refused: None,
         };
-        let plan = plan::plan(&input, &view.parsed.read(found));
-
-        let restores_record = stored.is_none() && !record.0.is_empty();
-        let record_changed = plan.record != *stored.as_ref().unwrap_or(&record)
-            || (restores_record && paused.is_none() && !plan.record.0.is_empty());
-        let writes = (record_changed || !plan.lists.is_empty()) && !view.flags.identity_dry_run;
-        let written = if writes { self.write(found, &plan).await } else { Ok(()) };
-        match &written {
-            Ok(()) if !view.flags.identity_dry_run => {
-                self.wrote(&plan, writes && (plan.repairs || restores_record), &about).await
-            }
-            Err(error) if error.retry() != Retry::Later => return written,
-            _ => {}
+        let map = view.parsed.read(found);
+        let mut plan = plan::plan(&input, &map);
+        let mut written = self.carry_out(&plan, &input, stored.as_ref(), found, &about).await;
+        // A policy that refuses one new entry must not keep anyone's access alive.
+        if let Some(refusal) = written.as_ref().err().and_then(Error::refusal) {
+            let input = Input { refused: Some(&refusal), ..input };
+            plan = plan::plan(&input, &map);
+            written = self.carry_out(&plan, &input, stored.as_ref(), found, &about).await.and(written);
+            context.raise(&Resource::CONFIG_MAP, &about, &refusal).await;
+        }
+        if written.as_ref().is_err_and(|error| error.retry() != Retry::Later) {
+            return written;
         }
         if let Some(until) = paused {
             context.again_at(until);
@@ -142,12 +145,8 @@ impl Identity<'_> {
         }
         self.announce(&plan, &mappings, &about).await;
         let fates = objects.iter().copied().zip(&plan.fates[mappings.len() - objects.len()..]);
-        let status = async |object: &StoredMapping, fate: &Fate| {
-            Ok(match (&written, fate) {
-                (Err(error), Fate::Owns { change, .. }) if *change != Change::None => failure(error, object.fields()),
-                _ => Some(report::report(object, fate, view.flags.identity_dry_run)),
-            })
-        };
+        let dry_run = view.flags.identity_dry_run;
+        let status = async |object: &StoredMapping, fate: &Fate| Ok(Some(report::report(object, fate, dry_run)));
         context.each_input(&view.mappings, fates, status).await;
         written
     }
@@ -180,20 +179,40 @@ impl Identity<'_> {
         Ok(())
     }
 
-    async fn wrote(&mut self, plan: &Plan, repaired: bool, about: &Meta) {
-        self.remembered = plan.record.clone();
-        self.last_wishes.clear();
-        if repaired {
-            self.contest.repaired(Instant::now());
+    /// Writes the plan if it changes anything. `stored` is the record that aws-auth holds.
+    async fn carry_out(
+        &mut self,
+        plan: &Plan,
+        input: &Input<'_>,
+        stored: Option<&Record>,
+        found: Option<&Object<ConfigMap>>,
+        about: &Meta,
+    ) -> Result<(), Error> {
+        if self.view.flags.identity_dry_run {
+            return Ok(());
         }
+        let restores_record = stored.is_none() && !input.record.0.is_empty() && !plan.record.0.is_empty();
+        if !plan.lists.is_empty() || plan.record != *stored.unwrap_or(input.record) || (restores_record && input.repair)
+        {
+            self.write(found, plan).await?;
+            if plan.repairs || restores_record {
+                self.contest.repaired(Instant::now());
+            }
+        }
+        let held =
+            plan.contested.iter().filter_map(|principal| Some((*principal, input.written.0.get(principal)?.clone())));
+        self.remembered = plan.record.clone();
+        self.remembered.0.extend(held);
+        self.last_wishes.clear();
         for parting in &plan.partings {
             match (parting, report::warning(parting)) {
                 (Parting::Revoked(arn), _) => tracing::info!(arn, "revoked"),
                 (Parting::Released(..), Some(note)) => self.context.warn(&Resource::CONFIG_MAP, about, &note).await,
                 (Parting::Released(arn, _), None) => tracing::info!(arn, "released"),
-                (Parting::Orphaned(_), _) => {}
+                (Parting::Orphaned(_) | Parting::Aliased(_), _) => {}
             }
         }
+        Ok(())
     }
 
     /// Raises what has no status to show it.
@@ -204,10 +223,12 @@ impl Identity<'_> {
         }
         let mut notes: Vec<_> = plan.broken.iter().map(|(_, note)| note.clone()).collect();
         for (mapping, fate) in mappings.iter().zip(&plan.fates).filter(|(mapping, _)| mapping.from_chart) {
-            notes.extend(report::about_declared(mapping, fate, dry_run));
+            let (problem, remarks) = report::about_declared(mapping, fate, dry_run);
+            notes.extend(problem);
+            remarks.iter().for_each(|note| self.context.remark(&Resource::CONFIG_MAP, about, note));
         }
         notes.extend(plan.partings.iter().filter_map(|parting| match parting {
-            Parting::Orphaned(_) => report::warning(parting),
+            Parting::Orphaned(_) | Parting::Aliased(_) => report::warning(parting),
             Parting::Revoked(arn) if dry_run => Some(Note::new("DryRun", format!("would revoke {arn}"))),
             _ => None,
         }));

@@ -3,10 +3,11 @@
 //! An entry is ours only if the record claims it. Every other entry is foreign, and is never
 //! removed, changed or shadowed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::list::{Edit, Entry, Key, List};
+use super::lookup::{Lookup, Place};
 use super::map::{Broken, Map};
 use super::mapping::Wanted;
 use super::record::{CHART, CLAIM_BYTES, Claim, Digest, OnDelete, Principal, Record};
@@ -26,6 +27,7 @@ pub struct Mapping<'a> {
     pub on_delete: OnDelete,
 }
 
+#[derive(Clone)]
 pub struct Input<'a> {
     /// In order of precedence: the chart's, then objects from the oldest.
     pub mappings: &'a [Mapping<'a>],
@@ -40,6 +42,10 @@ pub struct Input<'a> {
     pub adopt: bool,
     /// False while backing off from another writer.
     pub repair: bool,
+    /// The record as we last wrote it. Another writer may have put back an older one.
+    pub written: &'a Record,
+    /// The server refused the full plan for this reason, so only revocations are tried.
+    pub refused: Option<&'a Note>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,9 +78,11 @@ pub enum Parting {
     Released(String, OnDelete),
     /// Its mapping vanished with the CRD.
     Orphaned(String),
+    /// It cannot be removed, because other entries are YAML aliases of it.
+    Aliased(String),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
     /// The lists that change.
     pub lists: Vec<Rc<List>>,
@@ -84,6 +92,8 @@ pub struct Plan {
     pub partings: Vec<Parting>,
     /// Whether it undoes another writer's change to our entries.
     pub repairs: bool,
+    /// The repairs that it holds back.
+    pub contested: Vec<Principal>,
     pub broken: Vec<(Key, Note)>,
 }
 
@@ -94,7 +104,7 @@ pub fn plan(input: &Input, map: &Map) -> Plan {
             Ok(plan) => return plan,
             Err((key, text)) => {
                 let message = format!(
-                    "editing {} would change entries that are not ours, as when they are aliases of ours: spell those out",
+                    "editing {} would change entries that are not ours: rewrite it as a plain list",
                     key.name()
                 );
                 map.lists[key as usize] = Err(Broken::new(Note::new("UnsafeEdit", message), &text));
@@ -108,29 +118,13 @@ pub fn fates(input: &Input, map: &Map) -> Vec<Fate> {
     Planner::new(input, map).decide().plan.fates
 }
 
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    list: &'a List,
-    index: usize,
-}
-
-impl<'a> Place<'a> {
-    fn entry(&self) -> &'a Entry {
-        &self.list.entries[self.index]
-    }
-
-    fn is(&self, other: &Self) -> bool {
-        (self.list.key, self.index) == (other.list.key, other.index)
-    }
-}
-
 type Speller<'a> = Box<dyn Fn(&Wanted) -> String + 'a>;
 
 struct Planner<'a> {
     input: &'a Input<'a>,
     map: &'a Map,
-    places: HashMap<Principal, Vec<Place<'a>>>,
-    sso: Vec<&'a str>,
+    lookup: Lookup<'a>,
+    owners: HashMap<Digest, &'a Mapping<'a>>,
     spellers: [Option<Speller<'a>>; 2],
     edits: [Edit<'a>; 2],
     data_room: usize,
@@ -139,29 +133,23 @@ struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     fn new(input: &'a Input<'a>, map: &'a Map) -> Self {
-        let (mut places, mut sso) = (HashMap::<_, Vec<_>>::with_capacity(input.mappings.len()), Vec::new());
-        for list in map.lists.iter().flatten() {
-            for (index, entry) in list.entries.iter().enumerate() {
-                places.entry(entry.principal).or_default().push(Place { list, index });
-                sso.extend(entry.sso.as_deref());
-            }
-        }
         let broken = Key::BOTH.into_iter().zip(&map.lists);
         let broken = broken.filter_map(|(key, list)| Some((key, list.as_ref().err()?.note.clone()))).collect();
         let spellers =
             map.lists.each_ref().map(|list| list.as_ref().ok().map(|list| Box::new(list.speller()) as Speller));
+        let owners = input.mappings.iter().map(|mapping| (mapping.owner, mapping)).collect();
         let record = input.record.clone();
-        let plan = Plan { lists: Vec::new(), record, fates: Vec::new(), partings: Vec::new(), repairs: false, broken };
-        Self { input, map, places, sso, spellers, edits: Default::default(), data_room: map.data_room, plan }
+        let plan = Plan { record, broken, ..Plan::default() };
+        let lookup = Lookup::new(map, input.rebuilt);
+        Self { input, map, lookup, owners, spellers, edits: Default::default(), data_room: map.data_room, plan }
     }
 
     fn decide(mut self) -> Self {
         let Input { mappings, record, .. } = self.input;
         let winners = self.winners();
-        let owners: HashMap<_, _> = mappings.iter().map(|mapping| (mapping.owner, mapping)).collect();
         // Revocations come first, and so have all the room they need.
         for (principal, claim) in record.0.iter().filter(|(principal, _)| !winners.contains_key(principal)) {
-            self.part_with(principal, claim, owners.get(&claim.owner).copied());
+            self.part_with(principal, claim);
         }
         for mapping in *mappings {
             let fate = match mapping.wanted {
@@ -202,30 +190,8 @@ impl<'a> Planner<'a> {
         winners
     }
 
-    fn places(&self, principal: &Principal) -> &[Place<'a>] {
-        self.places.get(principal).map_or(&[], Vec::as_slice)
-    }
-
-    fn broken_mentioning(&self, arn: &str) -> Option<&'a Broken> {
-        self.map.lists.iter().filter_map(|list| list.as_ref().err()).find(|broken| broken.mentions(arn))
-    }
-
-    /// The entry that a claim is about: one that is as we wrote it, or else the principal's only
-    /// one, which has drifted. Among several that all differ we cannot tell, so none is ours.
-    fn claimed(&self, principal: &Principal, claim: &Claim, wanted: Option<&Wanted>) -> Option<Place<'a>> {
-        let places = self.places(principal);
-        let as_written = |place: &&Place| match wanted.filter(|wanted| wanted.digest == claim.grant) {
-            Some(wanted) => place.entry().grant == wanted.grant,
-            None => place.entry().grant.digest() == claim.grant,
-        };
-        places.iter().find(as_written).copied().or_else(|| match places {
-            [only] if !self.input.rebuilt && self.broken_mentioning(&only.entry().arn).is_none() => Some(*only),
-            _ => None,
-        })
-    }
-
-    fn part_with(&mut self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) {
-        let Some(place) = self.claimed(principal, claim, None) else {
+    fn part_with(&mut self, principal: &Principal, claim: &Claim) {
+        let Some(place) = self.lookup.claimed(principal, claim, None) else {
             // It may be in the list that we cannot read.
             if self.plan.broken.is_empty() {
                 self.plan.record.0.remove(principal);
@@ -233,7 +199,7 @@ impl<'a> Planner<'a> {
             return;
         };
         let deleted = &*claim.origin == CHART || (self.input.crd_is_live && claim.origin == self.input.crd);
-        match owner {
+        match self.owners.get(&claim.owner).copied() {
             Some(owner) if owner.wanted.is_none() => {}
             Some(owner) => self.retire(place, owner.on_delete),
             None if deleted => self.retire(place, claim.on_delete),
@@ -243,6 +209,9 @@ impl<'a> Planner<'a> {
 
     fn retire(&mut self, place: Place<'a>, on_delete: OnDelete) {
         let entry = place.entry();
+        if entry.aliased && !is_kept(entry, on_delete) {
+            return self.plan.partings.push(Parting::Aliased(entry.arn.clone()));
+        }
         self.plan.record.0.remove(&entry.principal);
         if is_kept(entry, on_delete) {
             return self.plan.partings.push(Parting::Released(entry.arn.clone(), on_delete));
@@ -254,12 +223,17 @@ impl<'a> Planner<'a> {
 
     fn settle(&mut self, mapping: &Mapping, wanted: &'a Wanted) -> Fate {
         let claim = self.input.record.0.get(&wanted.principal);
-        let mut ours = claim.and_then(|claim| self.claimed(&wanted.principal, claim, Some(wanted)));
+        let mut ours = claim.and_then(|claim| self.lookup.claimed(&wanted.principal, claim, Some(wanted)));
         let home = self.map.lists[wanted.arn.key as usize].as_ref().err();
         if ours.is_none()
-            && let Some(broken) = home.or_else(|| self.broken_mentioning(&wanted.arn.text))
+            && let Some(broken) = home.or_else(|| self.lookup.broken_mentioning(&wanted.arn.text))
         {
             return Fate::Held(broken.note.clone());
+        }
+        // While the CRD is being deleted its objects go one by one, which must not hand entries on.
+        let vanished = |claim: &Claim| claim.origin == self.input.crd && !self.owners.contains_key(&claim.owner);
+        if !mapping.from_chart && !self.input.crd_is_live && claim.is_some_and(vanished) {
+            return Fate::Held(Note::new("Orphaned", "the CRD is being deleted, so entries stay as they are"));
         }
         // An entry that outlives its mapping is not another object's to rewrite.
         if let (Some(claim), Some(place)) = (claim, ours)
@@ -271,12 +245,11 @@ impl<'a> Planner<'a> {
             self.retire(place, claim.on_delete);
             ours = None;
         }
-        let not_ours = |place: &&Place| ours.is_none_or(|ours| !ours.is(place));
-        let foreign: Vec<_> = self.places(&wanted.principal).iter().filter(not_ours).copied().collect();
-        if let Some(note) = self.conflict(&foreign, wanted) {
-            self.plan.record.0.remove(&wanted.principal);
-            if let Some(place) = ours {
-                self.retire(place, mapping.on_delete);
+        let foreign = self.lookup.foreign(&wanted.principal, ours);
+        if let Some(note) = self.lookup.conflict(&foreign, wanted) {
+            match ours {
+                Some(place) => self.retire(place, mapping.on_delete),
+                None => drop(self.plan.record.0.remove(&wanted.principal)),
             }
             return Fate::Refused(note);
         }
@@ -291,74 +264,70 @@ impl<'a> Planner<'a> {
                 return Fate::Present;
             }
         };
-        let repairs =
-            matches!(change, Change::Add | Change::Update) && claim.is_some_and(|claim| claim.grant == wanted.digest);
-        if repairs && !self.input.repair {
-            let message = "another writer keeps reverting this entry, so repairs are paused: see the Event on kube-system/aws-auth";
-            return Fate::Held(Note::new("Contested", message));
+        if let Err(note) = self.write(wanted, ours, &change) {
+            // The access of an owner that is gone does not wait for its successor.
+            if let Some(claim) = claim.filter(|claim| ours.is_some() && !self.wants(&claim.owner, &wanted.principal)) {
+                self.part_with(&wanted.principal, claim);
+            }
+            return Fate::Held(note);
         }
-        if !self.write(wanted, ours, &change, claim.is_none()) {
-            let message = "it does not fit: aws-auth holds 1 MiB of data and 256 KiB of annotations. Remove mappings, or use EKS access entries";
-            return Fate::Held(Note::new("AwsAuthFull", message));
-        }
-        self.plan.repairs |= repairs;
         let origin = if mapping.from_chart { CHART.into() } else { self.input.crd.clone() };
         let claim = Claim { origin, owner: mapping.owner, grant: wanted.digest, on_delete: mapping.on_delete };
         self.plan.record.0.insert(wanted.principal, claim);
         Fate::Owns { change, twin: ours.is_some() && !foreign.is_empty() }
     }
 
-    /// Compares with the foreign entries that the authenticator may use: the last in `mapRoles`,
-    /// else in `mapUsers` the last of each spelling.
-    fn conflict(&self, foreign: &[Place], wanted: &Wanted) -> Option<Note> {
-        let arn = &wanted.arn.text;
-        let mut spellings = HashSet::new();
-        let differing = match foreign.iter().rfind(|place| place.list.key == Key::Roles) {
-            Some(last) => Some(last).filter(|place| place.entry().grant != wanted.grant),
-            None => foreign
-                .iter()
-                .rev()
-                .find(|place| spellings.insert(&place.entry().arn) && place.entry().grant != wanted.grant),
-        };
-        let found = match differing {
-            Some(place) => {
-                let grant = &place.entry().grant;
-                format!(
-                    "{} already maps {arn} to the user {:?} with the groups {:?}",
-                    place.list.key.name(),
-                    grant.username,
-                    grant.groups
-                )
-            }
-            None if self.sso.iter().any(|pattern| arn.to_lowercase().contains(pattern)) => {
-                format!("an sso entry in mapRoles also matches {arn}")
-            }
-            None => return None,
-        };
-        Some(Note::new(
-            "ForeignEntryConflict",
-            format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it"),
-        ))
+    fn wants(&self, owner: &Digest, principal: &Principal) -> bool {
+        matches!(self.owners.get(owner).and_then(|owner| owner.wanted), Some(Ok(wanted)) if wanted.principal == *principal)
     }
 
-    /// Adds the change to the edits, if there is room for it.
-    fn write(&mut self, wanted: &'a Wanted, ours: Option<Place>, change: &Change, new_claim: bool) -> bool {
-        if new_claim && (self.plan.record.0.len() + 1) * CLAIM_BYTES > self.map.record_room {
-            return false;
+    /// Adds the change to the edits, or says why it has to wait.
+    fn write(&mut self, wanted: &'a Wanted, ours: Option<Place>, change: &Change) -> Result<(), Note> {
+        let Input { record, written, refused, repair, .. } = self.input;
+        let full = || {
+            let message = "it does not fit: aws-auth holds 1 MiB of data and 256 KiB of annotations. Remove mappings, or use EKS access entries";
+            Note::new("AwsAuthFull", message)
+        };
+        match (change, refused) {
+            (Change::None, _) => return Ok(()),
+            (_, Some(note)) => return Err((*note).clone()),
+            _ if !record.0.contains_key(&wanted.principal)
+                && (self.plan.record.0.len() + 1) * CLAIM_BYTES > self.map.record_room =>
+            {
+                return Err(full());
+            }
+            _ if ours.is_some_and(|place| place.entry().aliased) => return Err(aliased(&wanted.arn.text)),
+            _ => {}
+        }
+        let repairs = [record, written]
+            .iter()
+            .any(|record| record.0.get(&wanted.principal).is_some_and(|claim| claim.grant == wanted.digest));
+        if repairs && !repair {
+            self.plan.contested.push(wanted.principal);
+            let message = "another writer keeps reverting this entry, so repairs are paused: see the Event on kube-system/aws-auth";
+            return Err(Note::new("Contested", message));
         }
         let key = ours.map_or(wanted.arn.key, |place| place.list.key) as usize;
-        let (Change::Add | Change::Update, Some(spell)) = (change, &self.spellers[key]) else { return true };
-        let freed = ours.map_or(0, |place| place.list.size_of(place.index));
-        let Some(room) = (self.data_room + freed).checked_sub(spell(wanted).len() + usize::from(ours.is_none())) else {
-            return false;
-        };
-        self.data_room = room;
-        match ours {
-            Some(place) => drop(self.edits[key].changed.insert(place.index, Some(wanted))),
-            None => self.edits[key].added.push(wanted),
+        if let (Change::Add | Change::Update, Some(spell)) = (change, &self.spellers[key]) {
+            let room = self.data_room + ours.map_or(0, |place| place.list.size_of(place.index));
+            self.data_room = room.checked_sub(spell(wanted).len() + usize::from(ours.is_none())).ok_or_else(full)?;
+            match ours {
+                Some(place) => drop(self.edits[key].changed.insert(place.index, Some(wanted))),
+                None => self.edits[key].added.push(wanted),
+            }
         }
-        true
+        self.plan.repairs |= repairs;
+        Ok(())
     }
+}
+
+pub fn aliased(arn: &str) -> Note {
+    Note::new(
+        "UnsafeEdit",
+        format!(
+            "the entry for {arn} cannot be changed or removed while other entries are YAML aliases of it: spell those out"
+        ),
+    )
 }
 
 fn is_kept(entry: &Entry, on_delete: OnDelete) -> bool {

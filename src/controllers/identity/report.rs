@@ -2,7 +2,7 @@
 
 use super::api::MappingFields;
 use super::mapping::Wanted;
-use super::plan::{Change, Fate, Mapping, Parting};
+use super::plan::{Change, Fate, Mapping, Parting, aliased};
 use super::record::OnDelete;
 use super::view::{ON_DELETE, StoredMapping, on_delete};
 use crate::runtime::status::{Note, Outcome, Report};
@@ -29,11 +29,7 @@ pub fn report(object: &StoredMapping, fate: &Fate, dry_run: bool) -> Report<Mapp
         }
         (Fate::Owns { twin: false, .. }, _) => Outcome::Ready(Note::new("Mapped", "written to aws-auth")),
         (Fate::Refused(note) | Fate::Held(note), _) => Outcome::Problem(note.clone()),
-        _ => Outcome::Ready(Note::new(
-            "AlreadyPresent",
-            "aws-auth has an equal entry that is not ours, so deleting this mapping will not revoke access. \
-             identity.adoptExisting takes over an entry that is the only one for its ARN",
-        )),
+        _ => Outcome::Ready(already_present()),
     };
     let canonical_arn = Some(checked.canonical_arn.clone());
     let fields = MappingFields { canonical_arn, user_id: before.user_id.clone(), written_arn, owned_entry };
@@ -41,20 +37,28 @@ pub fn report(object: &StoredMapping, fate: &Fate, dry_run: bool) -> Report<Mapp
     Report { warnings: warnings.collect(), ..Report::new(outcome, fields) }
 }
 
-/// What to say of a mapping from the chart, which has no status.
-pub fn about_declared(mapping: &Mapping, fate: &Fate, dry_run: bool) -> Vec<Note> {
+fn already_present() -> Note {
+    Note::new(
+        "AlreadyPresent",
+        "aws-auth has an equal entry that is not ours, so deleting this mapping will not revoke access. \
+         identity.adoptExisting takes over an entry that is the only one for its ARN",
+    )
+}
+
+/// For a mapping from the chart, which has no status: its problem, and what is only worth logging.
+pub fn about_declared(mapping: &Mapping, fate: &Fate, dry_run: bool) -> (Option<Note>, Vec<Note>) {
     let wanted = mapping.wanted.and_then(|wanted| wanted.as_ref().ok());
-    let problem = match (fate, wanted) {
-        (Fate::Refused(note) | Fate::Held(note), _) => Some(note.clone()),
+    let (problem, remark) = match (fate, wanted) {
+        (Fate::Refused(note) | Fate::Held(note), _) => (Some(note.clone()), None),
+        (Fate::Present | Fate::Owns { twin: true, .. }, _) => (None, Some(already_present())),
         (Fate::Owns { change, .. }, Some(wanted)) if dry_run => {
-            Some(preview(change, wanted, &MappingFields::default()))
+            (None, Some(preview(change, wanted, &MappingFields::default())))
         }
-        _ => None,
+        _ => (None, None),
     };
-    let notes = problem.into_iter().chain(wanted.iter().flat_map(|wanted| wanted.warnings.clone()));
-    notes
-        .map(|note| Note::new(note.reason, format!("identity.mappings, {:?}: {}", mapping.name, note.message)))
-        .collect()
+    let named = |note: Note| Note::new(note.reason, format!("identity.mappings, {:?}: {}", mapping.name, note.message));
+    let remarks = remark.into_iter().chain(wanted.iter().flat_map(|wanted| wanted.warnings.clone()));
+    (problem.map(named), remarks.map(named).collect())
 }
 
 fn preview(change: &Change, wanted: &Wanted, before: &MappingFields) -> Note {
@@ -91,6 +95,7 @@ pub fn warning(parting: &Parting) -> Option<Note> {
                 "the entry for {arn} stays, since its mapping went when the CRD was deleted or recreated: restore the mapping, and delete it again if the access should end"
             ),
         )),
+        Parting::Aliased(arn) => Some(aliased(arn)),
         Parting::Released(..) | Parting::Revoked(_) => None,
     }
 }

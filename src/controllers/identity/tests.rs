@@ -52,8 +52,17 @@ impl World {
         let found =
             Object::from_json(json!({"metadata": {}, "data": {"mapRoles": self.texts[0], "mapUsers": self.texts[1]}}));
         let (record, crd_is_live, adopt) = (&self.record, !self.crd_gone, self.adopt);
-        let input =
-            Input { mappings: &mappings, record, rebuilt: false, crd: "uid".into(), crd_is_live, adopt, repair: true };
+        let input = Input {
+            mappings: &mappings,
+            record,
+            rebuilt: false,
+            crd: "uid".into(),
+            crd_is_live,
+            adopt,
+            repair: true,
+            written: record,
+            refused: None,
+        };
         let plan = plan(&input, &Parsed::default().read(Some(&found)));
         plan.lists.iter().for_each(|list| self.texts[list.key as usize] = list.text.clone());
         self.record = plan.record.encode().map_or_else(Record::default, |text| Record::decode(&text).unwrap());
@@ -231,10 +240,30 @@ fn the_owner_beats_an_older_mapping_until_it_goes() {
 fn an_edit_that_would_change_a_foreign_alias_is_refused() {
     let mut world =
         World { adopt: true, ..World::new("- rolearn: R/m\n  username: &u u\n- {rolearn: R/a, username: *u}\n", "") };
-    world.apply(&[mapping("m", "R/m", &[])]);
-    let before = world.clone();
-    assert_eq!(world.apply(&[]).broken[0].1.reason, "UnsafeEdit");
-    assert_eq!(world, before);
+    let before = world.texts.clone();
+    world.apply(&[mapping("m", "R/m", &[]), mapping("n", "R/n", &[])]);
+    assert_eq!(world.reasons(&[mapping("m", "R/m", &["g"]), mapping("n", "R/n", &[])]), ["UnsafeEdit", "Owns"]);
+    let partings = world.apply(&[]).partings;
+    assert!(partings.contains(&Parting::Aliased(full("R/m"))) && partings.contains(&Parting::Revoked(full("R/n"))));
+    assert_eq!(world.texts, before);
+}
+
+#[test]
+fn a_crd_that_is_being_deleted_hands_no_entry_on() {
+    let (owner, duplicate) = (mapping("a", "R/m", &[]), mapping("b", "R/m", &["system:masters"]));
+    let mut world = World::new("", "");
+    world.apply(&[owner, duplicate.clone()]);
+    world.crd_gone = true;
+    assert_eq!(world.reasons(&[duplicate]), ["Orphaned"]);
+    assert!(!world.texts[0].contains("masters"));
+}
+
+#[test]
+fn an_owner_is_revoked_even_if_its_successor_does_not_fit() {
+    let mut world = World::new("", "");
+    world.apply(&[mapping("a", "R/m", &[])]);
+    assert_eq!(world.reasons(&[mapping("b", "R/m", &[&"x".repeat(1 << 20)])]), ["AwsAuthFull"]);
+    assert_eq!(world.texts[0], "[]\n");
 }
 
 #[test]
@@ -309,7 +338,7 @@ proptest! {
             for ((_, checked), fate) in mappings.iter().zip(&plan.fates) {
                 let wanted = checked.wanted.as_ref().unwrap();
                 let granted = world.resolve(&wanted.arn.text) == Some(("u".into(), wanted.grant.groups.clone()));
-                prop_assert!(granted || matches!(fate, Fate::Refused(_)));
+                prop_assert!(granted || matches!(fate, Fate::Refused(_)) || (crd_gone && matches!(fate, Fate::Held(_))));
             }
             let once = world.clone();
             world.apply(&mappings);

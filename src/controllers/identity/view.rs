@@ -112,6 +112,8 @@ impl Rules for View {
             crd_is_live: true,
             adopt: false,
             repair: true,
+            written: &Record::default(),
+            refused: None,
         };
         Ok(match plan::fates(&input, &self.parsed.read(found)).pop() {
             Some(Fate::Refused(note)) => Err(note),

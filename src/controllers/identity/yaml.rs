@@ -3,7 +3,7 @@
 //! The library parses. What is here is only the meaning that Go's decoder gives to its events,
 //! which differs from YAML 1.2's: `no` is a boolean, and of two equal keys the later one counts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Display, Write};
 
 use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, Tag};
@@ -38,10 +38,18 @@ pub fn offset(marker: &Marker) -> usize {
     marker.byte_offset().unwrap_or(0)
 }
 
+struct Anchored {
+    node: Node,
+    bytes: usize,
+    start: usize,
+}
+
 pub struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, (Node, usize)>,
+    anchors: HashMap<usize, Anchored>,
     bytes: usize,
+    /// The anchors that are used, as the offsets at which their nodes start.
+    pub aliased: BTreeSet<usize>,
     /// Where the text of the last node read ends.
     pub end: usize,
     /// Whether that text is a block scalar, whose value a line end after it would change.
@@ -54,7 +62,7 @@ impl<'a> Reader<'a> {
         options.emit_comments = false;
         options.block_scalar_eof_without_line_feed = true;
         let parser = Parser::new_from_str_with_options(text, options);
-        Self { parser, anchors: HashMap::new(), bytes: 0, end: 0, in_block_scalar: false }
+        Self { parser, anchors: HashMap::new(), bytes: 0, aliased: BTreeSet::new(), end: 0, in_block_scalar: false }
     }
 
     pub fn next(&mut self) -> Result<(Event<'a>, Span), Mistake> {
@@ -76,12 +84,10 @@ impl<'a> Reader<'a> {
             }
             Event::Alias(id) => {
                 self.passed(&span, false);
-                let (node, bytes) =
+                let Anchored { node, bytes, start } =
                     self.anchors.get(&id).ok_or_else(|| Mistake::at(&span.start, "an anchor contains itself"))?;
                 self.bytes += bytes;
-                if self.bytes > MOST_BYTES {
-                    return Err(Mistake::at(&span.start, "aliases expand to more than 16 MiB"));
-                }
+                self.aliased.insert(*start);
                 node.clone()
             }
             Event::SequenceStart(..) => {
@@ -98,10 +104,10 @@ impl<'a> Reader<'a> {
             // The copy counts too, or nested anchors could multiply a large value.
             let bytes = self.bytes - before;
             self.bytes += bytes;
-            if self.bytes > MOST_BYTES {
-                return Err(Mistake::at(&span.start, "aliases expand to more than 16 MiB"));
-            }
-            self.anchors.insert(id, (node.clone(), bytes));
+            self.anchors.insert(id, Anchored { node: node.clone(), bytes, start: offset(&span.start) });
+        }
+        if self.bytes > MOST_BYTES {
+            return Err(Mistake::at(&span.start, "aliases expand to more than 16 MiB"));
         }
         Ok(node)
     }

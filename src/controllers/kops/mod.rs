@@ -17,7 +17,7 @@ use api::{CONFIG, ConfigFields, ConfigSpec, StoredConfig};
 use objects::{CLUSTER, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, SourceMap, SourceSecret};
 use plan::{OUTPUT_LABEL, SOURCE_LABEL, Seen};
 
-use crate::runtime::cache::{Cache, Loads};
+use crate::runtime::cache::{Cache, Loads, worst};
 use crate::runtime::context::Context;
 use crate::runtime::error::Error;
 use crate::runtime::object::{Object, Resource};
@@ -87,18 +87,19 @@ impl Kops<'_> {
                 self.context.watch(Watch::all(POOL).within(&self.namespaces).or_version(OLDER_VERSION))
             });
         }
-        let phase = self.context.phase(&[
-            &self.configs,
-            &self.clusters,
-            &self.machines,
-            &self.secrets,
-            &self.maps,
-            &self.outputs,
-        ]);
-        if phase > Phase::Missing {
+        let caches: [&dyn Loads; 6] =
+            [&self.configs, &self.clusters, &self.machines, &self.secrets, &self.maps, &self.outputs];
+        self.context.phase(&caches);
+        // A namespace that cannot be read, because it and our Role are gone, stops no other.
+        let phase = |config: &StoredConfig| {
+            let pools =
+                self.pools.get().filter(|_| in_pool(config)).map(|pools| pools.phase_in(&config.meta.namespace));
+            let phases = caches.iter().map(|cache| cache.phase_in(&config.meta.namespace));
+            phases.chain(pools.filter(|phase| *phase != Phase::Missing)).max().unwrap_or(Phase::Loading)
+        };
+        if worst(&caches) == Phase::Loading {
             return Ok(());
         }
-        let pools_known = self.pools.get().is_none_or(|pools| pools.phase() <= Phase::Missing);
         let seen = Seen {
             machines: self.machines.snapshot(),
             pools: self.pools.get().map_or_else(|| [].into_iter().collect(), Cache::snapshot),
@@ -108,10 +109,10 @@ impl Kops<'_> {
         };
         let (outputs, now) = (self.outputs.snapshot(), Instant::now());
         self.unwatched.borrow_mut().retain(|_, (_, due)| now < *due);
-        let configs = configs.iter().filter(|config| !config.meta.is_deleting() && (pools_known || !in_pool(config)));
+        let configs = configs.iter().filter(|config| !config.meta.is_deleting() && phase(config) <= Phase::Missing);
         let configs = configs.map(|config| (config, outputs.get(&config.meta.namespace, &config.meta.name)));
         let reconcile = async |config: &StoredConfig, secret| {
-            if phase == Phase::Missing {
+            if phase(config) == Phase::Missing {
                 let note =
                     Note::new("WaitingForClusterAPI", "Cluster API's Cluster and Machine CRDs are not installed");
                 return Ok(Some(Report::new(Outcome::Waiting(note), config.fields().clone())));

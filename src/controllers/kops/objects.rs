@@ -24,6 +24,14 @@ pub struct Member {
 #[serde(default, rename_all = "camelCase")]
 pub struct MemberSpec {
     pub cluster_name: String,
+    pub bootstrap: Bootstrap,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Bootstrap {
+    /// Set once a Machine has taken its Secret.
+    pub data_secret_name: Option<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]

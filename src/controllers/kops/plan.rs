@@ -38,7 +38,7 @@ pub fn is_ours(secret: &Meta, config: &Meta) -> bool {
     let mut owners = secret.owner_references.iter();
     match secret.label(OUTPUT_LABEL) {
         Some(format) => format == FORMAT && owners.all(|owner| owner.is(&CONFIG) && owner.name == config.name),
-        None => owners.any(|owner| owner.uid == config.uid),
+        None => is_owned(secret, config),
     }
 }
 
@@ -46,12 +46,10 @@ impl Seen {
     /// `secret` is the one that has the config's name.
     pub fn plan(&self, config: &StoredConfig, secret: Option<&Object<Output>>) -> Plan {
         let meta = &config.meta;
-        let member = |resource, members: &'_ Snapshot<Member>| {
-            let owner = meta.owner_references.iter().find(|owner| owner.is(resource))?;
-            Some(members.get(&meta.namespace, &owner.name)?.body.spec.cluster_name.clone())
-        };
-        let (of_machine, of_pool) = (member(&MACHINE, &self.machines), member(&POOL, &self.pools));
-        let cluster_name = of_machine.as_deref().or(of_pool.as_deref());
+        let owner = |resource| meta.owner_references.iter().find(|owner| owner.is(resource));
+        let machine = owner(&MACHINE).and_then(|owner| self.machines.get(&meta.namespace, &owner.name));
+        let pool = owner(&POOL).and_then(|owner| self.pools.get(&meta.namespace, &owner.name));
+        let cluster_name = machine.or(pool).map(|member| member.body.spec.cluster_name.as_str());
         let cluster =
             cluster_name.or(meta.label(CLUSTER_LABEL)).and_then(|name| self.clusters.get(&meta.namespace, name));
         let paused = meta.annotation(PAUSED).is_some() || cluster.is_some_and(|cluster| cluster.body.is_paused());
@@ -64,14 +62,17 @@ impl Seen {
             (Some(name), _) => self.script(config, name),
         };
         let ours = secret.filter(|secret| is_ours(&secret.meta, meta));
-        let served = ours.and_then(|secret| secret.body.served.as_ref());
+        // A Secret left by an earlier config of this name, which this Machine never read, is not its data.
+        let unread = machine.is_some_and(|machine| machine.body.spec.bootstrap.data_secret_name.is_none());
+        let current = ours.filter(|secret| !unread || is_owned(&secret.meta, meta));
+        let served = current.and_then(|secret| secret.body.served.as_ref());
         let next = match (served, &source) {
             _ if secret.is_some() && ours.is_none() => Err(Outcome::Problem(Note::new(
                 "SecretConflict",
                 format!("the Secret {:?} exists and is not ours: delete it, or rename this config", meta.name),
             ))),
             // A Machine reads its Secret once, so that must keep what the Machine booted with.
-            (Some(served), Ok(script)) if of_machine.is_none() && !paused && script.summary.digest != served.digest => {
+            (Some(served), Ok(script)) if machine.is_none() && !paused && script.summary.digest != served.digest => {
                 Ok((&script.summary, Some(*script)))
             }
             (Some(served), _) => Ok((served, None)),
@@ -189,7 +190,11 @@ fn freshness(served: Option<&str>, source: &Result<&Script, Outcome>) -> (&'stat
 }
 
 fn is_marked(secret: &Meta, config: &Meta) -> bool {
-    secret.label(OUTPUT_LABEL).is_some() && secret.owner_references.iter().any(|owner| owner.uid == config.uid)
+    secret.label(OUTPUT_LABEL).is_some() && is_owned(secret, config)
+}
+
+fn is_owned(secret: &Meta, config: &Meta) -> bool {
+    secret.owner_references.iter().any(|owner| owner.uid == config.uid)
 }
 
 fn secret_for(config: &Meta, cluster: Option<&str>, script: Option<&Script>, new: bool) -> Value {

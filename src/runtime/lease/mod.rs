@@ -10,10 +10,10 @@ mod simulation;
 
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 pub use elector::Timings;
 use elector::{Elector, Record, Step};
@@ -40,10 +40,13 @@ pub struct Election {
     pub remedy: &'static str,
 }
 
+/// Untyped, so that no timestamp can fail to decode, and unknown fields survive our updates.
+type Lease = Value;
+
 /// Makes every change to a Lease a wake-up.
 #[derive(Deserialize, PartialEq)]
 struct Watched {
-    spec: Option<serde_json::Value>,
+    spec: Option<Value>,
 }
 
 pub struct Campaign<'a> {
@@ -200,27 +203,28 @@ impl<'a> Campaign<'a> {
             Some(_) => (Verb::Replace, LEASE.path(namespace, name)),
             None => (Verb::Create, LEASE.collection(namespace)),
         };
-        let mut lease = old.unwrap_or_default();
-        lease.metadata.name = Some(name.clone());
-        let (spec, now) = (lease.spec.get_or_insert_default(), Some(MicroTime(Timestamp::now())));
-        if spec.holder_identity.as_deref() != Some(holder) {
-            let handover = i32::from(!holder.is_empty());
-            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(handover)));
-            spec.acquire_time = now.clone();
+        let mut lease = old.unwrap_or_else(|| json!({"metadata": {"name": name}}));
+        let (spec, now) = (&mut lease["spec"], json!(MicroTime(Timestamp::now())));
+        if spec["holderIdentity"] != holder {
+            let transitions =
+                spec["leaseTransitions"].as_i64().map_or(0, |count| count + i64::from(!holder.is_empty()));
+            spec["leaseTransitions"] = i32::try_from(transitions).unwrap_or(0).into();
+            spec["acquireTime"] = now.clone();
         }
-        spec.holder_identity = Some(holder.into());
-        spec.lease_duration_seconds = Some(duration.as_secs_f64().ceil() as i32);
-        spec.renew_time = now;
-        Ok(serde_json::from_str(&api.write(verb, &path, &serde_json::to_value(lease)?).await?)?)
+        spec["holderIdentity"] = holder.into();
+        spec["leaseDurationSeconds"] = (duration.as_secs_f64().ceil() as i32).into();
+        spec["renewTime"] = now;
+        Ok(serde_json::from_str(&api.write(verb, &path, &lease).await?)?)
     }
 
     fn record(&self, lease: &Lease) -> Record {
-        let spec = lease.spec.clone().unwrap_or_default();
-        let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let seconds = lease["spec"]["leaseDurationSeconds"].as_u64().and_then(|seconds| u32::try_from(seconds).ok());
         Record {
-            version: lease.metadata.resource_version.clone().unwrap_or_default(),
-            holder: spec.holder_identity.unwrap_or_default(),
-            duration: seconds.map_or(self.election.timings.lease_duration, Duration::from_secs),
+            version: text(&lease["metadata"]["resourceVersion"]),
+            holder: text(&lease["spec"]["holderIdentity"]),
+            duration: seconds
+                .map_or(self.election.timings.lease_duration, |seconds| Duration::from_secs(seconds.into())),
         }
     }
 }
