@@ -28,7 +28,7 @@ fn from(#[values("git", "package")] origin: &str) {
         install.arg(format!("--git=file://{}", root().display()));
     } else {
         let name = concat!("gitops-operator-", env!("CARGO_PKG_VERSION"));
-        run(cargo(&["package", "--no-verify", "--allow-dirty", "--target-dir"]).arg(folder.path()));
+        run(cargo(&["package", "--no-verify", "--allow-dirty"]).arg("--target-dir").arg(folder.path()));
         run(Command::new("tar").current_dir(&folder).args(["-xzf", &format!("package/{name}.crate")]));
         install.arg("--path").arg(folder.path().join(name));
     }

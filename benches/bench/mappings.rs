@@ -12,10 +12,9 @@ const CHANGES: usize = 15;
 
 /// Returns a function that waits for the next revision of aws-auth whose JSON satisfies a test.
 fn watch(cluster: &Cluster) -> impl FnMut(&dyn Fn(&str) -> bool) + use<> {
-    let mut lines = cluster
-        .stream("/api/v1/namespaces/kube-system/configmaps?watch=true&fieldSelector=metadata.name%3Daws-auth")
-        .lines();
-    lines.next();
+    let since = text(&cluster.get(AWS_AUTH)["metadata"]["resourceVersion"]);
+    let query = format!("watch=true&fieldSelector=metadata.name%3Daws-auth&resourceVersion={since}");
+    let mut lines = cluster.stream(&format!("/api/v1/namespaces/kube-system/configmaps?{query}")).lines();
     move |wanted| while !wanted(&lines.next().unwrap().unwrap()) {}
 }
 
@@ -34,7 +33,12 @@ fn writes(cluster: &Cluster, since: usize, resource: impl Fn(&Value) -> bool) ->
 
 /// One run on a cluster of its own. `peer` is the peer's binary, or None for ours.
 fn measure(samples: &mut Samples, peer: Option<&str>) {
-    let cluster = installed(json!({}));
+    let cluster = installed(json!({"crds": {"enabled": peer.is_none()}}));
+    if peer.is_some() {
+        // It cannot decode our status, and its own CRD has none.
+        cluster.create(stand_in_crd("iamauthenticator.k8s.aws/v1alpha1", "IAMIdentityMapping", "Cluster", false));
+        cluster.await_crds();
+    }
     cluster.create(aws_auth(json!({"mapRoles": "[]\n"})));
     // The peer has no webhook, so the measured requests pass none on either side.
     cluster.patch(WEBHOOK, json!({"webhooks": null}));
