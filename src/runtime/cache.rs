@@ -109,7 +109,12 @@ impl<B: Body> Cache<B> {
             return Err(Error::Stale);
         }
         change(&mut object);
-        self.write(Verb::Replace, &self.path(meta), object).await
+        self.replace(meta, object).await
+    }
+
+    /// `object` must carry the version that it was made from.
+    pub async fn replace(&self, meta: &Meta, object: Value) -> Result<Meta, Error> {
+        self.write(Verb::Replace, &self.path(meta), self.typed(object)).await
     }
 
     pub async fn delete(&self, meta: &Meta) -> Result<(), Error> {

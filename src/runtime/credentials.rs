@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::*;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::names::sha256;
+use super::names::{is_dns_label, sha256};
 
 pub enum Source {
     /// kube itself reloads the service account's token and CA.
@@ -76,6 +76,10 @@ async fn load_files(paths: &[PathBuf]) -> Result<Credentials, String> {
     }
     let current = file.contexts.iter().find(|c| Some(&c.name) == file.current_context.as_ref());
     let context = current.and_then(|named| named.context.clone()).unwrap_or_default();
+    let namespace = context.namespace.filter(|namespace| !namespace.is_empty());
+    if let Some(namespace) = namespace.as_ref().filter(|namespace| !is_dns_label(namespace)) {
+        return Err(format!("its context's namespace, {namespace:?}, is not a valid name"));
+    }
     let encoded = |path: Option<String>| {
         let bytes = path.map(|path| read(&path)).transpose()?;
         Ok::<_, String>(bytes.map(|bytes| BASE64_STANDARD.encode(bytes)))
@@ -101,11 +105,7 @@ async fn load_files(paths: &[PathBuf]) -> Result<Credentials, String> {
     // By way of a Value, which sorts the keys of the kubeconfig's hash maps.
     let digest = sha256(serde_json::to_value(&file).map_err(|e| e.to_string())?.to_string().as_bytes());
     let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-    Ok(Credentials {
-        config: config.map_err(explain)?,
-        namespace: context.namespace.filter(|namespace| !namespace.is_empty()),
-        digest,
-    })
+    Ok(Credentials { config: config.map_err(explain)?, namespace, digest })
 }
 
 fn read(path: &str) -> Result<Vec<u8>, String> {

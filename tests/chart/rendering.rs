@@ -136,6 +136,21 @@ fn crds_are_kept_from_helm_and_argo_cd_alike(#[values(true, false)] keep: bool) 
     }
 }
 
+/// In YAML, `key:` with nothing after it is null, and Helm then drops the default.
+#[test]
+fn a_value_left_blank_is_the_same_as_an_empty_one() {
+    fn blanked(value: &Value) -> Value {
+        match value.as_object() {
+            _ if [json!(""), json!([]), json!({})].contains(value) => Value::Null,
+            Some(fields) => fields.iter().map(|(key, value)| (key.clone(), blanked(value))).collect(),
+            None => value.clone(),
+        }
+    }
+    let defaults = yaml_documents(&run(tool("helm").args(["show", "values", CHART]))).remove(0);
+    let values = merged(defaults, merged(monitored(), only(&GATES)));
+    assert_eq!(template(&blanked(&values)), Ok(template(&values).unwrap()));
+}
+
 #[test]
 fn with_milo_the_host_gets_a_refreshing_mount_and_nothing_of_compliance() {
     let objects = render(merged(example_values("milo"), only(&GATES)));

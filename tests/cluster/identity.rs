@@ -53,6 +53,8 @@ fn a_mapping_comes_and_goes_beside_foreign_entries_that_keep_every_byte() {
         format!("{NODE_ENTRY}- {{roleARN: {}, groups: [system:masters]}}\n", role("ops")).replace('\n', "\r\n");
     let data = json!({"mapRoles": foreign, "mapAccounts": "- 012345670123\n", "other": "x"});
     let cluster = with_map(data.clone());
+    let rest = json!({"binaryData": {"b": "AAE="}, "metadata": {"labels": {"a": "b"}, "annotations": {"c": "d"}, "finalizers": ["example.com/f"]}});
+    cluster.patch(AWS_AUTH, rest.clone());
     let operator = cluster.operate(only(&[GATE]));
     operator.await_pass(GATE);
     assert!(cluster.writes_of(&operator).is_empty());
@@ -78,7 +80,11 @@ fn a_mapping_comes_and_goes_beside_foreign_entries_that_keep_every_byte() {
     cluster.delete(&late);
     let _operator = cluster.launch().start();
     cluster.field_becomes(AWS_AUTH, "/data", data);
-    assert_eq!(cluster.get(AWS_AUTH)["metadata"]["annotations"], Value::Null);
+    let stored = cluster.get(AWS_AUTH);
+    assert_eq!(
+        (merged(stored.clone(), rest), &stored["metadata"]["annotations"][RECORD]),
+        (stored.clone(), &Value::Null)
+    );
 }
 
 #[test]
@@ -86,7 +92,7 @@ fn another_clients_appends_survive_between_our_read_and_our_write() {
     let cluster = with_map(json!({"mapRoles": NODE_ENTRY}));
     let (proxy, kube, mut first) = (Proxy::to(&cluster), Kube::clone(&cluster), true);
     proxy.set(move |line| {
-        if line.starts_with("PATCH") && std::mem::take(&mut first) {
+        if line.starts_with(&format!("PUT {AWS_AUTH}")) && std::mem::take(&mut first) {
             append(&kube, "fargate-pods");
         }
         Fault::Pass

@@ -68,7 +68,8 @@ fn a_wrong_configuration_exits_with_one_message_and_releases_the_hosts_lease() {
     let broken = milo.write("broken", "users:\n- name: a\n  user: {token: \"very-secret}\n");
     let no_key = kubeconfig(milo.address(), json!({"client-certificate": "/nonexistent/tls.crt"}), "a");
     let stranger = kubeconfig(milo.address(), inline(&Authority::new().issue(MILO_USER, 3600)), "milo-system");
-    let cases: [(PathBuf, &str, &[&str]); 8] = [
+    let cases: [(PathBuf, &str, &[&str]); 9] = [
+        (credentials(&milo, MILO_USER, "Milo System"), "", &["\"Milo System\", is not a valid name"]),
         ("/nonexistent/kubeconfig".into(), "", &["/nonexistent/kubeconfig", "milo.kubeconfigSecret"]),
         (broken.clone(), "", &[broken.to_str().unwrap(), "line 3"]),
         (milo.write("no-key", no_key), "", &["/nonexistent/tls.crt"]),

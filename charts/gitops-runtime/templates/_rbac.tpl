@@ -78,7 +78,7 @@ subjects:
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [aws-auth]
-  verbs: [list, watch{{ if not .Values.identity.dryRun }}, create, patch{{ end }}]
+  verbs: [list, watch{{ if not .Values.identity.dryRun }}, create, patch, update{{ end }}]
 {{- end }}
 
 {{- define "gitops-runtime.rules.gitSources" }}

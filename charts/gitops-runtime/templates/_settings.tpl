@@ -14,7 +14,7 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "feature-gates" (join "," $gates)
   "milo-kubeconfig" (include "gitops-runtime.miloKubeconfig" .)
   "leader-elect" (toString $v.leaderElection.enabled)
-  "leader-election-namespace" $v.leaderElection.namespace
+  "leader-election-namespace" ($v.leaderElection.namespace | default "")
   "leader-election-id" (include "gitops-runtime.leaseName" .)
   "leader-elect-lease-duration" $v.leaderElection.leaseDuration
   "leader-elect-renew-deadline" $v.leaderElection.renewDeadline
@@ -31,7 +31,7 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "git-sources-allow-application-sets" (toString $v.gitSources.allowApplicationSets)
   "identity-adopt-existing" (toString $v.identity.adoptExisting)
   "identity-dry-run" (toString $v.identity.dryRun)
-  "identity-mappings" (toJson $v.identity.mappings)
+  "identity-mappings" ($v.identity.mappings | default list | toJson)
   "kops-namespaces" (join "," $v.kops.namespaces)
   | toJson | replace "$" "$$" }}
 {{- end }}

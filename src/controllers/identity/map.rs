@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use k8s_openapi::ByteString;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::list::{Key, List};
-use super::record::ANNOTATION;
+use super::record::{ANNOTATION, Record};
 use crate::runtime::api::FIELD_MANAGER;
 use crate::runtime::object::Object;
 use crate::runtime::status::Note;
@@ -19,32 +20,40 @@ pub const NAME: &str = "aws-auth";
 const MOST_DATA: usize = (1 << 20) - 512;
 const MOST_ANNOTATIONS: usize = (256 << 10) - 512;
 
+/// Whole, so that it can be written back with no read. The server handles that in less than half
+/// the time of a patch.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ConfigMap {
     data: BTreeMap<String, String>,
     binary_data: BTreeMap<String, ByteString>,
-    metadata: Managed,
-}
-
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Managed {
-    managed_fields: Vec<Manager>,
-}
-
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Manager {
-    manager: String,
-    time: String,
+    immutable: Option<bool>,
+    metadata: Value,
 }
 
 impl ConfigMap {
     /// The field manager that wrote last, other than us.
     pub fn rival(&self) -> &str {
-        let others = self.metadata.managed_fields.iter().filter(|m| m.manager != FIELD_MANAGER);
-        others.max_by_key(|m| &m.time).map_or("unknown", |m| &m.manager)
+        let managers = self.metadata["managedFields"].as_array().into_iter().flatten();
+        let last = managers.filter(|m| m["manager"] != FIELD_MANAGER).max_by_key(|m| m["time"].as_str());
+        last.and_then(|m| m["manager"].as_str()).unwrap_or("unknown")
+    }
+
+    /// The object with new lists and a new record, still at the version that was read.
+    pub fn with(&self, lists: &[Rc<List>], record: &Record) -> Value {
+        let mut object = json!({"metadata": self.metadata, "data": self.data});
+        if !self.binary_data.is_empty() || self.immutable.is_some() {
+            (object["binaryData"], object["immutable"]) = (json!(self.binary_data), json!(self.immutable));
+        }
+        for list in lists {
+            object["data"][list.key.name()] = list.text.as_str().into();
+        }
+        let annotations = &mut object["metadata"]["annotations"];
+        match (record.encode(), annotations.as_object_mut()) {
+            (Some(text), _) => annotations[ANNOTATION] = text.into(),
+            (None, annotations) => drop(annotations.map(|all| all.remove(ANNOTATION))),
+        }
+        object
     }
 }
 

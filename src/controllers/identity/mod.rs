@@ -16,12 +16,13 @@ mod tests;
 mod view;
 mod yaml;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::time::Instant;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-use serde_json::json;
 
 pub use api::MAPPING;
 use contest::Contest;
@@ -51,7 +52,7 @@ struct Identity<'a> {
     context: &'a Context,
     view: &'a View,
     /// The record as it last stood, in case the annotation is stripped.
-    remembered: Record,
+    remembered: Rc<Record>,
     /// What deleted mappings last said about their entries. The record may not have caught up.
     last_wishes: HashMap<Digest, OnDelete>,
     contest: Contest,
@@ -65,7 +66,7 @@ pub async fn run(context: Context, flags: Flags) {
     let mut identity = Identity {
         context: &context,
         view: &view,
-        remembered: Record::default(),
+        remembered: Rc::default(),
         last_wishes: HashMap::new(),
         contest: Contest::default(),
     };
@@ -103,7 +104,7 @@ impl Identity<'_> {
             Some(Err(Unreadable::Newer(version))) => return self.stand_back(&objects, &about, version).await,
             decoded => decoded.and_then(Result::ok),
         };
-        let record = self.working_record(stored.clone(), &objects, &crd);
+        let record = self.working_record(stored.as_ref(), &objects, &crd);
         let owners: HashSet<_> = mappings.iter().map(|mapping| mapping.owner).collect();
         let any_deleted = record.0.values().any(|claim| *claim.origin == crd && !owners.contains(&claim.owner));
         let crd_is_live = any_deleted
@@ -151,29 +152,29 @@ impl Identity<'_> {
         written
     }
 
-    fn working_record(&self, stored: Option<Record>, objects: &[&StoredMapping], crd: &str) -> Record {
-        let mut record = stored.unwrap_or_else(|| {
+    fn working_record<'a>(&self, stored: Option<&'a Record>, objects: &[&StoredMapping], crd: &str) -> Cow<'a, Record> {
+        let rebuild = || {
             let mut record = view::claims_in_status(objects, crd);
             record.0.extend(self.remembered.0.clone());
-            record
-        });
-        for claim in record.0.values_mut() {
-            claim.on_delete = self.last_wishes.get(&claim.owner).copied().unwrap_or(claim.on_delete);
+            Cow::Owned(record)
+        };
+        let mut record = stored.map_or_else(rebuild, Cow::Borrowed);
+        if !self.last_wishes.is_empty() {
+            for claim in record.to_mut().0.values_mut() {
+                claim.on_delete = self.last_wishes.get(&claim.owner).copied().unwrap_or(claim.on_delete);
+            }
         }
         record
     }
 
     /// The lists and the record go in one request, so they never disagree.
     async fn write(&self, found: Option<&Object<ConfigMap>>, plan: &Plan) -> Result<(), Error> {
-        let mut change = json!({"metadata": {"annotations": {ANNOTATION: plan.record.encode()}}, "data": {}});
-        for list in &plan.lists {
-            change["data"][list.key.name()] = list.text.as_str().into();
-            self.view.parsed.remember(list);
-        }
+        plan.lists.iter().for_each(|list| self.view.parsed.remember(list));
+        let (maps, Plan { lists, record, .. }) = (&self.view.maps, plan);
         match found {
-            Some(map) => self.view.maps.merge(&map.meta, change).await?,
-            None if plan.lists.is_empty() => return Ok(()),
-            None => self.view.maps.create_by_name(NAMESPACE, NAME, change).await?,
+            Some(map) => maps.replace(&map.meta, map.body.with(lists, record)).await?,
+            None if lists.is_empty() => return Ok(()),
+            None => maps.create_by_name(NAMESPACE, NAME, ConfigMap::default().with(lists, record)).await?,
         };
         tracing::info!(owned = plan.record.0.len(), "wrote aws-auth");
         Ok(())
@@ -201,8 +202,7 @@ impl Identity<'_> {
         }
         let held =
             plan.contested.iter().filter_map(|principal| Some((*principal, input.written.0.get(principal)?.clone())));
-        self.remembered = plan.record.clone();
-        self.remembered.0.extend(held);
+        self.remembered = Record(plan.record.0.clone().into_iter().chain(held).collect()).into();
         self.last_wishes.clear();
         for parting in &plan.partings {
             match (parting, report::warning(parting)) {

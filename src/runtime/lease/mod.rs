@@ -61,7 +61,8 @@ pub struct Campaign<'a> {
 
 impl<'a> Campaign<'a> {
     pub fn new(api: &Api, election: &'a Election) -> Self {
-        let deadline = (election.timings.renew_deadline / 2).max(Duration::from_secs(1));
+        // Two attempts fit in the deadline, with time left for the replies.
+        let deadline = (election.timings.renew_deadline * 2 / 5).max(Duration::from_secs(1));
         Self {
             api: api.with_deadline(deadline),
             elector: Elector::new(&api.process().identity, election.timings),
