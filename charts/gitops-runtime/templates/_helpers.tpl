@@ -52,7 +52,7 @@ metadata:
 {{/* The path of Milo's kubeconfig, or nothing. */}}
 {{- define "gitops-runtime.miloKubeconfig" -}}
 {{- with .Values.milo }}
-{{- if .kubeconfigSecret.name }}/var/run/secrets/gitops-runtime/milo/{{ .kubeconfigSecret.key }}{{ else }}{{ .kubeconfigPath }}{{ end }}
+{{- if .kubeconfigSecret.name }}/var/run/secrets/gitops-runtime/milo/{{ .kubeconfigSecret.key }}{{ else }}{{ .kubeconfigPath | default "" }}{{ end }}
 {{- end }}
 {{- end }}
 
@@ -83,7 +83,7 @@ metadata:
 {{- if and .Values.webhook.enabled .Values.webhook.certificate.certManager.enabled }}
 {{- include "gitops-runtime.fullname" . }}-webhook-tls
 {{- else if .Values.webhook.enabled }}
-{{- .Values.webhook.certificate.existingSecret }}
+{{- .Values.webhook.certificate.existingSecret | default "" }}
 {{- end }}
 {{- end }}
 
