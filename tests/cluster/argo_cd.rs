@@ -6,6 +6,9 @@ use std::process::Command;
 use crate::support::helm::NAMESPACE;
 use crate::support::*;
 
+/// The foreground form would wait for a garbage collector, which a bare API server lacks.
+const CASCADE: &str = "resources-finalizer.argocd.argoproj.io/background";
+
 /// Argo CD's controller has no flag to keep its metrics on loopback, so where the machine allows,
 /// the test runs again in a network of its own. Says whether that has happened.
 fn ran_in_private_network(test: &str) -> bool {
@@ -151,7 +154,7 @@ fn a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source() {
             json!({"source": argo.commit(name, &[content]), "syncPolicy": {"automated": {}, "retry": {"limit": 0}}});
         merged(
             application("", name, project, destination),
-            json!({"spec": spec, "metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}),
+            json!({"spec": spec, "metadata": {"finalizers": [CASCADE]}}),
         )
     };
     let apps = [
@@ -201,11 +204,10 @@ fn a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source() {
 
     let uid = cluster.get(&workload)["metadata"]["uid"].clone();
     cluster.patch(&team, json!({"spec": {"sourceNamespace": "cf-moved"}}));
-    cluster.field_becomes(&team_app("cf-moved", "web"), "/status/health/status", json!("Healthy"));
-    cluster.patch(
-        &at(APPLICATIONS, "team"),
-        json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}),
-    );
+    cluster.field_becomes(&team_app("cf-moved", "web"), "/status/operationState/phase", json!("Succeeded"));
+    cluster.field_becomes(&team_app("cf-moved", "web"), "/status/sync/status", json!("Synced"));
+    cluster.field_becomes(&at(APPLICATIONS, "team"), "/status/operationState/phase", json!("Succeeded"));
+    cluster.patch(&at(APPLICATIONS, "team"), json!({"metadata": {"finalizers": [CASCADE]}}));
     cluster.delete(&team);
     cluster.gone(&at(APPLICATIONS, "team"));
     cluster.gone(&at(PROJECTS, "team-restricted"));
@@ -213,9 +215,12 @@ fn a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source() {
     assert_eq!(cluster.get(&workload)["metadata"]["uid"], uid);
     assert_eq!(cluster.get(&team_app("cf-team", "web"))["metadata"]["deletionTimestamp"], Value::Null);
 
-    // Argo CD can still finish deleting the team's apps, since their project is there.
+    // Argo CD can still finish deleting the team's apps, since their project is there. The old copy
+    // of the workload's app goes without cascading, as docs/git-sources.md says.
+    cluster.patch(&team_app("cf-team", "web"), json!({"metadata": {"finalizers": null}}));
     for namespace in ["cf-team", "cf-moved"] {
         ["web", "binding", "other-namespace"].iter().for_each(|name| cluster.delete(&team_app(namespace, name)));
     }
     cluster.gone(&at(PROJECTS, "team"));
+    cluster.gone(&workload);
 }
