@@ -203,9 +203,9 @@ fn drift_is_repaired_until_it_becomes_a_fight_which_delays_no_revocation() {
         set_roles(&cluster, &drifted);
         becomes(|| cluster.map_roles(), good.as_str());
     }
+    assert_has(cluster.warning("Contested"), "\"terraform\"");
     set_roles(&cluster, &drifted);
     cluster.reaches(&dev, "False Contested");
-    until("the rival to be named", || json!(cluster.events("Contested")).to_string().contains("terraform"));
     cluster.delete(&leaver);
     until("the revocation", || !has_role(&cluster.map_roles(), "leaver"));
     assert!(drifted.starts_with(&cluster.map_roles()));

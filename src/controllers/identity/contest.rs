@@ -7,17 +7,22 @@ const MOST_REPAIRS: usize = 5;
 const WINDOW: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Contest(VecDeque<Instant>);
+pub struct Contest {
+    repairs: VecDeque<Instant>,
+    /// The field manager whose write was last undone. Our repair erases that from the object.
+    pub rival: String,
+}
 
 impl Contest {
-    pub fn repaired(&mut self, now: Instant) {
-        self.0.push_front(now);
-        self.0.truncate(MOST_REPAIRS);
+    pub fn repaired(&mut self, now: Instant, rival: &str) {
+        self.repairs.push_front(now);
+        self.repairs.truncate(MOST_REPAIRS);
+        self.rival = rival.into();
     }
 
     /// When repairs may go on, if they are paused.
     pub fn paused_until(&self, now: Instant) -> Option<Instant> {
-        self.0.get(MOST_REPAIRS - 1).map(|oldest| *oldest + WINDOW).filter(|until| now < *until)
+        self.repairs.get(MOST_REPAIRS - 1).map(|oldest| *oldest + WINDOW).filter(|until| now < *until)
     }
 }
 
@@ -31,7 +36,7 @@ mod tests {
         let at = |seconds| start + Duration::from_secs(seconds);
         for seconds in 0..5 {
             assert_eq!(contest.paused_until(at(seconds)), None);
-            contest.repaired(at(seconds));
+            contest.repaired(at(seconds), "rival");
         }
         assert_eq!(contest.paused_until(at(59)), Some(at(60)));
         assert_eq!(contest.paused_until(at(60)), None);

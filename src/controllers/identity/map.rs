@@ -33,10 +33,10 @@ pub struct ConfigMap {
 
 impl ConfigMap {
     /// The field manager that wrote last, other than us.
-    pub fn rival(&self) -> &str {
+    pub fn rival(&self) -> Option<&str> {
         let managers = self.metadata["managedFields"].as_array().into_iter().flatten();
         let last = managers.filter(|m| m["manager"] != FIELD_MANAGER).max_by_key(|m| m["time"].as_str());
-        last.and_then(|m| m["manager"].as_str()).unwrap_or("unknown")
+        last.and_then(|m| m["manager"].as_str())
     }
 
     /// The object with new lists and a new record, still at the version that was read.

@@ -138,7 +138,7 @@ impl Identity<'_> {
         }
         if let Some(until) = paused {
             context.again_at(until);
-            let rival = found.map_or("unknown", |map| map.body.rival());
+            let rival = &self.contest.rival;
             let message = format!(
                 "our entries were reverted five times in a minute, last by the field manager {rival:?}; repairs are slowed until it stops"
             );
@@ -190,6 +190,7 @@ impl Identity<'_> {
         about: &Meta,
     ) -> Result<(), Error> {
         if self.view.flags.identity_dry_run {
+            self.last_wishes.clear();
             return Ok(());
         }
         let restores_record = stored.is_none() && !input.record.0.is_empty() && !plan.record.0.is_empty();
@@ -197,7 +198,7 @@ impl Identity<'_> {
         {
             self.write(found, plan).await?;
             if plan.repairs || restores_record {
-                self.contest.repaired(Instant::now());
+                self.contest.repaired(Instant::now(), found.and_then(|map| map.body.rival()).unwrap_or("unknown"));
             }
         }
         let held =
