@@ -109,7 +109,8 @@ impl Cluster {
         server.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]);
         server.args(["--authorization-mode=RBAC", "--service-account-issuer=https://127.0.0.1"]);
         // Services get loopback addresses, so the server can call a webhook that runs beside it.
-        server.arg("--service-cluster-ip-range=127.0.100.0/24").args(flags);
+        // The range follows from the port, so that two clusters never hand out the same address.
+        server.arg(format!("--service-cluster-ip-range=127.{}.{}.0/24", port / 256, port % 256)).args(flags);
 
         let address = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": BASE64_STANDARD.encode(authority.pem())});
         let admin = write("admin.kubeconfig", &kubeconfig(address, json!({"token": token}), NAMESPACE).to_string());
