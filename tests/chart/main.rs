@@ -4,6 +4,7 @@
 mod support;
 
 mod comment;
+mod dockerfile;
 mod generated;
 mod health_check;
 mod rendering;
