@@ -230,9 +230,9 @@ fn a_rival_that_restores_an_older_copy_is_a_fight_too() {
 }
 
 #[test]
-fn an_entry_that_a_policy_refuses_delays_no_revocation() {
+fn an_entry_that_a_policy_refuses_delays_no_update_and_no_revocation() {
     let (cluster, _operator) = start();
-    let leaver = mapped(&cluster, mapping("leaver"));
+    let [leaver, mover] = ["leaver", "mover"].map(|name| mapped(&cluster, mapping(name)));
     let policy = |kind, spec| {
         cluster.create(object("admissionregistration.k8s.io/v1", kind, "", "no-bad", json!({"spec": spec})))
     };
@@ -245,10 +245,24 @@ fn an_entry_that_a_policy_refuses_delays_no_revocation() {
     until("the policy", || !cluster.request("PATCH", &format!("{AWS_AUTH}?dryRun=All"), &trial).is_ok());
     let bad = cluster.create(mapping("bad"));
     cluster.reaches(&bad, "False RequestRefused");
+    cluster.patch(&leaver, json!({"spec": {"groups": ["demoted"]}}));
+    until("the update", || cluster.map_roles().contains("demoted"));
+    // An update that is refused in turn holds back no revocation either.
+    cluster.patch(&mover, json!({"spec": {"username": "role/bad"}}));
+    assert_eq!(cluster.reaches(&mover, "False RequestRefused")["status"]["writtenARN"], role("mover"));
     cluster.delete(&leaver);
+    until("the revocation", || !has_role(&cluster.map_roles(), "leaver"));
+
+    // The last entry goes, and the record with it. Status must not claim it back.
+    cluster.patch(&mover, json!({"spec": {"arn": role("bad-too"), "username": "mover"}}));
     becomes(|| cluster.map_roles(), NODE_ENTRY);
+    cluster.field_becomes(&mover, "/status/ownedEntry", Value::Null);
+    let theirs =
+        format!("{NODE_ENTRY}- {{rolearn: '{}', username: mover, groups: [developers, viewers]}}\n", role("mover"));
+    set_roles(&cluster, &theirs);
     cluster.delete(&binding);
     cluster.reaches(&bad, "True Mapped");
+    assert!(cluster.map_roles().starts_with(&theirs));
 }
 
 #[test]

@@ -124,18 +124,29 @@ impl List {
     /// Returns a function that spells an entry in this list's style. It keeps CRLF if there is any.
     pub fn speller(&self) -> impl Fn(&Wanted) -> String {
         let end = self.line_end();
-        move |wanted| {
-            let (field, arn, username) =
-                (self.key.arn_field(), Quoted(&wanted.arn.text), Quoted(&wanted.grant.username));
-            let groups: Vec<_> = wanted.grant.groups.iter().map(|group| Quoted(group).to_string()).collect();
-            match self.style {
-                Style::Flow => format!(r#"{{"{field}":{arn},"username":{username},"groups":[{}]}}"#, groups.join(",")),
-                Style::Block { indent, .. } => {
-                    let (pad, groups) = (" ".repeat(indent), groups.join(", "));
-                    format!("{pad}- {field}: {arn}{end}{pad}  username: {username}{end}{pad}  groups: [{groups}]{end}")
-                }
+        move |wanted| self.spell(&wanted.arn.text, &wanted.grant, end)
+    }
+
+    fn spell(&self, arn: &str, grant: &Grant, end: &str) -> String {
+        let (field, arn, username) = (self.key.arn_field(), Quoted(arn), Quoted(&grant.username));
+        let groups: Vec<_> = grant.groups.iter().map(|group| Quoted(group).to_string()).collect();
+        match self.style {
+            // In the order of an entry's `value`, so that it reads back as the same text.
+            Style::Flow => format!(r#"{{"groups":[{}],"{field}":{arn},"username":{username}}}"#, groups.join(",")),
+            Style::Block { indent, .. } => {
+                let (pad, groups) = (" ".repeat(indent), groups.join(", "));
+                format!("{pad}- {field}: {arn}{end}{pad}  username: {username}{end}{pad}  groups: [{groups}]{end}")
             }
         }
+    }
+
+    pub fn is_in_our_spelling(&self, index: usize) -> bool {
+        let entry = &self.entries[index];
+        let text = match self.style {
+            Style::Block { .. } => self.text.get(entry.lines.clone()).unwrap_or_default(),
+            Style::Flow => &entry.value,
+        };
+        text.lines().eq(self.spell(&entry.arn, &entry.grant, "\n").lines())
     }
 
     fn line_end(&self) -> &'static str {

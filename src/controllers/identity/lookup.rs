@@ -53,15 +53,17 @@ impl<'a> Lookup<'a> {
         self.map.lists.iter().filter_map(|list| list.as_ref().err()).find(|broken| broken.mentions(arn))
     }
 
-    /// The entry that a claim is about: one that is as we wrote it, or else the principal's only
-    /// one, which has drifted. Among several that all differ we cannot tell, so none is ours.
+    /// The entry that a claim is about: one that says what we wrote, in our spelling if there is a
+    /// choice, or else the principal's only one, which has drifted. Among several that all differ we
+    /// cannot tell, so none is ours.
     pub fn claimed(&self, principal: &Principal, claim: &Claim, wanted: Option<&Wanted>) -> Option<Place<'a>> {
         let places = self.places(principal);
         let as_written = |place: &&Place| match wanted.filter(|wanted| wanted.digest == claim.grant) {
             Some(wanted) => place.entry().grant == wanted.grant,
             None => place.entry().grant.digest() == claim.grant,
         };
-        places.iter().find(as_written).copied().or_else(|| match places {
+        let respelled = |place: &&Place| places.len() > 1 && !place.list.is_in_our_spelling(place.index);
+        places.iter().filter(as_written).min_by_key(respelled).copied().or_else(|| match places {
             [only] if !self.exact_only && self.broken_mentioning(&only.entry().arn).is_none() => Some(*only),
             _ => None,
         })

@@ -29,7 +29,7 @@ use contest::Contest;
 pub use flags::Flags;
 use list::Key;
 use map::{ConfigMap, NAME, NAMESPACE};
-use plan::{Fate, Input, Mapping, Parting, Plan, owner_digest};
+use plan::{Fate, Hold, Input, Mapping, Parting, Plan, owner_digest};
 use record::{ANNOTATION, Digest, OnDelete, Record, Unreadable};
 use view::StoredMapping;
 pub use view::View;
@@ -128,9 +128,15 @@ impl Identity<'_> {
         let mut written = self.carry_out(&plan, &input, stored.as_ref(), found, &about).await;
         // A policy that refuses one new entry must not keep anyone's access alive.
         if let Some(refusal) = written.as_ref().err().and_then(Error::refusal) {
-            let input = Input { refused: Some(&refusal), ..input };
-            plan = plan::plan(&input, &map);
-            written = self.carry_out(&plan, &input, stored.as_ref(), found, &about).await.and(written);
+            for hold in [Hold::NewEntries, Hold::AllButRevocations] {
+                let input = Input { refused: Some((hold, &refusal)), ..input.clone() };
+                plan = plan::plan(&input, &map);
+                let partly = self.carry_out(&plan, &input, stored.as_ref(), found, &about).await;
+                if partly.as_ref().err().and_then(Error::refusal).is_none() {
+                    written = partly.and(written);
+                    break;
+                }
+            }
             context.raise(&Resource::CONFIG_MAP, &about, &refusal).await;
         }
         if written.as_ref().is_err_and(|error| error.retry() != Retry::Later) {
@@ -147,7 +153,7 @@ impl Identity<'_> {
         self.announce(&plan, &mappings, &about).await;
         let fates = objects.iter().copied().zip(&plan.fates[mappings.len() - objects.len()..]);
         let dry_run = view.flags.identity_dry_run;
-        let status = async |object: &StoredMapping, fate: &Fate| Ok(Some(report::report(object, fate, dry_run)));
+        let status = async |object: &StoredMapping, fate: &Fate| Ok(Some(report::report(object, fate, &plan, dry_run)));
         context.each_input(&view.mappings, fates, status).await;
         written
     }
@@ -194,8 +200,11 @@ impl Identity<'_> {
             return Ok(());
         }
         let restores_record = stored.is_none() && !input.record.0.is_empty() && !plan.record.0.is_empty();
-        if !plan.lists.is_empty() || plan.record != *stored.unwrap_or(input.record) || (restores_record && input.repair)
-        {
+        let writes_record = match stored {
+            Some(stored) => plan.record != *stored,
+            None => !plan.record.0.is_empty() && (input.repair || plan.record != *input.record),
+        };
+        if !plan.lists.is_empty() || writes_record {
             self.write(found, plan).await?;
             if plan.repairs || restores_record {
                 self.contest.repaired(Instant::now(), found.and_then(|map| map.body.rival()).unwrap_or("unknown"));

@@ -44,8 +44,14 @@ pub struct Input<'a> {
     pub repair: bool,
     /// The record as we last wrote it. Another writer may have put back an older one.
     pub written: &'a Record,
-    /// The server refused the full plan for this reason, so only revocations are tried.
-    pub refused: Option<&'a Note>,
+    /// The server refused the full plan for this reason, so a part of it is held back.
+    pub refused: Option<(Hold, &'a Note)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hold {
+    NewEntries,
+    AllButRevocations,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +101,15 @@ pub struct Plan {
     /// The repairs that it holds back.
     pub contested: Vec<Principal>,
     pub broken: Vec<(Key, Note)>,
+}
+
+impl Plan {
+    /// Whether the object `name` still has a claim to `arn` once this is written.
+    pub fn leaves_with(&self, name: &str, arn: &str) -> bool {
+        let principal = Principal::of_arn(arn);
+        let owns = |claim: &Claim| claim.owner == owner_digest(false, name);
+        self.record.0.get(&principal).is_some_and(owns) || self.contested.contains(&principal)
+    }
 }
 
 pub fn plan(input: &Input, map: &Map) -> Plan {
@@ -248,6 +263,8 @@ impl<'a> Planner<'a> {
         let foreign = self.lookup.foreign(&wanted.principal, ours);
         if let Some(note) = self.lookup.conflict(&foreign, wanted) {
             match ours {
+                // Kept, ours could shadow the foreign entry for good. Only nodes are worth that.
+                Some(place) if mapping.on_delete == OnDelete::Keep => self.retire(place, OnDelete::Default),
                 Some(place) => self.retire(place, mapping.on_delete),
                 None => drop(self.plan.record.0.remove(&wanted.principal)),
             }
@@ -288,14 +305,11 @@ impl<'a> Planner<'a> {
             let message = "it does not fit: aws-auth holds 1 MiB of data and 256 KiB of annotations. Remove mappings, or use EKS access entries";
             Note::new("AwsAuthFull", message)
         };
+        let is_new = || !record.0.contains_key(&wanted.principal);
         match (change, refused) {
             (Change::None, _) => return Ok(()),
-            (_, Some(note)) => return Err((*note).clone()),
-            _ if !record.0.contains_key(&wanted.principal)
-                && (self.plan.record.0.len() + 1) * CLAIM_BYTES > self.map.record_room =>
-            {
-                return Err(full());
-            }
+            (_, Some((hold, note))) if *hold == Hold::AllButRevocations || is_new() => return Err((*note).clone()),
+            _ if is_new() && (self.plan.record.0.len() + 1) * CLAIM_BYTES > self.map.record_room => return Err(full()),
             _ if ours.is_some_and(|place| place.entry().aliased) => return Err(aliased(&wanted.arn.text)),
             _ => {}
         }

@@ -2,13 +2,13 @@
 
 use super::api::MappingFields;
 use super::mapping::Wanted;
-use super::plan::{Change, Fate, Mapping, Parting, aliased};
+use super::plan::{Change, Fate, Mapping, Parting, Plan, aliased};
 use super::record::OnDelete;
 use super::view::{ON_DELETE, StoredMapping, on_delete};
 use crate::runtime::status::{Note, Outcome, Report};
 
 /// The status of `object` once the plan has been written, or in a dry run instead of that.
-pub fn report(object: &StoredMapping, fate: &Fate, dry_run: bool) -> Report<MappingFields> {
+pub fn report(object: &StoredMapping, fate: &Fate, plan: &Plan, dry_run: bool) -> Report<MappingFields> {
     let before = object.fields();
     let checked = match object.spec() {
         Ok(checked) => checked,
@@ -16,8 +16,11 @@ pub fn report(object: &StoredMapping, fate: &Fate, dry_run: bool) -> Report<Mapp
     };
     let wanted = checked.wanted.as_ref().ok();
     let arn = wanted.map(|wanted| wanted.arn.text.clone());
+    let gave_up = |arn: &str| before.owned_entry.is_some() && !plan.leaves_with(&object.meta.name, arn);
     let (written_arn, owned_entry) = match fate {
         _ if dry_run => (before.written_arn.clone(), before.owned_entry.clone()),
+        // A record is rebuilt from status, where a stale claim could take in a foreign entry.
+        Fate::Held(_) if before.written_arn.as_deref().is_some_and(gave_up) => (None, None),
         Fate::Held(_) | Fate::Undecodable => (before.written_arn.clone(), before.owned_entry.clone()),
         Fate::Owns { .. } => (arn, wanted.map(|wanted| wanted.digest.as_str().into())),
         Fate::Present => (arn, None),

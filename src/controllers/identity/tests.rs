@@ -30,6 +30,7 @@ struct World {
     texts: [String; 2],
     record: Record,
     adopt: bool,
+    keep: bool,
     crd_gone: bool,
 }
 
@@ -46,7 +47,7 @@ impl World {
                 from_chart: false,
                 owner: owner_digest(false, name),
                 wanted: Some(&checked.wanted),
-                on_delete: OnDelete::Default,
+                on_delete: if self.keep { OnDelete::Keep } else { OnDelete::Default },
             })
             .collect();
         let found =
@@ -224,6 +225,28 @@ fn a_foreign_duplicate_is_never_taken_for_ours() {
     assert_eq!(world.reasons(&mappings), ["ForeignEntryConflict"]);
     world.apply(&[]);
     assert_eq!(world.texts[0], foreign);
+}
+
+#[rstest]
+#[case::block("", "- rolearn: R/m # theirs\n  username: u\n  groups: []\n")]
+#[case::flow("[{}]", r#"{"note":"theirs","rolearn":"R/m","username":"u"},"#)]
+fn an_equal_foreign_duplicate_is_told_from_ours_by_its_spelling(#[case] list: &str, #[case] foreign: &str) {
+    let mut world = World::new(list, "");
+    world.apply(&[mapping("m", "R/m", &[])]);
+    world.texts[0].insert_str(usize::from(!list.is_empty()), &full(foreign));
+    world.apply(&[]);
+    assert!(world.texts[0].contains(&full(foreign)) && world.texts[0].matches("role/m").count() == 1, "{world:?}");
+}
+
+#[rstest]
+#[case::ordinary("g", "theirs")]
+#[case::nodes_keep_their_access("system:nodes", "u")]
+fn keep_does_not_let_our_entry_shadow_a_foreign_one(#[case] group: &str, #[case] username: &str) {
+    let (mut world, mappings) = (World { keep: true, ..World::new("", "") }, [mapping("m", "R/m", &[group])]);
+    world.apply(&mappings);
+    world.texts[0].insert_str(0, &full("- rolearn: R/m\n  username: theirs\n"));
+    assert_eq!(world.reasons(&mappings), ["ForeignEntryConflict"]);
+    assert_eq!(world.resolve(&full("R/m")).unwrap().0, username);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::api::{MAPPING, MappingFields};
 use super::flags::Flags;
 use super::map::{ConfigMap, NAME, NAMESPACE, Parsed};
 use super::mapping::Checked;
-use super::plan::{self, Fate, Input, Mapping, owner_digest};
+use super::plan::{self, Fate, Input, Mapping, Plan, owner_digest};
 use super::record::{ANNOTATION, Claim, Digest, OnDelete, Principal, Record};
 use super::report::report;
 use crate::admission::{Rules, Verdict};
@@ -117,7 +117,7 @@ impl Rules for View {
         };
         Ok(match plan::fates(&input, &self.parsed.read(found)).pop() {
             Some(Fate::Refused(note)) => Err(note),
-            _ => Ok(report(&candidate, &Fate::Present, false).warnings),
+            _ => Ok(report(&candidate, &Fate::Present, &Plan::default(), false).warnings),
         })
     }
 }
