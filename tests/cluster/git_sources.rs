@@ -272,7 +272,15 @@ fn moving_from_codefresh_keeps_the_crd_and_adopts_its_objects() {
     ] {
         cluster.create(merged(theirs, json!({"metadata": {"ownerReferences": owner}})));
     }
-    cluster.patch(&at(PROJECTS, "team"), json!({"spec": {"sourceNamespaces": ["cf-team", "cf-earlier"]}}));
+    let wide = json!([{"server": LOCAL, "namespace": "cf-{team,shared,newcomer}"}]);
+    let spec = json!({"sourceNamespaces": ["cf-team", "cf-earlier"], "destinations": wide});
+    cluster.patch(&at(PROJECTS, "team"), json!({"spec": spec}));
+    // Two more teams share a namespace, and their old projects reach as far.
+    let sharers = ["alpha", "zeta"].map(|name| {
+        let spec = json!({"sourceNamespaces": ["cf-shared"], "destinations": wide});
+        cluster.create(with_spec(foreign_project(name), spec));
+        cluster.create(with_spec(source(name), json!({"sourceNamespace": "cf-shared"})))
+    });
     cluster.namespace("cf-earlier");
     cluster.create(application("cf-earlier", "web", "team", "team-web"));
     let before = outputs(&cluster);
@@ -280,12 +288,14 @@ fn moving_from_codefresh_keeps_the_crd_and_adopts_its_objects() {
     cluster.old_release(&annotated(crd, "helm.sh/resource-policy", "keep"));
     let _operator = cluster.install_with(only(&[GATE]), &["--take-ownership", "--force-conflicts"]).launch().start();
     cluster.reaches(&team, "False NameConflict");
-    let intruder = cluster.create(deploying_to("intruder", json!({"server": LOCAL, "namespace": "cf-*"})));
-    cluster.reaches(&intruder, "False DestinationOverlap");
+    cluster.reaches(&cluster.create(source("newcomer")), "False NamespaceTaken");
+    let intruder = deploying_to("intruder", json!({"server": LOCAL, "namespace": "cf-*"}));
+    cluster.reaches(&cluster.create(intruder), "False DestinationOverlap");
     assert_eq!(outputs(&cluster), before);
     run(&mut cluster.helm(&["uninstall", "old"]));
     run(&mut cluster.kubectl(&["annotate", "restrictedgitsources", "--all", "gitops-runtime.io/adopt=true"]));
     cluster.reaches(&team, "True Reconciled");
+    sharers.iter().for_each(|source| drop(cluster.reaches(source, "False NamespaceTaken")));
     assert_eq!(cluster.get(&at(PROJECTS, "team"))["spec"]["sourceNamespaces"], json!(["cf-team", "cf-earlier"]));
     for (old, new) in before.iter().zip(outputs(&cluster)) {
         assert_eq!(

@@ -3,7 +3,7 @@
 //! An Application may use any project that lists its namespace, and in Argo CD's namespace any
 //! project at all. So no team may be able to write into another's source namespace, or Argo CD's.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::api::{SourceFields, SourceSpec, StoredSource};
 use super::argo::{Application, Destination, GroupKind, Project};
@@ -35,13 +35,19 @@ pub struct Boundary<'a> {
     applications: &'a Snapshot<Application>,
     /// Source namespaces, each with its source.
     namespaces: BTreeMap<&'a str, &'a str>,
-    /// Those of projects that are not ours but have a source's name, as before adoption. Teams live
-    /// there, so other sources must keep out, but they give their own source no standing.
-    unadopted: BTreeMap<&'a str, &'a str>,
+    unadopted: Unadopted<'a>,
     /// Local destination patterns with their sources, by literal prefix, so that a check does not
     /// try them all.
     patterns: HashMap<&'a str, Vec<(&'a str, &'a str)>>,
     project_names: HashMap<String, &'a str>,
+}
+
+/// Projects that are not ours but have a source's name, as before adoption. Teams live there, so other
+/// sources must keep out, but they give their own source no standing. Each item is paired with its source.
+#[derive(Default)]
+struct Unadopted<'a> {
+    namespaces: BTreeSet<(&'a str, &'a str)>,
+    patterns: Vec<(&'a str, &'a str)>,
 }
 
 impl<'a> Boundary<'a> {
@@ -58,7 +64,10 @@ impl<'a> Boundary<'a> {
             if marks::owner(&project.meta) == Some(name) {
                 boundary.take(name, marks::held_namespaces(project), &project.body.spec.destinations);
             } else if sources.get(&project.meta.namespace, name).is_some() {
-                boundary.unadopted.extend(marks::held_namespaces(project).map(|namespace| (namespace, name)));
+                let Unadopted { namespaces, patterns } = &mut boundary.unadopted;
+                namespaces.extend(marks::held_namespaces(project).map(|namespace| (namespace, name)));
+                patterns
+                    .extend(local_patterns(settings, &project.body.spec.destinations).map(|pattern| (pattern, name)));
             }
         }
         boundary
@@ -191,8 +200,11 @@ impl<'a> Boundary<'a> {
     fn check_against_others(&self, name: &str, spec: &SourceSpec) -> Result<(), Note> {
         let namespace = spec.source_namespace.as_str();
         let with_prefix = |prefix| self.patterns.get(prefix).into_iter().flatten();
-        match self.namespaces.get(namespace).or(self.unadopted.get(namespace).filter(|holder| **holder != name)) {
-            Some(holder) if *holder == name => {}
+        let unadopted_from = |start| self.unadopted.namespaces.range((start, "")..).copied();
+        let mut holders =
+            unadopted_from(namespace).take_while(|(held, _)| *held == namespace).map(|(_, holder)| holder);
+        match self.namespaces.get(namespace).copied().or_else(|| holders.find(|holder| *holder != name)) {
+            Some(holder) if holder == name => {}
             Some(holder) => {
                 return Err(Note::new(
                     "NamespaceTaken",
@@ -200,7 +212,11 @@ impl<'a> Boundary<'a> {
                 ));
             }
             None => {
-                let mut candidates = (0..=namespace.len()).flat_map(|length| with_prefix(&namespace[..length]));
+                // A team that lives there already is no worse off, or two wide projects could never be adopted.
+                let moves_in = !self.unadopted.namespaces.contains(&(namespace, name));
+                let unadopted = self.unadopted.patterns.iter().take_while(|_| moves_in);
+                let mut candidates =
+                    (0..=namespace.len()).flat_map(|length| with_prefix(&namespace[..length])).chain(unadopted);
                 if let Some((pattern, other)) =
                     candidates.find(|(pattern, other)| *other != name && can_match(pattern, namespace))
                 {
@@ -216,11 +232,11 @@ impl<'a> Boundary<'a> {
             if with_prefix(prefix).any(|held| *held == (pattern, name)) {
                 continue;
             }
-            let lists = [&self.namespaces, &self.unadopted].into_iter();
-            let mut candidates =
-                lists.flat_map(|list| list.range(prefix..).take_while(|(namespace, _)| namespace.starts_with(prefix)));
+            let within = |(namespace, _): &(&str, &str)| namespace.starts_with(prefix);
+            let held = self.namespaces.range(prefix..).map(|(namespace, source)| (*namespace, *source));
+            let mut candidates = held.take_while(within).chain(unadopted_from(prefix).take_while(within));
             if let Some((namespace, other)) =
-                candidates.find(|(namespace, other)| **other != name && can_match(pattern, namespace))
+                candidates.find(|(namespace, other)| *other != name && can_match(pattern, namespace))
             {
                 let message = format!(
                     "the destination {pattern:?} can match {namespace:?}, the source namespace of {other:?}: narrow it"
