@@ -107,9 +107,12 @@ fn a_new_script_reaches_the_pool_and_new_machines_only(#[values("v1beta1", "v1be
     assert_eq!(["m", "p", "n"].map(|name| served(&cluster, name)), ["first", "second", "second"].map(nodeup_script));
 }
 
-#[test]
-fn kops_own_scripts_pass_unchanged_and_each_refusal_has_its_reason() {
-    let (cluster, operator) = start(NEWEST);
+#[rstest]
+fn kops_own_scripts_pass_unchanged_and_each_refusal_has_its_reason(
+    #[values("v1beta1", "v1beta2")] version: &'static str,
+) {
+    let api = ClusterApi(version);
+    let (cluster, operator) = start(api);
     let script = |name: &str, stand_in: String| upstream(&format!("kops/user-data/{name}.txt")).unwrap_or(stand_in);
     let worker = |name| script(name, nodeup_script(name));
     let mime = script(
@@ -148,8 +151,7 @@ fn kops_own_scripts_pass_unchanged_and_each_refusal_has_its_reason() {
         } else {
             merged(secret, json!({"kind": "ConfigMap", "data": {"value": script}}))
         });
-        cluster
-            .reaches(&owned(&cluster, NEWEST, "Machine", &name, merged(spec, json!({"userDataFrom": from}))), expected);
+        cluster.reaches(&owned(&cluster, api, "Machine", &name, merged(spec, json!({"userDataFrom": from}))), expected);
         assert_eq!(served(&cluster, &name), if expected == READY { &script } else { "" });
     }
     assert_has(cluster.warning("UserDataTooLarge"), "16385 bytes, and the limit is 16384");
@@ -160,10 +162,13 @@ fn kops_own_scripts_pass_unchanged_and_each_refusal_has_its_reason() {
     assert_has(cluster.try_create(&with_spec(kops_config("x"), json!({"userDataFrom": {}}))).text, "exactly one");
 }
 
-#[test]
-fn a_failed_status_write_is_retried_and_an_unrelated_secret_is_left_alone() {
+#[rstest]
+fn a_failed_status_write_is_retried_and_only_the_configs_own_secret_is_taken_over(
+    #[values("v1beta1", "v1beta2")] version: &'static str,
+) {
+    let api = ClusterApi(version);
     let cluster = Cluster::start();
-    NEWEST.set_up(&cluster);
+    api.set_up(&cluster);
     let proxy = Proxy::to(&cluster);
     proxy.set(|line| match line {
         _ if line.contains("/status") => Fault::Status(500),
@@ -171,7 +176,7 @@ fn a_failed_status_write_is_retried_and_an_unrelated_secret_is_left_alone() {
         _ => Fault::Pass,
     });
     let operator = cluster.install(only(&[GATE])).launch().through(&proxy).start();
-    let config = owned(&cluster, NEWEST, "Machine", "m", json!({}));
+    let config = owned(&cluster, api, "Machine", "m", json!({}));
     operator.await_log("injected");
     assert!(cluster.exists(&at(SECRETS, "m")));
     proxy.heal();
@@ -180,17 +185,32 @@ fn a_failed_status_write_is_retried_and_an_unrelated_secret_is_left_alone() {
     let unrelated =
         cluster.create(object("v1", "Secret", "default", "taken", json!({"stringData": {"value": "theirs"}})));
     let before = cluster.get(&unrelated);
-    let config = owned(&cluster, NEWEST, "MachinePool", "taken", json!({}));
+    let config = owned(&cluster, api, "MachinePool", "taken", json!({}));
     assert_eq!(cluster.reaches(&config, "False SecretConflict")["status"]["ready"], Value::Null);
     assert_eq!(cluster.get(&unrelated), before);
     cluster.delete(&unrelated);
     cluster.reaches(&config, READY);
+
+    // As kOps' own controller leaves it, with a second owner that someone added.
+    let config = cluster.create(kops_config("old"));
+    let reference = |object: Value| json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "name": object["metadata"]["name"], "uid": object["metadata"]["uid"]});
+    let owners = json!([reference(cluster.get(&config)), reference(cluster.get(&path_of(&api.cluster())))]);
+    let theirs = json!({"metadata": {"ownerReferences": owners}, "stringData": {"value": nodeup_script("old")}});
+    let secret = cluster.create(object("v1", "Secret", "default", "old", theirs));
+    cluster.patch(&config, api.owner(&cluster, "Machine", "old"));
+    cluster.field_becomes(&secret, "/metadata/labels/gitops-runtime.io~1kops-bootstrap-data", json!("1"));
+    cluster.patch(&config, json!({"spec": {"expectedInstanceGroup": "nodes"}}));
+    assert_eq!(cluster.reaches(&config, READY)["status"]["nodeupConfigHash"], "old");
+    assert_eq!(cluster.get(&secret)["metadata"]["ownerReferences"], owners);
 }
 
-#[test]
-fn after_a_move_status_is_rebuilt_from_the_secret_without_its_source() {
-    let (cluster, _operator) = start(NEWEST);
-    let config = owned(&cluster, NEWEST, "Machine", "m", json!({}));
+#[rstest]
+fn after_a_move_status_is_rebuilt_from_the_secret_without_its_source(
+    #[values("v1beta1", "v1beta2")] version: &'static str,
+) {
+    let api = ClusterApi(version);
+    let (cluster, _operator) = start(api);
+    let config = owned(&cluster, api, "Machine", "m", json!({}));
     let before = cluster.reaches(&config, READY);
     cluster.delete(&at(SECRETS, ClusterApi::CLUSTER_SOURCE));
     cluster.delete(&config);
@@ -205,14 +225,13 @@ fn after_a_move_status_is_rebuilt_from_the_secret_without_its_source() {
 
     // For a Machine that has not taken its data, the same Secret is only a leftover.
     cluster.delete(&config);
-    let machine = "/apis/cluster.x-k8s.io/v1beta2/namespaces/default/machines/m";
+    let machine = format!("/apis/cluster.x-k8s.io/{version}/namespaces/default/machines/m");
     let reference = json!({"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "KopsConfig", "name": "m"});
-    cluster.patch(machine, json!({"spec": {"bootstrap": {"dataSecretName": null, "configRef": reference}}}));
+    cluster.patch(&machine, json!({"spec": {"bootstrap": {"dataSecretName": null, "configRef": reference}}}));
     cluster.create(user_data(ClusterApi::CLUSTER_SOURCE, &nodeup_script("second")));
-    cluster.create(merged(
-        kops_config("m"),
-        json!({"metadata": {"ownerReferences": before["metadata"]["ownerReferences"]}}),
-    ));
+    // Cluster API makes the config first, and gives it its owner afterwards.
+    cluster.reaches(&cluster.create(kops_config("m")), "False WaitingForOwner");
+    cluster.patch(&config, json!({"metadata": {"ownerReferences": before["metadata"]["ownerReferences"]}}));
     becomes(|| served(&cluster, "m"), nodeup_script("second"));
 }
 

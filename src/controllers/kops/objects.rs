@@ -24,14 +24,21 @@ pub struct Member {
 #[serde(default, rename_all = "camelCase")]
 pub struct MemberSpec {
     pub cluster_name: String,
-    pub bootstrap: Bootstrap,
+    bootstrap: Bootstrap,
+    /// A pool has a Machine's fields here.
+    template: Option<Box<Member>>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Bootstrap {
-    /// Set once a Machine has taken its Secret.
-    pub data_secret_name: Option<String>,
+struct Bootstrap {
+    data_secret_name: Option<String>,
+}
+
+impl Member {
+    pub fn has_taken_data(&self) -> bool {
+        self.spec.template.as_deref().unwrap_or(self).spec.bootstrap.data_secret_name.is_some()
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]

@@ -37,7 +37,8 @@ pub struct Plan {
 pub fn is_ours(secret: &Meta, config: &Meta) -> bool {
     let mut owners = secret.owner_references.iter();
     match secret.label(OUTPUT_LABEL) {
-        Some(format) => format == FORMAT && owners.all(|owner| owner.is(&CONFIG) && owner.name == config.name),
+        Some(FORMAT) => is_owned(secret, config) || owners.all(|owner| owner.is(&CONFIG) && owner.name == config.name),
+        Some(_) => false,
         None => is_owned(secret, config),
     }
 }
@@ -62,9 +63,9 @@ impl Seen {
             (Some(name), _) => self.script(config, name),
         };
         let ours = secret.filter(|secret| is_ours(&secret.meta, meta));
-        // A Secret left by an earlier config of this name, which this Machine never read, is not its data.
-        let unread = machine.is_some_and(|machine| machine.body.spec.bootstrap.data_secret_name.is_none());
-        let current = ours.filter(|secret| !unread || is_owned(&secret.meta, meta));
+        // A Secret left by an earlier config of this name is its data only if its owner has read it.
+        let was_read = machine.or(pool).is_some_and(|member| member.body.has_taken_data());
+        let current = ours.filter(|secret| was_read || is_owned(&secret.meta, meta));
         let served = current.and_then(|secret| secret.body.served.as_ref());
         let next = match (served, &source) {
             _ if secret.is_some() && ours.is_none() => Err(Outcome::Problem(Note::new(
@@ -96,7 +97,8 @@ impl Seen {
                 let cluster_name = cluster.map(|cluster| cluster.meta.name.as_str());
                 (
                     serving(meta, summary),
-                    (repairs || script.is_some()).then(|| secret_for(meta, cluster_name, script, ours.is_none())),
+                    (repairs || script.is_some())
+                        .then(|| secret_for(meta, cluster_name, script, ours.map(|secret| &secret.meta))),
                 )
             }
         };
@@ -197,17 +199,20 @@ fn is_owned(secret: &Meta, config: &Meta) -> bool {
     secret.owner_references.iter().any(|owner| owner.uid == config.uid)
 }
 
-fn secret_for(config: &Meta, cluster: Option<&str>, script: Option<&Script>, new: bool) -> Value {
-    let owner = json!({"apiVersion": CONFIG.api_version(), "kind": CONFIG.kind, "name": config.name, "uid": config.uid, "controller": true});
-    let mut secret =
-        json!({"metadata": {"name": config.name, "labels": {OUTPUT_LABEL: FORMAT}, "ownerReferences": [owner]}});
+fn secret_for(config: &Meta, cluster: Option<&str>, script: Option<&Script>, existing: Option<&Meta>) -> Value {
+    let mut secret = json!({"metadata": {"name": config.name, "labels": {OUTPUT_LABEL: FORMAT}}});
+    // A patch replaces the whole list, and others may have added to it.
+    if !existing.is_some_and(|secret| is_owned(secret, config)) {
+        let owner = json!({"apiVersion": CONFIG.api_version(), "kind": CONFIG.kind, "name": config.name, "uid": config.uid, "controller": true});
+        secret["metadata"]["ownerReferences"] = json!([owner]);
+    }
     if let Some(cluster) = cluster {
         secret["metadata"]["labels"][CLUSTER_LABEL] = cluster.into();
     }
     if let Some(script) = script {
         secret["data"] = json!({"value": script.bytes});
     }
-    if new {
+    if existing.is_none() {
         secret["type"] = "cluster.x-k8s.io/secret".into();
     }
     secret
