@@ -45,9 +45,11 @@ fn two_hosts_share_milos_lease_and_each_keeps_its_own() {
         values(&credentials(&milo, MILO_USER, "default")),
         json!({"leaderElection": {"namespace": "milo-system"}}),
     );
+    let for_another = json!({"milo": {"manifestsForUser": "another"}, "leaderElection": {"namespace": "milo-system"}});
+    milo.apply(&helm::template(&for_another).unwrap(), &["--server-side"]);
     let first = hosts[0].operate(by_value);
     disclose(&milo, "a");
-    let second = hosts[1].operate(values(&credentials(&milo, MILO_USER, "milo-system")));
+    let second = hosts[1].operate(values(&credentials(&milo, "another", "milo-system")));
     for (host, operator) in hosts.iter().zip([&first, &second]) {
         map(host, "dev");
         assert_eq!(host.lease_holder(NAMESPACE, RELEASE), operator.identity());

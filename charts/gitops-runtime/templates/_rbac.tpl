@@ -10,7 +10,10 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
-{{ include "gitops-runtime.metadata" . }}
+{{- /* On Milo each user has a binding of its own, so that setting up one host evicts no other. */}}
+{{- $user := .root.Values.milo.manifestsForUser | default "" }}
+{{- $suffix := print .suffix (ternary "" (print "-" (sha256sum $user | trunc 8)) (empty $user)) }}
+{{ include "gitops-runtime.metadata" (set (omit . "suffix") "suffix" $suffix) }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
