@@ -11,7 +11,7 @@ mod runtime;
 
 use std::process::ExitCode;
 
-use runtime::logging::{self, Filter};
+use runtime::logging::{self, EXIT, Filter};
 
 /// Parses the process's flags and variables, and runs until it is told to stop.
 pub fn main() -> ExitCode {
@@ -24,7 +24,7 @@ pub fn main() -> ExitCode {
             logging::init(cli::log_format(&arguments), Filter::default());
             let text = error.to_string();
             let cause = text.trim_start_matches("error: ").lines().next();
-            tracing::error!("{}", cause.unwrap_or_default());
+            tracing::error!(target: EXIT, "{}", cause.unwrap_or_default());
             return ExitCode::from(2);
         }
     };
@@ -32,7 +32,7 @@ pub fn main() -> ExitCode {
     match operator::run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
-            tracing::error!("{message}");
+            tracing::error!(target: EXIT, "{message}");
             ExitCode::FAILURE
         }
     }

@@ -7,6 +7,9 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+/// The target for the reason of an exit, which no filter silences.
+pub const EXIT: &str = "exit";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Text,
@@ -45,9 +48,8 @@ impl FromStr for Filter {
             return Err(EXPECTED);
         }
         let targets: Targets = directives.join(",").parse().map_err(|_| EXPECTED)?;
-        // The reason for an exit is logged as an error, whatever else is filtered out.
         let default = targets.default_level().unwrap_or(LevelFilter::ERROR);
-        Ok(Self(targets.with_default(default)))
+        Ok(Self(targets.with_default(default).with_target(EXIT, LevelFilter::ERROR)))
     }
 }
 
@@ -61,7 +63,7 @@ pub fn init(format: Format, filter: Filter) {
     let not_kube = tracing_subscriber::filter::filter_fn(|event| !event.target().starts_with("kube_client"));
     tracing_subscriber::registry().with(filter.0).with(not_kube).with(layer).init();
     std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(panic = panic.to_string(), "a task died");
+        tracing::error!(target: EXIT, panic = panic.to_string(), "a task died");
         std::process::exit(70);
     }));
 }
@@ -73,7 +75,7 @@ mod tests {
     #[test]
     fn a_panic_is_one_json_line_and_ends_the_process() {
         if std::env::var_os("PANIC_IN_A_THREAD").is_some() {
-            init(Format::Json, Filter::default());
+            init(Format::Json, "off".parse().unwrap());
             let _ = std::thread::spawn(|| panic!("two\nlines")).join();
             return;
         }

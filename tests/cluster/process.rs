@@ -11,6 +11,8 @@ use crate::support::*;
 #[case(&["--no-such-flag"], 2, "--no-such-flag")]
 #[case(&["--leader-elect-renew-deadline=20s"], 2, "leaderElection.leaseDuration")]
 #[case(&[], 1, "set --kubeconfig")]
+#[case(&["--log-level=off"], 1, "set --kubeconfig")]
+#[case(&["--log-level=info,gitops_operator=off"], 1, "set --kubeconfig")]
 #[case(&["--kubeconfig=/nonexistent/config"], 1, "/nonexistent/config")]
 fn a_failure_to_start_is_json_too(#[case] arguments: &[&str], #[case] code: i32, #[case] cause: &str) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gitops-operator"));
