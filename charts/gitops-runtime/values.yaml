@@ -20,7 +20,7 @@ featureGates:
 image:
   # -- No image is published: build one with ci/image and push it to a registry of yours.
   repository: localhost/gitops-operator
-  # -- Empty means the chart's appVersion.
+  # -- Empty means the chart's appVersion. Quote a tag that is all digits, or use --set-string.
   tag: ""
   # -- Takes the place of the tag.
   digest: ""

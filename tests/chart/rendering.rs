@@ -102,6 +102,7 @@ fn debug_mode_changes_only_replicas_liveness_and_settings() {
 #[case(json!({"milo": {"kubeconfigSecret": {"name": "a"}, "kubeconfigPath": "/a"}}), "only one of milo.")]
 #[case(json!({"milo": {"manifestsForUser": "a"}}), "set leaderElection.namespace")]
 #[case(json!({"operator": {"extraEnv": [{"name": "LOG_FORMAT", "value": "json"}]}}), "extraEnv sets LOG_FORMAT")]
+#[case(json!({"operator": {"extraEnv": [{"name": "A", "value": 1}]}}), "extraEnv/0/value")]
 #[case(json!({"webhook": {"port": 8081}}), "must differ")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "a", "group": []}]}}), "group")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "$".repeat(140_000)}]}}), "128 KiB")]
