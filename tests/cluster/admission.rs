@@ -113,15 +113,19 @@ fn two_replicas_renew_their_certificate_and_no_request_fails() {
 }
 
 #[test]
-fn the_issued_certificate_survives_restarts_and_upgrades_and_is_remade_if_deleted() {
+fn the_issued_certificate_survives_restarts_and_upgrades_and_is_remade_if_emptied_or_deleted() {
     let cluster = Cluster::start();
     let operator = cluster.operate(strict(json!({})));
     let before = (bundle(&cluster), cluster.get(WEBHOOK_SECRET)["data"].clone());
     cluster.install(merged(strict(json!({})), only(&["IdentityMappings"])));
     let _operator = cluster.assert_quiet_restart(operator, "IdentityMappings");
     assert_eq!((bundle(&cluster), cluster.get(WEBHOOK_SECRET)["data"].clone()), before);
+    cluster.patch(WEBHOOK_SECRET, json!({"data": null}));
+    until("a second CA", || bundle(&cluster) != before.0);
+    let second = bundle(&cluster);
+    assert_eq!(cluster.get(WEBHOOK_SECRET)["metadata"]["annotations"]["meta.helm.sh/release-name"], helm::RELEASE);
     cluster.delete(WEBHOOK_SECRET);
-    until("a new CA", || bundle(&cluster) != before.0);
+    until("a third CA", || bundle(&cluster) != second);
     await_webhook(&cluster);
 }
 
