@@ -7,6 +7,7 @@ pub mod cli;
 pub mod controllers;
 pub mod gates;
 mod operator;
+pub mod reason;
 mod runtime;
 
 use std::process::ExitCode;

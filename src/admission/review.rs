@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Loads, worst};
 use crate::runtime::error::Error;
 use crate::runtime::object::Resource;
-use crate::runtime::status::Note;
 use crate::runtime::watch::Phase;
 
 /// Inside the five seconds that the chart gives the webhook.
@@ -65,7 +65,7 @@ impl Validator {
             return Ok(verdict);
         }
         let message = "other objects could not be read, so conflicts with them will show only in status";
-        let caveat = (!loaded).then(|| Note::new("NotChecked", message));
+        let caveat = (!loaded).then(|| Note::new(Reason::NotChecked, message));
         Ok(rules.judge(object)?.map(|warnings| warnings.into_iter().chain(caveat).collect()))
     }
 }
@@ -106,7 +106,7 @@ pub async fn answer(body: &[u8], validators: &[Validator]) -> Option<Value> {
             json!({"uid": uid, "allowed": true, "warnings": warnings})
         }
         Err(Note { reason, message }) => {
-            json!({"uid": uid, "allowed": false, "status": {"code": 403, "message": format!("{reason}: {message}")}})
+            json!({"uid": uid, "allowed": false, "status": {"code": 403, "message": format!("{}: {message}", reason.as_str())}})
         }
     };
     Some(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))

@@ -17,9 +17,10 @@ use super::events;
 use super::metrics::Metrics;
 use super::object::{Body, Meta, Object, Resource};
 use super::retry::Retries;
-use super::status::{Custom, Fields, Note, Outcome, Report, Status};
+use super::status::{Custom, Fields, Outcome, Report, Status};
 use super::wake::Wake;
 use super::watch::{Phase, Watch};
+use crate::reason::{Note, Reason};
 
 const CONCURRENT_WRITES: usize = 8;
 /// A pass with much to write starts over after this long if its inputs have changed.
@@ -87,7 +88,7 @@ impl Context {
     pub fn phase(&self, caches: &[&dyn Loads]) -> Phase {
         let phase = worst(caches);
         if phase == Phase::Failing {
-            self.metrics().failed(self.name, "WatchFailed");
+            self.metrics().failed(self.name, Reason::WatchFailed);
         }
         if phase > Phase::Missing {
             self.complete.set(false);

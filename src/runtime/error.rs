@@ -1,6 +1,6 @@
 //! Why a request failed, and whether a retry can help.
 
-use super::status::Note;
+use crate::reason::{Note, Reason};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -45,15 +45,15 @@ impl Error {
     /// What status says of it. A stale read or an outage is not the object's problem.
     pub fn refusal(&self) -> Option<Note> {
         (self.retry() == Retry::Later)
-            .then(|| Note::new("RequestRefused", format!("the API server refused a request: {self}")))
+            .then(|| Note::new(Reason::RequestRefused, format!("the API server refused a request: {self}")))
     }
 
     /// The metric label.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> Reason {
         match self.retry() {
-            Retry::Now => "StaleRead",
-            Retry::Soon => "ApiUnavailable",
-            Retry::Later => "RequestRefused",
+            Retry::Now => Reason::StaleRead,
+            Retry::Soon => Reason::ApiUnavailable,
+            Retry::Later => Reason::RequestRefused,
         }
     }
 }

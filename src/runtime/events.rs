@@ -7,13 +7,13 @@ use serde_json::json;
 use super::api::{Api, Verb};
 use super::names::clip;
 use super::object::{Meta, Resource};
-use super::status::Note;
+use crate::reason::Note;
 
 const EVENT: Resource = Resource::new("events.k8s.io", "v1", "Event", "events");
 
 pub fn log(resource: &Resource, about: &Meta, note: &Note) {
     let (kind, namespace, name) = (resource.kind, about.namespace.as_str(), about.name.as_str());
-    tracing::warn!(kind, namespace, name, reason = note.reason, detail = note.message, "problem");
+    tracing::warn!(kind, namespace, name, reason = note.reason.as_str(), detail = note.message, "problem");
 }
 
 pub async fn publish(api: &Api, resource: &Resource, about: &Meta, note: &Note) {
@@ -23,7 +23,7 @@ pub async fn publish(api: &Api, resource: &Resource, about: &Meta, note: &Note) 
         "metadata": {"generateName": "gitops-runtime-"},
         "type": "Warning",
         "action": "Reconcile",
-        "reason": note.reason,
+        "reason": note.reason.as_str(),
         "note": clip(&note.message, 1024),
         "eventTime": MicroTime(Timestamp::now()),
         "reportingController": "gitops-runtime.io/operator",

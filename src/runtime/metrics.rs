@@ -8,6 +8,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::reason::Reason;
+
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 pub struct Metrics {
@@ -62,8 +64,8 @@ impl Metrics {
         self.duration.get_or_create(&labels).observe(took.as_secs_f64());
     }
 
-    pub fn failed(&self, controller: &'static str, reason: &'static str) {
-        self.errors.get_or_create(&[("controller", controller), ("reason", reason)]).inc();
+    pub fn failed(&self, controller: &'static str, reason: Reason) {
+        self.errors.get_or_create(&[("controller", controller), ("reason", reason.as_str())]).inc();
     }
 
     pub fn set_not_ready(&self, controller: &'static str, count: usize) {

@@ -4,30 +4,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::names::clip;
 use super::object::{Lenient, Object, or_default};
-
-const LONGEST_MESSAGE: usize = 2000;
-
-/// One fixed reason, which serves as condition reason, Event reason and metric label, and a
-/// message that says what is wrong, where, and what to do.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Note {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Note {
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        let mut message = message.into();
-        message.truncate(clip(&message, LONGEST_MESSAGE).len());
-        Self { reason, message }
-    }
-
-    pub fn undecodable(cause: &str) -> Self {
-        Self::new("InvalidSpec", format!("spec cannot be read: {cause}"))
-    }
-}
+use crate::reason::Note;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -139,7 +117,7 @@ impl<F: Fields> Status<F> {
             Condition {
                 r#type: kind.into(),
                 status: word(on).into(),
-                reason: note.reason.into(),
+                reason: note.reason.as_str().into(),
                 message: note.message.clone(),
                 last_transition_time: unflipped.map_or_else(&now, |c| c.last_transition_time.clone()),
                 observed_generation: Some(generation),
@@ -165,7 +143,7 @@ impl<F: Fields> Status<F> {
     }
 
     fn says(&self, kind: &str, note: &Note) -> Option<&Condition> {
-        let same = |c: &&Condition| c.r#type == kind && c.reason == note.reason && c.message == note.message;
+        let same = |c: &&Condition| c.r#type == kind && c.reason == note.reason.as_str() && c.message == note.message;
         self.conditions.iter().find(same)
     }
 }
@@ -173,9 +151,10 @@ impl<F: Fields> Status<F> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::reason::Reason;
 
     fn report(outcome: fn(Note) -> Outcome, message: &str) -> Report<()> {
-        Report::new(outcome(Note::new("Reconciled", message)), ())
+        Report::new(outcome(Note::new(Reason::Reconciled, message)), ())
     }
 
     #[test]

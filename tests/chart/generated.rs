@@ -1,6 +1,6 @@
 //! Files that are made from others. `UPDATE=1 cargo test --test chart generated` rewrites them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use gitops_operator::controllers::crds;
@@ -119,18 +119,4 @@ fn the_values_page_is_that_of_values_yaml() {
         }
     }
     assert_current("docs/values.md", &page);
-}
-
-fn sources(folder: &Path) -> String {
-    let contents = |path: &Path| if path.is_dir() { sources(path) } else { read(path) };
-    std::fs::read_dir(folder).unwrap().map(|entry| contents(&entry.unwrap().path())).collect()
-}
-
-#[test]
-fn the_operations_page_has_every_reason() {
-    let (code, page) = (sources(&root().join("src")), read("docs/operations.md"));
-    let reasons: BTreeSet<_> =
-        code.split("Note::new(").filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next()).collect();
-    let missing: Vec<_> = reasons.iter().filter(|reason| !page.contains(&format!("`{reason}`"))).collect();
-    assert!(reasons.len() > 40 && missing.is_empty(), "{missing:?}");
 }

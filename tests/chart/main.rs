@@ -7,4 +7,5 @@ mod comment;
 mod dockerfile;
 mod generated;
 mod health_check;
+mod reasons;
 mod rendering;

@@ -2,7 +2,8 @@
 //! nothing here can publish them.
 
 use super::api::{Disclosure, Phase, StoredSubprocessor, StoredVendor, SubprocessorFields, VendorFields, VendorSpec};
-use crate::runtime::status::{Note, Outcome, Report};
+use crate::reason::{Note, Reason};
+use crate::runtime::status::{Outcome, Report};
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
@@ -32,16 +33,19 @@ pub fn plan(vendor: &StoredVendor, found: Option<&StoredSubprocessor>) -> (Actio
             } else {
                 Action::Leave
             };
-            (action, unpublished(Outcome::Ready(Note::new("Reconciled", "not disclosed: it has no Active profile"))))
+            (
+                action,
+                unpublished(Outcome::Ready(Note::new(Reason::Reconciled, "not disclosed: it has no Active profile"))),
+            )
         }
         (Some(_), Some(other)) if !is_ours(other) => {
             let message = format!(
                 "the Subprocessor {name:?} is not ours, since its spec.vendorRef is not its name: delete it, or rename the Vendor"
             );
-            (Action::Leave, unpublished(Outcome::Problem(Note::new("NameConflict", message))))
+            (Action::Leave, unpublished(Outcome::Problem(Note::new(Reason::NameConflict, message))))
         }
         (disclosure, _) => {
-            let disclosed = || Outcome::Ready(Note::new("Reconciled", "disclosed"));
+            let disclosed = || Outcome::Ready(Note::new(Reason::Reconciled, "disclosed"));
             let public = Report::new(disclosed(), SubprocessorFields { disclosure });
             (
                 Action::Publish(public.into()),
@@ -93,6 +97,6 @@ mod tests {
         let found = vendor_ref.map(|r| Object::from_json(json!({"metadata": {"name": "v"}, "spec": {"vendorRef": r}})));
         let (planned, report) = plan(&vendor, found.as_ref());
         assert!(format!("{planned:?}").starts_with(action), "{planned:?}");
-        assert_eq!(report.outcome.note().reason, reason);
+        assert_eq!(report.outcome.note().reason.as_str(), reason);
     }
 }

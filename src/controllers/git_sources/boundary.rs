@@ -10,9 +10,10 @@ use super::argo::{Application, Destination, GroupKind, Project};
 use super::flags::Settings;
 use super::glob::{Glob, can_match, is_literal, literal_prefix};
 use super::marks::{self, ADOPT};
+use crate::reason::{Note, Reason};
 use crate::runtime::names::is_dns_label;
 use crate::runtime::object::Meta;
-use crate::runtime::status::{Custom, Note};
+use crate::runtime::status::Custom;
 use crate::runtime::store::Snapshot;
 
 /// With any of these a team can raise its own rights or reach past its namespaces.
@@ -114,20 +115,23 @@ impl<'a> Boundary<'a> {
             let message = format!(
                 "a source is an Argo CD admin's power, so it must be in Argo CD's namespace, {argocd_namespace:?}"
             );
-            return Err(Note::new("WrongNamespace", message));
+            return Err(Note::new(Reason::WrongNamespace, message));
         }
         if meta.name.len() > 63 {
-            return Err(Note::new("InvalidName", "the name goes into a label, so it may have at most 63 characters"));
+            return Err(Note::new(
+                Reason::InvalidName,
+                "the name goes into a label, so it may have at most 63 characters",
+            ));
         }
         if !is_dns_label(namespace) {
             return Err(Note::new(
-                "InvalidSourceNamespace",
+                Reason::InvalidSourceNamespace,
                 format!("sourceNamespace {namespace:?} must be a plain namespace name, not a pattern"),
             ));
         }
         if protected.contains(namespace) {
             return Err(Note::new(
-                "ProtectedNamespace",
+                Reason::ProtectedNamespace,
                 format!("sourceNamespace {namespace:?} is protected: give the team a namespace of its own"),
             ));
         }
@@ -139,19 +143,19 @@ impl<'a> Boundary<'a> {
             .find(|p| p.trim_start().starts_with('!'))
         {
             return Err(Note::new(
-                "NegatedPattern",
+                Reason::NegatedPattern,
                 format!("in Argo CD {pattern:?} also grants everything else: list what is allowed instead"),
             ));
         }
         if repository.trim().is_empty() || !is_literal(repository) {
             return Err(Note::new(
-                "InvalidPattern",
+                Reason::InvalidPattern,
                 format!("source.repoURL {repository:?} must name one repository, with no glob characters"),
             ));
         }
         for pattern in destinations().filter(|pattern| !is_literal(pattern)) {
             Glob::parse(pattern).map_err(|why| {
-                Note::new("InvalidPattern", format!("the destination pattern {pattern:?} cannot be used: {why}"))
+                Note::new(Reason::InvalidPattern, format!("the destination pattern {pattern:?} cannot be used: {why}"))
             })?;
         }
         for pattern in local_patterns(self.settings, &spec.destinations) {
@@ -159,14 +163,14 @@ impl<'a> Boundary<'a> {
                 let message = format!(
                     "the destination {pattern:?} can match {namespace:?} on this cluster, from where the team could become cluster admin: narrow it"
                 );
-                return Err(Note::new("ProtectedNamespace", message));
+                return Err(Note::new(Reason::ProtectedNamespace, message));
             }
         }
         Ok(())
     }
 
     fn check_names(&self, source: &Meta) -> Result<(), Note> {
-        let conflict = |message: String| Err(Note::new("NameConflict", message));
+        let conflict = |message: String| Err(Note::new(Reason::NameConflict, message));
         let (name, restricted) = (source.name.as_str(), marks::restricted(&source.name));
         if name == "default" {
             return conflict("\"default\" is Argo CD's own project: rename the source".into());
@@ -207,7 +211,7 @@ impl<'a> Boundary<'a> {
             Some(holder) if holder == name => {}
             Some(holder) => {
                 return Err(Note::new(
-                    "NamespaceTaken",
+                    Reason::NamespaceTaken,
                     format!("{namespace:?} is a source namespace of {holder:?}: choose another"),
                 ));
             }
@@ -223,7 +227,7 @@ impl<'a> Boundary<'a> {
                     let message = format!(
                         "{other:?} may deploy to {pattern:?}, which matches {namespace:?}: choose another source namespace"
                     );
-                    return Err(Note::new("NamespaceTaken", message));
+                    return Err(Note::new(Reason::NamespaceTaken, message));
                 }
             }
         }
@@ -241,7 +245,7 @@ impl<'a> Boundary<'a> {
                 let message = format!(
                     "the destination {pattern:?} can match {namespace:?}, the source namespace of {other:?}: narrow it"
                 );
-                return Err(Note::new("DestinationOverlap", message));
+                return Err(Note::new(Reason::DestinationOverlap, message));
             }
         }
         Ok(())
@@ -271,11 +275,11 @@ pub fn warnings(spec: &SourceSpec) -> Vec<Note> {
             "clusterResourceWhitelist allows {}, with which the team can escape its namespaces",
             escapes.join(", ")
         );
-        warnings.push(Note::new("EscapeAllowed", message));
+        warnings.push(Note::new(Reason::EscapeAllowed, message));
     }
     if spec.sync_policy.as_ref().is_some_and(|policy| policy.meaning.contains("\"managedNamespaceMetadata\":")) {
         let message = "syncPolicy.managedNamespaceMetadata cannot sync, since the source's project allows no Namespace: label the namespace yourself";
-        warnings.push(Note::new("NamespaceMetadataUnsupported", message));
+        warnings.push(Note::new(Reason::NamespaceMetadataUnsupported, message));
     }
     warnings
 }

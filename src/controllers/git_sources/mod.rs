@@ -24,12 +24,13 @@ use plan::{Put, Removal, Seen};
 pub use view::View;
 
 use crate::admission::Rules;
+use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Cache, Loads};
 use crate::runtime::context::Context;
 use crate::runtime::crd;
 use crate::runtime::error::Error;
 use crate::runtime::object::{Body, Meta, Nothing, Resource};
-use crate::runtime::status::{Note, Outcome, Report};
+use crate::runtime::status::{Outcome, Report};
 use crate::runtime::watch::{Phase, Watch};
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
@@ -82,7 +83,7 @@ impl GitSources<'_> {
             Ok(Some(match verdict {
                 Err(note) => unchanged(Outcome::Problem(note)),
                 Ok(_) if phase == Phase::Missing => unchanged(Outcome::Waiting(Note::new(
-                    "WaitingForArgoCD",
+                    Reason::WaitingForArgoCD,
                     "Argo CD's Application and AppProject CRDs are not installed",
                 ))),
                 Ok(spec) => self.provide(&seen, source, spec).await?,
@@ -121,11 +122,11 @@ impl GitSources<'_> {
             return Err(Error::Stale);
         }
         let pruned = pruned_digest.as_ref().map(|_| {
-            Note::new("FieldsDropped", "Argo CD's Application CRD dropped fields of source or syncPolicy: check their spelling, and Argo CD's version")
+            Note::new(Reason::FieldsDropped, "Argo CD's Application CRD dropped fields of source or syncPolicy: check their spelling, and Argo CD's version")
         });
         let fields =
             SourceFields { source_namespace: Some(namespace.clone()), pruned_digest, ..SourceFields::default() };
-        let ready = Outcome::Ready(Note::new("Reconciled", "both projects and the Application are written"));
+        let ready = Outcome::Ready(Note::new(Reason::Reconciled, "both projects and the Application are written"));
         let warnings = boundary::warnings(spec).into_iter().chain(plan.warnings).chain(pruned).collect();
         Ok(Report { warnings, ..Report::new(ready, seen.observed(&source.meta, fields)) })
     }
@@ -169,7 +170,7 @@ impl GitSources<'_> {
             let message = format!(
                 "the source {source:?} went when its CRD was deleted or recreated, so its objects stay: restore it, or delete them by hand"
             );
-            self.context.raise(resource, output, &Note::new("Orphaned", message)).await;
+            self.context.raise(resource, output, &Note::new(Reason::Orphaned, message)).await;
             return Ok(());
         }
         match removal {

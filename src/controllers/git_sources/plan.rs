@@ -11,9 +11,9 @@ use super::argo::{
 };
 use super::flags::Settings;
 use super::marks;
+use crate::reason::{Note, Reason};
 use crate::runtime::names::{clip, sha256};
 use crate::runtime::object::{Meta, Object};
-use crate::runtime::status::Note;
 use crate::runtime::store::Snapshot;
 
 pub struct Seen<'a> {
@@ -88,7 +88,7 @@ impl<'a> Seen<'a> {
         let stragglers = names(kept.iter().flat_map(|old| self.users(name, old)));
         let warning = stragglers.map(|apps| {
             Note::new(
-                "FormerNamespaceInUse",
+                Reason::FormerNamespaceInUse,
                 format!("a former source namespace stays in the project until these are deleted: {apps}"),
             )
         });
@@ -177,7 +177,7 @@ impl<'a> Seen<'a> {
                 Some(apps) => Removal::Wait(
                     project,
                     Note::new(
-                        "ProjectInUse",
+                        Reason::ProjectInUse,
                         format!("the source is deleted, and this project stays until these are: {apps}"),
                     ),
                 ),

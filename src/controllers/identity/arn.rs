@@ -4,7 +4,7 @@
 //! a caller's role session into the role, with no path, and normalises nothing of ours.
 
 use super::list::Key;
-use crate::runtime::status::Note;
+use crate::reason::{Note, Reason};
 
 const PARTITIONS: [&str; 8] =
     ["aws", "aws-cn", "aws-us-gov", "aws-iso", "aws-iso-b", "aws-iso-e", "aws-iso-f", "aws-eusc"];
@@ -19,7 +19,7 @@ pub struct Arn {
 
 /// The ARN, with any warnings about it.
 pub fn parse(given: &str) -> Result<(Arn, Vec<Note>), Note> {
-    let refuse = |why: &str| Err(Note::new("InvalidARN", format!("{given:?} can never match a caller: {why}")));
+    let refuse = |why: &str| Err(Note::new(Reason::InvalidARN, format!("{given:?} can never match a caller: {why}")));
     let text = given.trim();
     let [scheme, partition, service, region, account, resource] = text.splitn(6, ':').collect::<Vec<_>>()[..] else {
         return refuse("write it as arn:aws:iam::ACCOUNT:role/NAME or arn:aws:iam::ACCOUNT:user/NAME");
@@ -42,12 +42,12 @@ pub fn parse(given: &str) -> Result<(Arn, Vec<Note>), Note> {
             arn = Arn { text: role(name), key: Key::Roles, path_dropped: true };
             let message =
                 format!("the role's path is left out, since callers arrive without it: it is mapped as {}", arn.text);
-            warnings.push(Note::new("RolePathDropped", message));
+            warnings.push(Note::new(Reason::RolePathDropped, message));
         }
         ("iam", "user", 2..) | ("sts", "federated-user", 2) => {}
         ("iam", "root", 1) => {
             warnings.push(Note::new(
-                "RootUser",
+                Reason::RootUser,
                 "this maps only the account's root user, not the account's other principals",
             ));
         }
@@ -70,7 +70,7 @@ pub fn parse(given: &str) -> Result<(Arn, Vec<Note>), Note> {
         return refuse("an IAM name has only letters, digits and +=,.@_-");
     }
     if !PARTITIONS.iter().any(|known| known.eq_ignore_ascii_case(partition)) {
-        warnings.push(Note::new("UnknownPartition", format!("{partition:?} is not a known AWS partition")));
+        warnings.push(Note::new(Reason::UnknownPartition, format!("{partition:?} is not a known AWS partition")));
     }
     Ok((arn, warnings))
 }
@@ -104,7 +104,7 @@ mod tests {
     fn arns_that_can_match(#[case] given: &str, #[case] written: &str, #[case] key: Key, #[case] warning: &str) {
         let (arn, warnings) = parse(&full(given)).unwrap();
         assert_eq!((arn.text, arn.key), (full(written), key));
-        assert_eq!(warnings.iter().map(|note| note.reason).collect::<String>(), warning);
+        assert_eq!(warnings.iter().map(|note| note.reason.as_str()).collect::<String>(), warning);
     }
 
     #[rstest]

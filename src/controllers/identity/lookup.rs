@@ -6,7 +6,7 @@ use super::list::{Entry, Key, List};
 use super::map::{Broken, Map};
 use super::mapping::Wanted;
 use super::record::{Claim, Principal};
-use crate::runtime::status::Note;
+use crate::reason::{Note, Reason};
 
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
@@ -102,7 +102,7 @@ impl<'a> Lookup<'a> {
             None => return None,
         };
         Some(Note::new(
-            "ForeignEntryConflict",
+            Reason::ForeignEntryConflict,
             format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it"),
         ))
     }

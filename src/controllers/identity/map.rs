@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::list::{Key, List};
 use super::record::{ANNOTATION, Record};
+use crate::reason::{Note, Reason};
 use crate::runtime::api::FIELD_MANAGER;
 use crate::runtime::object::Object;
-use crate::runtime::status::Note;
 
 pub const NAMESPACE: &str = "kube-system";
 pub const NAME: &str = "aws-auth";
@@ -123,7 +123,7 @@ impl Parsed {
                 mistake.line,
                 mistake.cause
             );
-            Broken::new(Note::new("AwsAuthUnparsable", message), text)
+            Broken::new(Note::new(Reason::AwsAuthUnparsable, message), text)
         })?;
         self.remember(&list);
         Ok(list)

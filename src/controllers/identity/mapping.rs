@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::api::MappingSpec;
 use super::arn::{self, Arn};
 use super::record::{Digest, Principal};
-use crate::runtime::status::Note;
+use crate::reason::{Note, Reason};
 
 const PLACEHOLDERS: [&str; 5] = ["AccountID", "SessionName", "SessionNameRaw", "AccessKeyID", "EC2PrivateDNSName"];
 
@@ -74,11 +74,11 @@ fn placeholder_warnings(grant: &Grant) -> Vec<Note> {
             "{text:?} has a placeholder that stays literal text; the known ones are {}",
             PLACEHOLDERS.join(", ")
         );
-        warnings.push(Note::new("UnknownPlaceholder", message));
+        warnings.push(Note::new(Reason::UnknownPlaceholder, message));
     }
     if let Some(text) = texts().find(|text| ["{{SessionName}}", "{{SessionNameRaw}}"].contains(&text.as_str())) {
         let message = format!("whoever assumes the role picks {text}, and so their Kubernetes name: give it a prefix");
-        warnings.push(Note::new("CallerChoosesName", message));
+        warnings.push(Note::new(Reason::CallerChoosesName, message));
     }
     warnings
 }
@@ -95,6 +95,6 @@ mod tests {
     #[case("{{AccountID}}:{{sessionname}}", "UnknownPlaceholder")]
     fn placeholders_are_checked(#[case] username: &str, #[case] expected: &str) {
         let warnings = placeholder_warnings(&Grant { username: username.into(), groups: Vec::new() });
-        assert_eq!(warnings.iter().map(|note| note.reason).collect::<String>(), expected);
+        assert_eq!(warnings.iter().map(|note| note.reason.as_str()).collect::<String>(), expected);
     }
 }

@@ -35,11 +35,12 @@ use view::StoredMapping;
 pub use view::View;
 
 use crate::admission::Rules;
+use crate::reason::{Note, Reason};
 use crate::runtime::context::Context;
 use crate::runtime::crd;
 use crate::runtime::error::{Error, Retry};
 use crate::runtime::object::{Meta, Object, Resource};
-use crate::runtime::status::{Note, Outcome, Report};
+use crate::runtime::status::{Outcome, Report};
 use crate::runtime::watch::Phase;
 
 const MOST_NOTES: usize = 100;
@@ -148,7 +149,7 @@ impl Identity<'_> {
             let message = format!(
                 "our entries were reverted five times in a minute, last by the field manager {rival:?}; repairs are slowed until it stops"
             );
-            context.raise(&Resource::CONFIG_MAP, &about, &Note::new("Contested", message)).await;
+            context.raise(&Resource::CONFIG_MAP, &about, &Note::new(Reason::Contested, message)).await;
         }
         self.announce(&plan, &mappings, &about).await;
         let fates = objects.iter().copied().zip(&plan.fates[mappings.len() - objects.len()..]);
@@ -239,7 +240,7 @@ impl Identity<'_> {
         }
         notes.extend(plan.partings.iter().filter_map(|parting| match parting {
             Parting::Orphaned(_) | Parting::Aliased(_) => report::warning(parting),
-            Parting::Revoked(arn) if dry_run => Some(Note::new("DryRun", format!("would revoke {arn}"))),
+            Parting::Revoked(arn) if dry_run => Some(Note::new(Reason::DryRun, format!("would revoke {arn}"))),
             _ => None,
         }));
         // A deleted CRD can orphan thousands of entries, and the first few tell the story.
@@ -252,7 +253,7 @@ impl Identity<'_> {
         let message = format!(
             "{ANNOTATION} on aws-auth has format {version}, which only a later release reads: upgrade the operator"
         );
-        let note = Note::new("RecordTooNew", message);
+        let note = Note::new(Reason::RecordTooNew, message);
         self.context.raise(&Resource::CONFIG_MAP, about, &note).await;
         let status = async |object: &StoredMapping, ()| {
             Ok(Some(Report::new(Outcome::Problem(note.clone()), object.fields().clone())))

@@ -11,7 +11,7 @@ use super::lookup::{Lookup, Place};
 use super::map::{Broken, Map};
 use super::mapping::Wanted;
 use super::record::{CHART, CLAIM_BYTES, Claim, Digest, OnDelete, Principal, Record};
-use crate::runtime::status::Note;
+use crate::reason::{Note, Reason};
 
 pub fn owner_digest(from_chart: bool, name: &str) -> Digest {
     Digest::of([if from_chart { CHART } else { "object" }, name])
@@ -122,7 +122,7 @@ pub fn plan(input: &Input, map: &Map) -> Plan {
                     "editing {} would change entries that are not ours: rewrite it as a plain list",
                     key.name()
                 );
-                map.lists[key as usize] = Err(Broken::new(Note::new("UnsafeEdit", message), &text));
+                map.lists[key as usize] = Err(Broken::new(Note::new(Reason::UnsafeEdit, message), &text));
             }
         }
     }
@@ -248,7 +248,7 @@ impl<'a> Planner<'a> {
         // While the CRD is being deleted its objects go one by one, which must not hand entries on.
         let vanished = |claim: &Claim| claim.origin == self.input.crd && !self.owners.contains_key(&claim.owner);
         if !mapping.from_chart && !self.input.crd_is_live && claim.is_some_and(vanished) {
-            return Fate::Held(Note::new("Orphaned", "the CRD is being deleted, so entries stay as they are"));
+            return Fate::Held(Note::new(Reason::Orphaned, "the CRD is being deleted, so entries stay as they are"));
         }
         // An entry that outlives its mapping is not another object's to rewrite.
         if let (Some(claim), Some(place)) = (claim, ours)
@@ -303,7 +303,7 @@ impl<'a> Planner<'a> {
         let Input { record, written, refused, repair, .. } = self.input;
         let full = || {
             let message = "it does not fit: aws-auth holds 1 MiB of data and 256 KiB of annotations. Remove mappings, or use EKS access entries";
-            Note::new("AwsAuthFull", message)
+            Note::new(Reason::AwsAuthFull, message)
         };
         let is_new = || !record.0.contains_key(&wanted.principal);
         match (change, refused) {
@@ -319,7 +319,7 @@ impl<'a> Planner<'a> {
         if repairs && !repair {
             self.plan.contested.push(wanted.principal);
             let message = "another writer keeps reverting this entry, so repairs are paused: see the Event on kube-system/aws-auth";
-            return Err(Note::new("Contested", message));
+            return Err(Note::new(Reason::Contested, message));
         }
         let key = ours.map_or(wanted.arn.key, |place| place.list.key) as usize;
         if let (Change::Add | Change::Update, Some(spell)) = (change, &self.spellers[key]) {
@@ -337,7 +337,7 @@ impl<'a> Planner<'a> {
 
 pub fn aliased(arn: &str) -> Note {
     Note::new(
-        "UnsafeEdit",
+        Reason::UnsafeEdit,
         format!(
             "the entry for {arn} cannot be changed or removed while other entries are YAML aliases of it: spell those out"
         ),
@@ -357,5 +357,5 @@ fn duplicate(winner: &Mapping, wanted: &Wanted) -> Note {
     } else {
         format!("the mapping {:?}", winner.name)
     };
-    Note::new("DuplicateMapping", format!("{winner} already maps {}: keep only one of the two", wanted.arn.text))
+    Note::new(Reason::DuplicateMapping, format!("{winner} already maps {}: keep only one of the two", wanted.arn.text))
 }

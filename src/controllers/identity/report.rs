@@ -5,7 +5,8 @@ use super::mapping::Wanted;
 use super::plan::{Change, Fate, Mapping, Parting, Plan, aliased};
 use super::record::OnDelete;
 use super::view::{ON_DELETE, StoredMapping, on_delete};
-use crate::runtime::status::{Note, Outcome, Report};
+use crate::reason::{Note, Reason};
+use crate::runtime::status::{Outcome, Report};
 
 /// The status of `object` once the plan has been written, or in a dry run instead of that.
 pub fn report(object: &StoredMapping, fate: &Fate, plan: &Plan, dry_run: bool) -> Report<MappingFields> {
@@ -30,7 +31,7 @@ pub fn report(object: &StoredMapping, fate: &Fate, plan: &Plan, dry_run: bool) -
         (Fate::Owns { change, .. }, Some(wanted)) if dry_run && *change != Change::None => {
             Outcome::Waiting(preview(change, wanted, before))
         }
-        (Fate::Owns { twin: false, .. }, _) => Outcome::Ready(Note::new("Mapped", "written to aws-auth")),
+        (Fate::Owns { twin: false, .. }, _) => Outcome::Ready(Note::new(Reason::Mapped, "written to aws-auth")),
         (Fate::Refused(note) | Fate::Held(note), _) => Outcome::Problem(note.clone()),
         _ => Outcome::Ready(already_present()),
     };
@@ -42,7 +43,7 @@ pub fn report(object: &StoredMapping, fate: &Fate, plan: &Plan, dry_run: bool) -
 
 fn already_present() -> Note {
     Note::new(
-        "AlreadyPresent",
+        Reason::AlreadyPresent,
         "aws-auth has an equal entry that is not ours, so deleting this mapping will not revoke access. \
          identity.adoptExisting takes over an entry that is the only one for its ARN",
     )
@@ -80,20 +81,20 @@ fn preview(change: &Change, wanted: &Wanted, before: &MappingFields) -> Note {
     {
         message += &format!(", and would give up {old}");
     }
-    Note::new("DryRun", message)
+    Note::new(Reason::DryRun, message)
 }
 
 /// The Warning for a parting, if it deserves one.
 pub fn warning(parting: &Parting) -> Option<Note> {
     match parting {
         Parting::Released(arn, OnDelete::Default) => Some(Note::new(
-            "NodeEntryReleased",
+            Reason::NodeEntryReleased,
             format!(
                 "the entry for {arn} has the group system:nodes, so it was left in place and is no longer ours. To remove such entries, annotate their mappings with {ON_DELETE}=remove"
             ),
         )),
         Parting::Orphaned(arn) => Some(Note::new(
-            "Orphaned",
+            Reason::Orphaned,
             format!(
                 "the entry for {arn} stays, since its mapping went when the CRD was deleted or recreated: restore the mapping, and delete it again if the access should end"
             ),

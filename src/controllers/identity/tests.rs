@@ -72,7 +72,7 @@ impl World {
 
     fn reasons(&mut self, mappings: &[Named]) -> Vec<&'static str> {
         let reason = |fate: &Fate| match fate {
-            Fate::Refused(note) | Fate::Held(note) => note.reason,
+            Fate::Refused(note) | Fate::Held(note) => note.reason.as_str(),
             Fate::Owns { .. } => "Owns",
             _ => "Present",
         };

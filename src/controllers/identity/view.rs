@@ -8,11 +8,12 @@ use super::plan::{self, Fate, Input, Mapping, Plan, owner_digest};
 use super::record::{ANNOTATION, Claim, Digest, OnDelete, Principal, Record};
 use super::report::report;
 use crate::admission::{Rules, Verdict};
+use crate::reason::{Note, Reason};
 use crate::runtime::api::Api;
 use crate::runtime::cache::{Cache, Loads};
 use crate::runtime::error::Error;
 use crate::runtime::object::{Meta, Object, Resource};
-use crate::runtime::status::{Custom, Note};
+use crate::runtime::status::Custom;
 use crate::runtime::store::Snapshot;
 use crate::runtime::wake::Wake;
 use crate::runtime::watch::Watch;
@@ -32,7 +33,7 @@ pub fn on_delete(meta: &Meta) -> Result<OnDelete, Note> {
     let given = meta.annotation(ON_DELETE);
     OnDelete::parse(given).ok_or_else(|| {
         Note::new(
-            "InvalidOnDelete",
+            Reason::InvalidOnDelete,
             format!("{ON_DELETE} is {:?}, which is ignored: use keep or remove", given.unwrap_or_default()),
         )
     })

@@ -17,11 +17,12 @@ use api::{CONFIG, ConfigFields, ConfigSpec, StoredConfig};
 use objects::{CLUSTER, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, SourceMap, SourceSecret};
 use plan::{OUTPUT_LABEL, SOURCE_LABEL, Seen};
 
+use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Cache, Loads, worst};
 use crate::runtime::context::Context;
 use crate::runtime::error::Error;
 use crate::runtime::object::{Object, Resource};
-use crate::runtime::status::{Custom, Note, Outcome, Report};
+use crate::runtime::status::{Custom, Outcome, Report};
 use crate::runtime::watch::{Phase, Watch};
 
 /// Secrets that are not ours are not watched, so one that is in the way is read again this often.
@@ -114,7 +115,7 @@ impl Kops<'_> {
         let reconcile = async |config: &StoredConfig, secret| {
             if phase(config) == Phase::Missing {
                 let note =
-                    Note::new("WaitingForClusterAPI", "Cluster API's Cluster and Machine CRDs are not installed");
+                    Note::new(Reason::WaitingForClusterAPI, "Cluster API's Cluster and Machine CRDs are not installed");
                 return Ok(Some(Report::new(Outcome::Waiting(note), config.fields().clone())));
             }
             self.reconcile(&seen, config, secret).await.map(Some)

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::api::{CONFIG, ConfigFields, ConfigSpec, Initialization, KeyRef, StoredConfig};
 use super::objects::{Cluster, MACHINE, Member, Output, POOL, Script, SourceMap, SourceSecret};
 use super::script::Summary;
+use crate::reason::{Note, Reason};
 use crate::runtime::object::{Meta, Object};
-use crate::runtime::status::{Note, Outcome, Report};
+use crate::runtime::status::{Outcome, Report};
 use crate::runtime::store::Snapshot;
 
 pub const SOURCE_LABEL: &str = "gitops-runtime.io/kops-user-data";
@@ -56,9 +57,9 @@ impl Seen {
         let paused = meta.annotation(PAUSED).is_some() || cluster.is_some_and(|cluster| cluster.body.is_paused());
         let waiting = |reason: Note| Err(Outcome::Waiting(reason));
         let source = match (cluster_name, cluster) {
-            (None, _) => waiting(Note::new("WaitingForOwner", "no Machine or MachinePool owns this config yet")),
+            (None, _) => waiting(Note::new(Reason::WaitingForOwner, "no Machine or MachinePool owns this config yet")),
             (Some(name), None) => {
-                waiting(Note::new("WaitingForCluster", format!("the Cluster {name:?} does not exist")))
+                waiting(Note::new(Reason::WaitingForCluster, format!("the Cluster {name:?} does not exist")))
             }
             (Some(name), _) => self.script(config, name),
         };
@@ -69,7 +70,7 @@ impl Seen {
         let served = current.and_then(|secret| secret.body.served.as_ref());
         let next = match (served, &source) {
             _ if secret.is_some() && ours.is_none() => Err(Outcome::Problem(Note::new(
-                "SecretConflict",
+                Reason::SecretConflict,
                 format!("the Secret {:?} exists and is not ours: delete it, or rename this config", meta.name),
             ))),
             // A Machine reads its Secret once, so that must keep what the Machine booted with.
@@ -77,18 +78,18 @@ impl Seen {
                 Ok((&script.summary, Some(*script)))
             }
             (Some(served), _) => Ok((served, None)),
-            _ if paused => Err(Outcome::Waiting(Note::new("Paused", "the Cluster or this config is paused"))),
+            _ if paused => Err(Outcome::Waiting(Note::new(Reason::Paused, "the Cluster or this config is paused"))),
             _ if cluster_name.is_some() && cluster.is_some_and(|cluster| !cluster.body.has_infrastructure()) => {
                 Err(Outcome::Waiting(Note::new(
-                    "WaitingForInfrastructure",
+                    Reason::WaitingForInfrastructure,
                     "the Cluster's infrastructure is not provisioned yet",
                 )))
             }
             _ => source.clone().map(|script| (&script.summary, Some(script))),
         };
         let pause = match paused {
-            true => Note::new("Paused", "the Cluster or this config is paused"),
-            false => Note::new("NotPaused", ""),
+            true => Note::new(Reason::Paused, "the Cluster or this config is paused"),
+            false => Note::new(Reason::NotPaused, ""),
         };
         let (mut report, write) = match next {
             Err(outcome) => (Report::new(outcome, ConfigFields::default()), None),
@@ -129,7 +130,7 @@ impl Seen {
                 Some(_) => format!("has no key {:?}", at.key),
                 None => format!("does not exist, or lacks the label {SOURCE_LABEL}=true"),
             };
-            Outcome::Waiting(Note::new("WaitingForUserData", format!("the {kind} {:?} {lacks}", at.name)))
+            Outcome::Waiting(Note::new(Reason::WaitingForUserData, format!("the {kind} {:?} {lacks}", at.name)))
         })?;
         check(spec, &script.summary).map(|()| script).map_err(Outcome::Problem)
     }
@@ -143,15 +144,21 @@ fn check(spec: &ConfigSpec, script: &Summary) -> Result<(), Note> {
     };
     let limit = spec.max_size_bytes.and_then(|limit| limit.try_into().ok()).unwrap_or(EC2_LIMIT);
     Err(if !role.eq_ignore_ascii_case("Node") {
-        Note::new("NotAWorker", format!("the script is for the role {role:?}: use one for a group whose role is Node"))
+        Note::new(
+            Reason::NotAWorker,
+            format!("the script is for the role {role:?}: use one for a group whose role is Node"),
+        )
     } else if let Some(expected) = other(&spec.expected_cluster_name, cluster) {
-        Note::new("ClusterMismatch", format!("the script is for the kOps cluster {cluster:?}, not {expected:?}"))
+        Note::new(Reason::ClusterMismatch, format!("the script is for the kOps cluster {cluster:?}, not {expected:?}"))
     } else if let Some(expected) = other(&spec.expected_instance_group, group) {
-        Note::new("InstanceGroupMismatch", format!("the script is for the instance group {group:?}, not {expected:?}"))
+        Note::new(
+            Reason::InstanceGroupMismatch,
+            format!("the script is for the instance group {group:?}, not {expected:?}"),
+        )
     } else if script.size > limit {
         let size = script.size;
         Note::new(
-            "UserDataTooLarge",
+            Reason::UserDataTooLarge,
             format!(
                 "the script has {size} bytes, and the limit is {limit}: set compressUserData in kOps, or raise maxSizeBytes"
             ),
@@ -172,18 +179,18 @@ fn serving(config: &Meta, script: &Summary) -> Report<ConfigFields> {
         nodeup_config_hash: boot.and_then(|boot| boot.nodeup_config_hash.clone()),
         user_data_digest: Some(script.digest.clone()),
     };
-    Report::new(Outcome::Ready(Note::new("DataSecretCreated", "the bootstrap data exists")), fields)
+    Report::new(Outcome::Ready(Note::new(Reason::DataSecretCreated, "the bootstrap data exists")), fields)
 }
 
 fn freshness(served: Option<&str>, source: &Result<&Script, Outcome>) -> (&'static str, bool, Note) {
     let (current, note) = match (served, source) {
         (_, Err(outcome)) => (false, outcome.note().clone()),
-        (None, _) => (false, Note::new("NotServed", "there is no bootstrap data yet")),
-        (Some(digest), Ok(script)) if digest == script.summary.digest => (true, Note::new("SourceUnchanged", "")),
+        (None, _) => (false, Note::new(Reason::NotServed, "there is no bootstrap data yet")),
+        (Some(digest), Ok(script)) if digest == script.summary.digest => (true, Note::new(Reason::SourceUnchanged, "")),
         _ => (
             false,
             Note::new(
-                "SourceChanged",
+                Reason::SourceChanged,
                 "the source has changed since the Secret was written: replace the Machine to use the new script",
             ),
         ),

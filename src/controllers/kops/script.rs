@@ -8,8 +8,8 @@ use base64::prelude::*;
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 
+use crate::reason::{Note, Reason};
 use crate::runtime::names::sha256;
-use crate::runtime::status::Note;
 
 const LARGEST_BOOT_CONFIG: u64 = 256 << 10;
 /// The MIME parser recurses, and each level needs a header of this name.
@@ -39,7 +39,7 @@ impl Summary {
 }
 
 fn not_nodeup(why: &str) -> Note {
-    Note::new("NotNodeupScript", format!("the user data is not a kOps nodeup script: {why}"))
+    Note::new(Reason::NotNodeupScript, format!("the user data is not a kOps nodeup script: {why}"))
 }
 
 fn is_mime(script: &[u8]) -> bool {
@@ -52,7 +52,7 @@ fn boot(script: &[u8]) -> Result<Boot, Note> {
         [b'#', b'!', ..] => kube_env(script),
         _ if is_mime(script) => in_parts(script),
         _ if is_base64(script) => {
-            return Err(Note::new("StillEncoded", "the user data is still base64-encoded: decode it once more"));
+            return Err(Note::new(Reason::StillEncoded, "the user data is still base64-encoded: decode it once more"));
         }
         _ => Some(Err(not_nodeup(
             "it starts with neither #! nor a MIME header (is there a byte order mark or a blank line?)",

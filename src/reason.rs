@@ -1,0 +1,103 @@
+//! What the operator says about an object: a fixed reason, and a message.
+
+use strum::{IntoStaticStr, VariantArray};
+
+const LONGEST_MESSAGE: usize = 2000;
+
+/// Serves as condition reason, Event reason and metric label. `docs/operations.md` explains each one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+pub enum Reason {
+    // All kinds
+    Reconciled,
+    InvalidSpec,
+    RequestRefused,
+    NameConflict,
+    Orphaned,
+    NotChecked,
+
+    // IAMIdentityMapping
+    Mapped,
+    AlreadyPresent,
+    DryRun,
+    InvalidARN,
+    ForeignEntryConflict,
+    DuplicateMapping,
+    AwsAuthUnparsable,
+    UnsafeEdit,
+    AwsAuthFull,
+    Contested,
+    RecordTooNew,
+    RolePathDropped,
+    RootUser,
+    UnknownPartition,
+    UnknownPlaceholder,
+    CallerChoosesName,
+    InvalidOnDelete,
+    NodeEntryReleased,
+
+    // RestrictedGitSource
+    WaitingForArgoCD,
+    WrongNamespace,
+    InvalidName,
+    InvalidSourceNamespace,
+    ProtectedNamespace,
+    NamespaceTaken,
+    DestinationOverlap,
+    NegatedPattern,
+    InvalidPattern,
+    EscapeAllowed,
+    NamespaceMetadataUnsupported,
+    FieldsDropped,
+    FormerNamespaceInUse,
+    ProjectInUse,
+
+    // KopsConfig
+    DataSecretCreated,
+    WaitingForClusterAPI,
+    WaitingForOwner,
+    WaitingForCluster,
+    WaitingForInfrastructure,
+    WaitingForUserData,
+    Paused,
+    NotPaused,
+    SecretConflict,
+    NotNodeupScript,
+    StillEncoded,
+    NotAWorker,
+    ClusterMismatch,
+    InstanceGroupMismatch,
+    UserDataTooLarge,
+    SourceUnchanged,
+    SourceChanged,
+    NotServed,
+
+    // Only in metrics
+    ApiUnavailable,
+    StaleRead,
+    WatchFailed,
+}
+
+impl Reason {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A reason, with a message that says what is wrong, where, and what to do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Note {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Note {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+        Self { reason, message }
+    }
+
+    pub fn undecodable(cause: &str) -> Self {
+        Self::new(Reason::InvalidSpec, format!("spec cannot be read: {cause}"))
+    }
+}
