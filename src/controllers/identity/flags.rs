@@ -4,9 +4,8 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use super::api::MappingSpec;
-use super::mapping::Checked;
-use super::record::OnDelete;
+use crate::access::mapping::{Checked, Spec};
+use crate::access::record::OnDelete;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
@@ -41,7 +40,7 @@ impl FromStr for Declared {
         let items: Vec<Item> = serde_json::from_str(text).map_err(|e| e.to_string())?;
         let declare = |Item { name, arn, username, groups, on_delete }| {
             let on_delete = OnDelete::parse(on_delete.as_deref()).ok_or("onDelete must be keep or remove")?;
-            Ok((name.unwrap_or_else(|| arn.clone()), MappingSpec { arn, username, groups }.into(), on_delete))
+            Ok((name.unwrap_or_else(|| arn.clone()), Spec { arn, username, groups }.into(), on_delete))
         };
         items.into_iter().map(declare).collect::<Result<_, _>>().map(Self)
     }

@@ -1,20 +1,10 @@
 //! Keeps one entry in `kube-system/aws-auth` for each IAMIdentityMapping, beside everyone else's.
 
 mod api;
-mod arn;
-mod contest;
 mod flags;
-mod list;
-mod lookup;
 mod map;
-mod mapping;
-mod plan;
-mod record;
 mod report;
-#[cfg(test)]
-mod tests;
 mod view;
-mod yaml;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -24,13 +14,14 @@ use std::time::Instant;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
+use crate::access::aws_auth::list::Key;
+use crate::access::aws_auth::map::{NAME, NAMESPACE};
+use crate::access::contest::Contest;
+use crate::access::plan::{self, Fate, Hold, Input, Mapping, Parting, Plan, owner_digest};
+use crate::access::record::{ANNOTATION, Digest, OnDelete, Record, Unreadable};
 pub use api::MAPPING;
-use contest::Contest;
 pub use flags::Flags;
-use list::Key;
-use map::{ConfigMap, NAME, NAMESPACE};
-use plan::{Fate, Hold, Input, Mapping, Parting, Plan, owner_digest};
-use record::{ANNOTATION, Digest, OnDelete, Record, Unreadable};
+use map::ConfigMap;
 use view::StoredMapping;
 pub use view::View;
 
@@ -124,7 +115,7 @@ impl Identity<'_> {
             written: &remembered,
             refused: None,
         };
-        let map = view.parsed.read(found);
+        let map = map::read(&view.parsed, found);
         let mut plan = plan::plan(&input, &map);
         let mut written = self.carry_out(&plan, &input, stored.as_ref(), found, &about).await;
         // A policy that refuses one new entry must not keep anyone's access alive.

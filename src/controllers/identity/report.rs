@@ -1,10 +1,10 @@
 //! Puts a plan into words: each mapping's status, and the Events about parted entries.
 
 use super::api::MappingFields;
-use super::mapping::Wanted;
-use super::plan::{Change, Fate, Mapping, Parting, Plan, aliased};
-use super::record::OnDelete;
 use super::view::{ON_DELETE, StoredMapping, on_delete};
+use crate::access::mapping::Wanted;
+use crate::access::plan::{Change, Fate, Mapping, Parting, Plan, aliased};
+use crate::access::record::OnDelete;
 use crate::reason::{Note, Reason};
 use crate::runtime::status::{Outcome, Report};
 

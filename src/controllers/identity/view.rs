@@ -2,11 +2,12 @@
 
 use super::api::{MAPPING, MappingFields};
 use super::flags::Flags;
-use super::map::{ConfigMap, NAME, NAMESPACE, Parsed};
-use super::mapping::Checked;
-use super::plan::{self, Fate, Input, Mapping, Plan, owner_digest};
-use super::record::{ANNOTATION, Claim, Digest, OnDelete, Principal, Record};
+use super::map::{self, ConfigMap};
 use super::report::report;
+use crate::access::aws_auth::map::{NAME, NAMESPACE, Parsed};
+use crate::access::mapping::Checked;
+use crate::access::plan::{self, Fate, Input, Mapping, Plan, owner_digest};
+use crate::access::record::{ANNOTATION, Claim, Digest, OnDelete, Principal, Record};
 use crate::admission::{Rules, Verdict};
 use crate::reason::{Note, Reason};
 use crate::runtime::api::Api;
@@ -116,7 +117,7 @@ impl Rules for View {
             written: &Record::default(),
             refused: None,
         };
-        Ok(match plan::fates(&input, &self.parsed.read(found)).pop() {
+        Ok(match plan::fates(&input, &map::read(&self.parsed, found)).pop() {
             Some(Fate::Refused(note)) => Err(note),
             _ => Ok(report(&candidate, &Fate::Present, &Plan::default(), false).warnings),
         })

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::api::MappingSpec;
 use super::arn::{self, Arn};
 use super::record::{Digest, Principal};
 use crate::reason::{Note, Reason};
@@ -47,15 +46,23 @@ pub struct Wanted {
     pub warnings: Vec<Note>,
 }
 
+/// What a mapping says, as it was written.
+#[derive(Deserialize)]
+pub struct Spec {
+    pub arn: String,
+    pub username: String,
+    pub groups: Option<Vec<String>>,
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "MappingSpec")]
+#[serde(from = "Spec")]
 pub struct Checked {
     pub canonical_arn: String,
     pub wanted: Result<Wanted, Note>,
 }
 
-impl From<MappingSpec> for Checked {
-    fn from(spec: MappingSpec) -> Self {
+impl From<Spec> for Checked {
+    fn from(spec: Spec) -> Self {
         let grant = Grant { username: spec.username, groups: spec.groups.unwrap_or_default() };
         let wanted = arn::parse(&spec.arn).map(|(arn, mut warnings)| {
             warnings.extend(placeholder_warnings(&grant));

@@ -4,13 +4,11 @@ use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::json;
 
-use super::api::MappingSpec;
-use super::list::{Key, List};
-use super::map::Parsed;
-use super::mapping::{Checked, Grant};
+use super::aws_auth::list::{Key, List};
+use super::aws_auth::map::Parsed;
+use super::mapping::{Checked, Grant, Spec};
 use super::plan::{Fate, Input, Mapping, Parting, Plan, owner_digest, plan};
 use super::record::{OnDelete, Record};
-use crate::runtime::object::Object;
 
 const R: &str = "arn:aws:iam::111122223333:role";
 
@@ -22,7 +20,7 @@ type Named = (String, Checked);
 
 fn mapping(name: &str, arn: &str, groups: &[&str]) -> Named {
     let groups = Some(groups.iter().map(|group| group.to_string()).collect());
-    (name.into(), MappingSpec { arn: full(arn), username: "u".into(), groups }.into())
+    (name.into(), Spec { arn: full(arn), username: "u".into(), groups }.into())
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -50,8 +48,7 @@ impl World {
                 on_delete: if self.keep { OnDelete::Keep } else { OnDelete::Default },
             })
             .collect();
-        let found =
-            Object::from_json(json!({"metadata": {}, "data": {"mapRoles": self.texts[0], "mapUsers": self.texts[1]}}));
+        let data = Key::BOTH.map(|key| (key.name().into(), self.texts[key as usize].clone()));
         let (record, crd_is_live, adopt) = (&self.record, !self.crd_gone, self.adopt);
         let input = Input {
             mappings: &mappings,
@@ -64,7 +61,7 @@ impl World {
             written: record,
             refused: None,
         };
-        let plan = plan(&input, &Parsed::default().read(Some(&found)));
+        let plan = plan(&input, &Parsed::default().read(&data.into(), 0, 0));
         plan.lists.iter().for_each(|list| self.texts[list.key as usize] = list.text.clone());
         self.record = plan.record.encode().map_or_else(Record::default, |text| Record::decode(&text).unwrap());
         plan

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::list::{Edit, Entry, Key, List};
+use super::aws_auth::list::{Edit, Entry, Key, List};
+use super::aws_auth::map::{Broken, Map};
 use super::lookup::{Lookup, Place};
-use super::map::{Broken, Map};
 use super::mapping::Wanted;
 use super::record::{CHART, CLAIM_BYTES, Claim, Digest, OnDelete, Principal, Record};
 use crate::reason::{Note, Reason};

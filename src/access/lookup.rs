@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::list::{Entry, Key, List};
-use super::map::{Broken, Map};
+use super::aws_auth::list::{Entry, Key, List};
+use super::aws_auth::map::{Broken, Map};
 use super::mapping::Wanted;
 use super::record::{Claim, Principal};
 use crate::reason::{Note, Reason};

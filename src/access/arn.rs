@@ -3,7 +3,7 @@
 //! The authenticator compares the caller's ARN with ours as whole strings, ignoring case. It turns
 //! a caller's role session into the role, with no path, and normalises nothing of ours.
 
-use super::list::Key;
+use super::aws_auth::list::Key;
 use crate::reason::{Note, Reason};
 
 const PARTITIONS: [&str; 8] =

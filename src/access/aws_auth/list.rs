@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use serde_saphyr::granit_parser::{Event, StructureStyle};
 
-use super::mapping::{Grant, Wanted};
-use super::record::Principal;
 use super::yaml::{Mistake, Node, Quoted, Reader, offset};
+use crate::access::mapping::{Grant, Wanted};
+use crate::access::record::Principal;
 
 /// In the order in which the authenticator searches them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
