@@ -9,9 +9,9 @@ use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 use crate::controllers;
 use crate::gates::{Gates, parse_bool};
-use crate::runtime::lease::Timings;
-use crate::runtime::logging::{Filter, Format};
+use crate::runtime::leader::lease::Timings;
 use crate::runtime::names::is_dns_label;
+use crate::runtime::serve::logging::{Filter, Format};
 
 /// A Kubernetes operator with four feature-gated controllers.
 #[derive(Clone, Debug, Parser)]

@@ -13,7 +13,7 @@ mod runtime;
 
 use std::process::ExitCode;
 
-use runtime::logging::{self, EXIT, Filter};
+use runtime::serve::logging::{self, EXIT, Filter};
 
 /// Parses the process's flags and variables, and runs until it is told to stop.
 pub fn main() -> ExitCode {

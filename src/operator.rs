@@ -13,11 +13,11 @@ use crate::admission::Validator;
 use crate::cli::Cli;
 use crate::controllers::{Controller, Flags, OpenRules};
 use crate::runtime::Process;
-use crate::runtime::api::Api;
-use crate::runtime::credentials::Source;
-use crate::runtime::plane::{Election, Plane, Task};
+use crate::runtime::client::api::Api;
+use crate::runtime::client::credentials::Source;
+use crate::runtime::leader::plane::{Election, Plane, Task};
+use crate::runtime::serve::{http, probes};
 use crate::runtime::wake::Wake;
-use crate::runtime::{http, probes};
 use crate::{admission, gates};
 
 /// Milo's own compliance controller takes this Lease, so the two never run together.

@@ -13,13 +13,13 @@ use super::POLL;
 use super::renewal::{self, Data, Step};
 use super::serving::Serving;
 use super::trust::{Trust, covers};
-use crate::runtime::api::{Api, is_outage};
-use crate::runtime::cache::{Cache, worst};
-use crate::runtime::error::{Error, Retry};
-use crate::runtime::object::{Object, Resource};
-use crate::runtime::probes::Hold;
+use crate::runtime::cache::handle::{Cache, worst};
+use crate::runtime::cache::object::{Object, Resource};
+use crate::runtime::cache::watch::{Phase, Watch};
+use crate::runtime::client::api::{Api, is_outage};
+use crate::runtime::client::error::{Error, Retry};
+use crate::runtime::serve::probes::Hold;
 use crate::runtime::wake::Wake;
-use crate::runtime::watch::{Phase, Watch};
 
 /// The chart puts this on the empty Secret that it makes. One without it is someone else's.
 const FORMAT: (&str, &str) = ("gitops-runtime.io/webhook-certificate", "1");

@@ -21,8 +21,8 @@ pub use review::{Rules, Validator, Verdict};
 use serving::Serving;
 
 use crate::runtime::Process;
-use crate::runtime::api::Api;
-use crate::runtime::http::{self, Response, plain};
+use crate::runtime::client::api::Api;
+use crate::runtime::serve::http::{self, Response, plain};
 
 /// An update carries two objects, each within etcd's 1.5 MiB.
 const LARGEST_BODY: usize = 4 << 20;

@@ -6,12 +6,12 @@ use std::time::Instant;
 use super::POLL;
 use super::serving::{Pair, Serving};
 use super::trust::{Trust, covers};
-use crate::runtime::api::Api;
-use crate::runtime::cache::Loads;
-use crate::runtime::error::Retry;
-use crate::runtime::probes::Hold;
+use crate::runtime::cache::handle::Loads;
+use crate::runtime::cache::watch::Phase;
+use crate::runtime::client::api::Api;
+use crate::runtime::client::error::Retry;
+use crate::runtime::serve::probes::Hold;
 use crate::runtime::wake::Wake;
-use crate::runtime::watch::Phase;
 
 const PEM_END: &str = "-----END CERTIFICATE-----";
 /// Replicas see a new Secret at different times, so earlier CAs stay trusted beside the new one.

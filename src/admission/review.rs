@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Loads, worst};
-use crate::runtime::error::Error;
-use crate::runtime::object::Resource;
-use crate::runtime::watch::Phase;
+use crate::runtime::cache::handle::{Loads, worst};
+use crate::runtime::cache::object::Resource;
+use crate::runtime::cache::watch::Phase;
+use crate::runtime::client::error::Error;
 
 /// Inside the five seconds that the chart gives the webhook.
 const LOAD_DEADLINE: Duration = Duration::from_secs(3);

@@ -8,7 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::runtime::metrics::Metrics;
+use crate::runtime::serve::metrics::Metrics;
 
 /// A certificate and its key, in PEM.
 #[derive(Clone, PartialEq, Eq)]

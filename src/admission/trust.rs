@@ -4,12 +4,12 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::runtime::api::Api;
-use crate::runtime::cache::Cache;
-use crate::runtime::error::Error;
-use crate::runtime::object::{Meta, Resource};
+use crate::runtime::cache::handle::Cache;
+use crate::runtime::cache::object::{Meta, Resource};
+use crate::runtime::cache::watch::Watch;
+use crate::runtime::client::api::Api;
+use crate::runtime::client::error::Error;
 use crate::runtime::wake::Wake;
-use crate::runtime::watch::Watch;
 
 const CONFIGURATION: Resource = Resource::new(
     "admissionregistration.k8s.io",

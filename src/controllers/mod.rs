@@ -12,9 +12,9 @@ use futures::future::LocalBoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use crate::admission::Rules;
-use crate::runtime::api::Api;
-use crate::runtime::context::Context;
-use crate::runtime::object::Resource;
+use crate::runtime::cache::object::Resource;
+use crate::runtime::client::api::Api;
+use crate::runtime::reconcile::context::Context;
 use crate::runtime::wake::Wake;
 
 pub(crate) type OpenRules = fn(&Api, &Wake, &Flags) -> Rc<dyn Rules>;

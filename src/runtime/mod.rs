@@ -1,27 +1,14 @@
 //! What every controller needs, with no knowledge of any of them.
 
-pub mod api;
 pub mod cache;
-pub mod context;
-pub mod crd;
-pub mod credentials;
-pub mod error;
-pub mod events;
-pub mod fence;
-pub mod http;
-pub mod lease;
-pub mod logging;
-pub mod metrics;
+pub mod client;
+pub mod leader;
 pub mod names;
-pub mod object;
-pub mod plane;
-pub mod probes;
-pub mod retry;
-pub mod status;
-pub mod store;
+pub mod reconcile;
+pub mod serve;
 pub mod wake;
-pub mod watch;
 
+use serve::{metrics, probes};
 use tokio_util::sync::CancellationToken;
 
 /// What all parts of one process share.

@@ -13,11 +13,11 @@ use api::{
 };
 use plan::Action;
 
-use crate::runtime::cache::Cache;
-use crate::runtime::context::Context;
-use crate::runtime::error::Error;
-use crate::runtime::status::{Custom, Report, Status};
-use crate::runtime::watch::{Phase, Watch};
+use crate::runtime::cache::handle::Cache;
+use crate::runtime::cache::watch::{Phase, Watch};
+use crate::runtime::client::error::Error;
+use crate::runtime::reconcile::context::Context;
+use crate::runtime::reconcile::status::{Custom, Report, Status};
 
 /// Milo's own controller puts this on every Vendor, and is no longer there to take it off.
 const UPSTREAM_FINALIZER: &str = "compliance.miloapis.com/vendor-protection";

@@ -5,8 +5,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::argo::{Destination, GroupKind, Passthrough};
-use crate::runtime::object::{Object, Resource};
-use crate::runtime::status::{Custom, Status};
+use crate::runtime::cache::object::{Object, Resource};
+use crate::runtime::reconcile::status::{Custom, Status};
 
 pub const SOURCE: Resource = Resource::new("codefresh.io", "v1beta1", "RestrictedGitSource", "restrictedgitsources");
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::runtime::object::{Resource, or_default};
+use crate::runtime::cache::object::{Resource, or_default};
 
 pub const APPLICATION: Resource = Resource::new("argoproj.io", "v1alpha1", "Application", "applications");
 pub const PROJECT: Resource = Resource { kind: "AppProject", plural: "appprojects", ..APPLICATION };

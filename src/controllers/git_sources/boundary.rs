@@ -11,10 +11,10 @@ use super::flags::Settings;
 use super::glob::{Glob, can_match, is_literal, literal_prefix};
 use super::marks::{self, ADOPT};
 use crate::reason::{Note, Reason};
+use crate::runtime::cache::object::Meta;
+use crate::runtime::cache::store::Snapshot;
 use crate::runtime::names::is_dns_label;
-use crate::runtime::object::Meta;
-use crate::runtime::status::Custom;
-use crate::runtime::store::Snapshot;
+use crate::runtime::reconcile::status::Custom;
 
 /// With any of these a team can raise its own rights or reach past its namespaces.
 const ESCAPES: [(&str, &str); 9] = [

@@ -4,8 +4,8 @@
 use serde_json::{Value, json};
 
 use super::argo::Project;
+use crate::runtime::cache::object::{Meta, Object};
 use crate::runtime::names::is_dns_label;
-use crate::runtime::object::{Meta, Object};
 
 /// The source's name.
 const SOURCE: &str = "gitops-runtime.io/git-source";

@@ -25,13 +25,13 @@ pub use view::View;
 
 use crate::admission::Rules;
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Cache, Loads};
-use crate::runtime::context::Context;
-use crate::runtime::crd;
-use crate::runtime::error::Error;
-use crate::runtime::object::{Body, Meta, Nothing, Resource};
-use crate::runtime::status::{Outcome, Report};
-use crate::runtime::watch::{Phase, Watch};
+use crate::runtime::cache::crd;
+use crate::runtime::cache::handle::{Cache, Loads};
+use crate::runtime::cache::object::{Body, Meta, Nothing, Resource};
+use crate::runtime::cache::watch::{Phase, Watch};
+use crate::runtime::client::error::Error;
+use crate::runtime::reconcile::context::Context;
+use crate::runtime::reconcile::status::{Outcome, Report};
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
 

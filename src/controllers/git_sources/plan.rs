@@ -12,9 +12,9 @@ use super::argo::{
 use super::flags::Settings;
 use super::marks;
 use crate::reason::{Note, Reason};
+use crate::runtime::cache::object::{Meta, Object};
+use crate::runtime::cache::store::Snapshot;
 use crate::runtime::names::{clip, sha256};
-use crate::runtime::object::{Meta, Object};
-use crate::runtime::store::Snapshot;
 
 pub struct Seen<'a> {
     pub settings: &'a Settings,

@@ -5,12 +5,12 @@ use super::argo::{APPLICATION, Application, PROJECT, Project};
 use super::boundary::{Boundary, warnings};
 use super::flags::{Flags, Settings};
 use crate::admission::{Rules, Verdict};
-use crate::runtime::api::Api;
-use crate::runtime::cache::{Cache, Loads};
-use crate::runtime::error::Error;
-use crate::runtime::status::Custom;
+use crate::runtime::cache::handle::{Cache, Loads};
+use crate::runtime::cache::watch::Watch;
+use crate::runtime::client::api::Api;
+use crate::runtime::client::error::Error;
+use crate::runtime::reconcile::status::Custom;
 use crate::runtime::wake::Wake;
-use crate::runtime::watch::Watch;
 
 pub struct View {
     pub settings: Settings,

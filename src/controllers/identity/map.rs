@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use crate::access::aws_auth::list::List;
 use crate::access::aws_auth::map::{Map, Parsed};
 use crate::access::record::{ANNOTATION, Record};
-use crate::runtime::api::FIELD_MANAGER;
-use crate::runtime::object::Object;
+use crate::runtime::cache::object::Object;
+use crate::runtime::client::api::FIELD_MANAGER;
 
 /// Whole, so that it can be written back with no read. The server handles that in less than half
 /// the time of a patch.

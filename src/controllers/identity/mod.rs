@@ -27,12 +27,12 @@ pub use view::View;
 
 use crate::admission::Rules;
 use crate::reason::{Note, Reason};
-use crate::runtime::context::Context;
-use crate::runtime::crd;
-use crate::runtime::error::{Error, Retry};
-use crate::runtime::object::{Meta, Object, Resource};
-use crate::runtime::status::{Outcome, Report};
-use crate::runtime::watch::Phase;
+use crate::runtime::cache::crd;
+use crate::runtime::cache::object::{Meta, Object, Resource};
+use crate::runtime::cache::watch::Phase;
+use crate::runtime::client::error::{Error, Retry};
+use crate::runtime::reconcile::context::Context;
+use crate::runtime::reconcile::status::{Outcome, Report};
 
 const MOST_NOTES: usize = 100;
 

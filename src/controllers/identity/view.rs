@@ -10,14 +10,14 @@ use crate::access::plan::{self, Fate, Input, Mapping, Plan, owner_digest};
 use crate::access::record::{ANNOTATION, Claim, Digest, OnDelete, Principal, Record};
 use crate::admission::{Rules, Verdict};
 use crate::reason::{Note, Reason};
-use crate::runtime::api::Api;
-use crate::runtime::cache::{Cache, Loads};
-use crate::runtime::error::Error;
-use crate::runtime::object::{Meta, Object, Resource};
-use crate::runtime::status::Custom;
-use crate::runtime::store::Snapshot;
+use crate::runtime::cache::handle::{Cache, Loads};
+use crate::runtime::cache::object::{Meta, Object, Resource};
+use crate::runtime::cache::store::Snapshot;
+use crate::runtime::cache::watch::Watch;
+use crate::runtime::client::api::Api;
+use crate::runtime::client::error::Error;
+use crate::runtime::reconcile::status::Custom;
 use crate::runtime::wake::Wake;
-use crate::runtime::watch::Watch;
 
 pub const ON_DELETE: &str = "gitops-runtime.io/on-delete";
 

@@ -6,8 +6,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::object::{Object, Resource};
-use crate::runtime::status::{Custom, Status};
+use crate::runtime::cache::object::{Object, Resource};
+use crate::runtime::reconcile::status::{Custom, Status};
 
 pub const CONFIG: Resource = Resource::new("bootstrap.cluster.x-k8s.io", "v1beta1", "KopsConfig", "kopsconfigs");
 

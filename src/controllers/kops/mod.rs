@@ -18,12 +18,12 @@ use objects::{CLUSTER, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, So
 use plan::{OUTPUT_LABEL, SOURCE_LABEL, Seen};
 
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Cache, Loads, worst};
-use crate::runtime::context::Context;
-use crate::runtime::error::Error;
-use crate::runtime::object::{Object, Resource};
-use crate::runtime::status::{Custom, Outcome, Report};
-use crate::runtime::watch::{Phase, Watch};
+use crate::runtime::cache::handle::{Cache, Loads, worst};
+use crate::runtime::cache::object::{Object, Resource};
+use crate::runtime::cache::watch::{Phase, Watch};
+use crate::runtime::client::error::Error;
+use crate::runtime::reconcile::context::Context;
+use crate::runtime::reconcile::status::{Custom, Outcome, Report};
 
 /// Secrets that are not ours are not watched, so one that is in the way is read again this often.
 const RECHECK: Duration = Duration::from_secs(10);

@@ -6,7 +6,7 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 
 use super::script::Summary;
-use crate::runtime::object::{Resource, or_default};
+use crate::runtime::cache::object::{Resource, or_default};
 
 pub const CLUSTER: Resource = Resource::new("cluster.x-k8s.io", "v1beta2", "Cluster", "clusters");
 pub const MACHINE: Resource = Resource { kind: "Machine", plural: "machines", ..CLUSTER };

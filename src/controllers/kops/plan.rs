@@ -6,9 +6,9 @@ use super::api::{CONFIG, ConfigFields, ConfigSpec, Initialization, KeyRef, Store
 use super::objects::{Cluster, MACHINE, Member, Output, POOL, Script, SourceMap, SourceSecret};
 use super::script::Summary;
 use crate::reason::{Note, Reason};
-use crate::runtime::object::{Meta, Object};
-use crate::runtime::status::{Outcome, Report};
-use crate::runtime::store::Snapshot;
+use crate::runtime::cache::object::{Meta, Object};
+use crate::runtime::cache::store::Snapshot;
+use crate::runtime::reconcile::status::{Outcome, Report};
 
 pub const SOURCE_LABEL: &str = "gitops-runtime.io/kops-user-data";
 /// Marks our Secrets. Its value is the version of their format.

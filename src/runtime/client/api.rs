@@ -11,10 +11,10 @@ use kube::{Client, Config};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::Process;
 use super::credentials::{Credentials, Source};
 use super::error::Error;
-use super::fence::Fence;
+use crate::runtime::Process;
+use crate::runtime::leader::fence::Fence;
 
 pub const FIELD_MANAGER: &str = "gitops-runtime";
 const DEADLINE: Duration = Duration::from_secs(15);

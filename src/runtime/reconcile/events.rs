@@ -4,10 +4,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::api::{Api, Verb};
-use super::names::clip;
-use super::object::{Meta, Resource};
 use crate::reason::Note;
+use crate::runtime::cache::object::{Meta, Resource};
+use crate::runtime::client::api::{Api, Verb};
+use crate::runtime::names::clip;
 
 const EVENT: Resource = Resource::new("events.k8s.io", "v1", "Event", "events");
 

@@ -7,12 +7,12 @@ use futures::future::{LocalBoxFuture, join_all};
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
-use super::Process;
-use super::api::Api;
-use super::context::Context;
 use super::fence::Fence;
 use super::lease::Campaign;
 pub use super::lease::Election;
+use crate::runtime::Process;
+use crate::runtime::client::api::Api;
+use crate::runtime::reconcile::context::Context;
 
 /// How long writes that are under way may take to finish when the process stops.
 const DRAIN: Duration = Duration::from_secs(5);

@@ -93,7 +93,7 @@ impl<B: Body> Store<B> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runtime::object::Nothing;
+    use crate::runtime::cache::object::Nothing;
     use serde_json::json;
 
     fn at(namespace: &str, revision: u32) -> Object<Nothing> {

@@ -4,10 +4,6 @@
 //! by the holder's wall clock, or never release. So it is here: [`elector`] decides, and this file
 //! talks to the server. Leadership is a deadline ([`Fence`]), so it ends with no help from either.
 
-mod elector;
-#[cfg(test)]
-mod simulation;
-
 use std::time::{Duration, Instant};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -15,16 +11,16 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use elector::Timings;
-use elector::{Elector, Record, Step};
+pub use super::elector::Timings;
+use super::elector::{Elector, Record, Step};
 
-use super::api::{Api, Verb, is_outage};
-use super::cache::Cache;
-use super::error::{Error, Retry};
 use super::fence::Fence;
-use super::object::Resource;
-use super::wake::Wake;
-use super::watch::Watch;
+use crate::runtime::cache::handle::Cache;
+use crate::runtime::cache::object::Resource;
+use crate::runtime::cache::watch::Watch;
+use crate::runtime::client::api::{Api, Verb, is_outage};
+use crate::runtime::client::error::{Error, Retry};
+use crate::runtime::wake::Wake;
 
 const LEASE: Resource = Resource::new("coordination.k8s.io", "v1", "Lease", "leases");
 /// A role applied a moment ago may not have reached the authorizer, so a refusal is tried again.

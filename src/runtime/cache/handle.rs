@@ -7,12 +7,12 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::api::{Api, Verb};
-use super::error::Error;
 use super::object::{Body, Meta, Object, Resource};
 use super::store::{Snapshot, Store};
-use super::wake::Wake;
 use super::watch::{self, Phase, Shared, Watch, Watcher};
+use crate::runtime::client::api::{Api, Verb};
+use crate::runtime::client::error::Error;
+use crate::runtime::wake::Wake;
 
 /// Watches for as long as it lives.
 pub struct Cache<B> {
@@ -126,7 +126,7 @@ impl<B: Body> Cache<B> {
     }
 
     /// Unlike the other writes, this causes no further pass.
-    pub(super) async fn replace_status(&self, meta: &Meta, status: Value) -> Result<(), Error> {
+    pub async fn replace_status(&self, meta: &Meta, status: Value) -> Result<(), Error> {
         let metadata = json!({"name": meta.name, "uid": meta.uid, "resourceVersion": meta.resource_version});
         let object = self.typed(json!({"metadata": metadata, "status": status}));
         let reply = self.shared.api.write(Verb::Replace, &format!("{}/status", self.path(meta)), &object).await?;

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::object::{Lenient, Object, or_default};
 use crate::reason::Note;
+use crate::runtime::cache::object::{Lenient, Object, or_default};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {

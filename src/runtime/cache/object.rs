@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::error::Error;
+use crate::runtime::client::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resource {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::*;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::names::{is_dns_label, sha256};
+use crate::runtime::names::{is_dns_label, sha256};
 
 pub enum Source {
     /// kube itself reloads the service account's token and CA.

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::Instant;
 
-use super::error::Error;
-use super::wake::Wake;
+use crate::runtime::client::error::Error;
+use crate::runtime::wake::Wake;
 
 #[derive(Clone)]
 pub struct Fence {

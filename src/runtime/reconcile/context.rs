@@ -10,17 +10,17 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 
-use super::api::{Api, is_outage};
-use super::cache::{Cache, Loads, worst};
-use super::error::{Error, Retry};
 use super::events;
-use super::metrics::Metrics;
-use super::object::{Body, Meta, Object, Resource};
 use super::retry::Retries;
 use super::status::{Custom, Fields, Outcome, Report, Status};
-use super::wake::Wake;
-use super::watch::{Phase, Watch};
 use crate::reason::{Note, Reason};
+use crate::runtime::cache::handle::{Cache, Loads, worst};
+use crate::runtime::cache::object::{Body, Meta, Object, Resource};
+use crate::runtime::cache::watch::{Phase, Watch};
+use crate::runtime::client::api::{Api, is_outage};
+use crate::runtime::client::error::{Error, Retry};
+use crate::runtime::serve::metrics::Metrics;
+use crate::runtime::wake::Wake;
 
 const CONCURRENT_WRITES: usize = 8;
 /// A pass with much to write starts over after this long if its inputs have changed.

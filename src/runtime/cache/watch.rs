@@ -12,12 +12,12 @@ use futures::{AsyncBufReadExt, StreamExt};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::api::{Api, is_outage};
 use super::crd;
-use super::error::Error;
 use super::object::{Body, Meta, Object, Resource};
 use super::store::Store;
-use super::wake::Wake;
+use crate::runtime::client::api::{Api, is_outage};
+use crate::runtime::client::error::Error;
+use crate::runtime::wake::Wake;
 
 const PAGE: usize = 250;
 const WATCH_SECONDS: u64 = 120;

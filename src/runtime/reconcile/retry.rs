@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::error::Retry;
+use crate::runtime::client::error::Retry;
 
 /// Work that nobody has asked about for this long after it fell due no longer exists.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(120);

@@ -1,8 +1,8 @@
 //! Reads a CRD's own metadata, to tell a deleted object from a deleted or recreated CRD.
 
-use super::api::Api;
-use super::error::Error;
 use super::object::{Meta, Resource};
+use crate::runtime::client::api::Api;
+use crate::runtime::client::error::Error;
 
 const CRD: Resource =
     Resource::new("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use hyper::StatusCode;
 use tokio::net::TcpListener;
 
-use super::Process;
 use super::http::{self, Response, plain};
+use crate::runtime::Process;
 
 /// The process is ready once every part that asked for a [`Hold`] has let go of it.
 #[derive(Default)]

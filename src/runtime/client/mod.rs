@@ -1,0 +1,5 @@
+//! Connections, credentials and deadlines.
+
+pub mod api;
+pub mod credentials;
+pub mod error;

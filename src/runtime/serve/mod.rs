@@ -1,0 +1,6 @@
+//! Probes, metrics and logs.
+
+pub mod http;
+pub mod logging;
+pub mod metrics;
+pub mod probes;
