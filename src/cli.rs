@@ -9,8 +9,8 @@ use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 use crate::controllers;
 use crate::gates::{Gates, parse_bool};
-use crate::runtime::leader::lease::Timings;
-use crate::runtime::names::is_dns_label;
+use crate::runtime::leader::Timings;
+use crate::runtime::names::{is_dns_label, namespace};
 use crate::runtime::serve::logging::{Filter, Format};
 
 /// A Kubernetes operator with four feature-gated controllers.
@@ -177,13 +177,6 @@ fn duration(text: &str) -> Result<Duration, String> {
         Ok(duration) if !duration.is_negative() => Ok(duration.into()),
         _ => Err("expected a duration such as 15s or 1m30s".into()),
     }
-}
-
-pub(crate) fn namespace(text: &str) -> Result<String, String> {
-    let text = text.trim();
-    is_dns_label(text)
-        .then(|| text.into())
-        .ok_or_else(|| "expected a namespace: at most 63 lower-case letters, digits and dashes".into())
 }
 
 fn object_name(text: &str) -> Result<String, String> {

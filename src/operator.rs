@@ -1,82 +1,78 @@
 //! Turns the flags into running parts, and stops them together.
 
+use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::admission::Validator;
+use crate::admission::{self, Validator};
 use crate::cli::Cli;
-use crate::controllers::{Controller, Flags, OpenRules};
-use crate::runtime::Process;
-use crate::runtime::client::api::Api;
-use crate::runtime::client::credentials::Source;
-use crate::runtime::leader::plane::{Election, Plane, Task};
+use crate::controllers::Controller;
+use crate::gates;
+use crate::runtime::client::{Api, Server, Source};
+use crate::runtime::leader::{Election, Plane, Worker};
+use crate::runtime::metrics::Gauge;
+use crate::runtime::process::{EventLoop, Process};
+use crate::runtime::serve::probes::Readiness;
 use crate::runtime::serve::{http, probes};
-use crate::runtime::wake::Wake;
-use crate::{admission, gates};
 
 /// Milo's own compliance controller takes this Lease, so the two never run together.
 const MILO_LEASE: &str = "compliance.miloapis.com";
 const DEBUG_REMINDER: Duration = Duration::from_secs(180);
 
 /// A part of the process. An error is a message for the user, and stops all the others.
-type Part = LocalBoxFuture<'static, Result<(), String>>;
+type Part<'a> = LocalBoxFuture<'a, Result<(), String>>;
 
-/// Everything runs on one thread: the work is waiting for API servers.
+/// The calling thread keeps the Leases, and serves the probes and the webhook. Each controller gets another.
 pub fn run(cli: Cli) -> Result<(), String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|e| format!("cannot start: {e}"))?;
-    let result = tokio::task::LocalSet::new().block_on(&runtime, serve(cli));
-    // A hung name lookup must not hold up the exit.
-    runtime.shutdown_background();
-    result
+    EventLoop::new()?.run(serve(cli))
 }
 
 async fn serve(cli: Cli) -> Result<(), String> {
-    let process = Rc::new(Process::new());
+    let process = Arc::new(Process::new());
     stop_on_signals(&process.stop)?;
     let enabled = gates::enabled(&cli.feature_gates);
     let gates: Vec<_> = enabled.iter().map(|controller| controller.gate).collect();
     let version = env!("CARGO_PKG_VERSION");
     tracing::info!(version, identity = process.identity, gates = gates.join(","), "starting");
+    process.metrics.get::<Gauge>("debug_mode", "1 in debug mode").set(cli.debug.into());
+    admission::expiry_gauge(&process.metrics);
 
-    let host = Api::connect(&process, "host", Source::host(cli.kubeconfig.as_deref())?).await?;
-    let flags = Rc::new(cli.controllers.clone());
+    let host = Api::new(Server::new(&process, "host", Source::host(cli.kubeconfig.as_deref())?).await?);
+    let readiness = Rc::new(Readiness::default());
+    serve_probes(&cli, &process, &readiness)?;
+    let webhook =
+        cli.webhook_bind_address.map(|address| http::listen(address, "webhook.port (--webhook-bind-address)"));
+    let webhook = webhook.transpose()?;
+    let mut workers = Workers { cli: &cli, validators: Vec::new() };
     let mut parts: FuturesUnordered<Part> = FuturesUnordered::new();
-    if let Some(address) = cli.health_probe_bind_address {
-        let listener = http::listen(address, "health.port (--health-probe-bind-address)")?;
-        tokio::task::spawn_local(probes::serve_health(listener, process.clone()));
-    }
-    if let Some(address) = cli.metrics_bind_address {
-        let listener = http::listen(address, "metrics.port (--metrics-bind-address)")?;
-        tokio::task::spawn_local(probes::serve_metrics(listener, process.clone()));
-    }
-    if let Some(address) = cli.webhook_bind_address {
-        let listener = http::listen(address, "webhook.port (--webhook-bind-address)")?;
-        let rules = enabled.iter().filter_map(|controller| controller.rules);
-        let validator = |(resource, open): (_, OpenRules)| {
-            let (api, flags) = (host.clone(), flags.clone());
-            Validator::new(resource, move || open(&api, &Wake::default(), &flags))
-        };
-        let validators = rules.map(validator).collect();
-        let certificate = certificate(&cli, &host);
-        parts.push(admission::serve(listener, &process, certificate, validators).boxed_local());
-    }
-    process.metrics.debug.set(cli.debug.into());
     if cli.debug {
-        process.readiness.waive();
+        readiness.waive();
+        let judges: Vec<_> = enabled.into_iter().filter(|controller| controller.validates.is_some()).collect();
+        workers.spawn(&host, &judges)?.iter().for_each(Worker::follow);
         parts.push(idle(process.stop.clone()).boxed_local());
     } else {
-        for plane in planes(&cli, &flags, &process, host, enabled).await? {
-            parts.push(plane.run(&process).boxed_local());
+        for plane in planes(&mut workers, &host, enabled).await? {
+            let hold = readiness.hold();
+            parts.push(plane.run(|| drop(hold)).boxed_local());
         }
     }
-    process.readiness.assembled();
+    if let Some(listener) = webhook {
+        let certificate = certificate(&cli, &host);
+        parts.push(
+            admission::serve(listener, &process, readiness.hold(), certificate, workers.validators)
+                .map(Ok)
+                .boxed_local(),
+        );
+    }
+    readiness.assembled();
 
     let mut result = Ok(());
     while let Some(ended) = parts.next().await {
@@ -85,6 +81,46 @@ async fn serve(cli: Cli) -> Result<(), String> {
     }
     process.stop.cancelled().await;
     result
+}
+
+fn serve_probes(cli: &Cli, process: &Arc<Process>, readiness: &Rc<Readiness>) -> Result<(), String> {
+    if let Some(address) = cli.health_probe_bind_address {
+        let listener = http::listen(address, "health.port (--health-probe-bind-address)")?;
+        tokio::task::spawn_local(probes::serve_health(listener, process.clone(), readiness.clone()));
+    }
+    if let Some(address) = cli.metrics_bind_address {
+        let listener = http::listen(address, "metrics.port (--metrics-bind-address)")?;
+        tokio::task::spawn_local(probes::serve_metrics(listener, process.clone()));
+    }
+    Ok(())
+}
+
+/// Starts the controllers' threads, and collects the webhook's ways to them.
+struct Workers<'a> {
+    cli: &'a Cli,
+    validators: Vec<Validator>,
+}
+
+impl Workers<'_> {
+    fn spawn(&mut self, api: &Api, controllers: &[&'static Controller]) -> Result<Vec<Worker>, String> {
+        let spawn = |controller: &&'static Controller| {
+            let validated = controller.validates.filter(|_| self.cli.webhook_bind_address.is_some());
+            let reviews = validated.map(|resource| {
+                let (reviews, receiver) = mpsc::unbounded_channel();
+                self.validators.push(Validator { resource, reviews });
+                receiver
+            });
+            let flags = self.cli.controllers.clone();
+            let open = controller.open;
+            Worker::spawn(
+                controller.gate,
+                api.server.clone(),
+                Box::new(move |api, wake| open(api, wake, &flags)),
+                reviews,
+            )
+        };
+        controllers.iter().map(spawn).collect()
+    }
 }
 
 fn certificate(cli: &Cli, host: &Api) -> admission::Certificate {
@@ -104,54 +140,48 @@ fn certificate(cli: &Cli, host: &Api) -> admission::Certificate {
 }
 
 async fn planes(
-    cli: &Cli,
-    flags: &Rc<Flags>,
-    process: &Rc<Process>,
-    host: Api,
+    workers: &mut Workers<'_>,
+    host: &Api,
     enabled: Vec<&'static Controller>,
 ) -> Result<Vec<Plane>, String> {
+    let cli = workers.cli;
     let (on_milo, on_host): (Vec<_>, Vec<_>) =
         enabled.into_iter().partition(|controller| controller.milo && cli.milo_kubeconfig.is_some());
-    let tasks = |controllers: Vec<&'static Controller>| {
-        let task = |controller: &'static Controller| {
-            let flags = flags.clone();
-            Task { name: controller.gate, run: Box::new(move |context| (controller.run)(context, flags.clone())) }
-        };
-        controllers.into_iter().map(task).collect()
-    };
-    let election = |name: &str, namespace: &str, remedy| Election {
-        name: name.into(),
-        namespace: namespace.into(),
-        timings: cli.timings(),
-        remedy,
-    };
-    let chosen = cli.leader_election_namespace.as_deref();
     let mut planes = Vec::new();
     if !on_host.is_empty() {
-        let (namespace, remedy) = match chosen {
-            Some(namespace) if cli.milo_kubeconfig.is_none() => (namespace, CHOOSE_NAMESPACE),
-            None if cli.milo_kubeconfig.is_none() => (host.namespace(), CHOOSE_NAMESPACE),
-            _ => (host.namespace(), "the host's Lease is in the operator's own namespace: check rbac.create"),
-        };
-        let election = cli.leader_elect.then(|| election(&cli.leader_election_id, namespace, remedy));
-        planes.push(Plane { api: host, election, tasks: tasks(on_host) });
+        let election = cli.leader_elect.then(|| host_election(cli, &host.server));
+        planes.push(Plane { api: host.clone(), election, workers: workers.spawn(host, &on_host)? });
     }
     if let Some(path) = cli.milo_kubeconfig.as_ref().filter(|_| !on_milo.is_empty()) {
-        let api = Api::connect(process, "milo", Source::milo(path)).await?;
-        let election = match chosen.or(api.named_namespace()) {
-            _ if !cli.leader_elect => None,
-            Some(namespace) => Some(election(MILO_LEASE, namespace, CHOOSE_NAMESPACE)),
-            None => {
-                return Err(format!(
-                    "the Lease on {} has no namespace, since the context in {} names none: {CHOOSE_NAMESPACE}",
-                    api.server(),
-                    path.display()
-                ));
-            }
-        };
-        planes.push(Plane { api, election, tasks: tasks(on_milo) });
+        let api = Api::new(Server::new(&host.server.process, "milo", Source::milo(path)).await?);
+        let election = cli.leader_elect.then(|| milo_election(cli, &api.server, path)).transpose()?;
+        planes.push(Plane { election, workers: workers.spawn(&api, &on_milo)?, api });
     }
     Ok(planes)
+}
+
+fn host_election(cli: &Cli, host: &Server) -> Election {
+    let (namespace, remedy) = match cli.milo_kubeconfig {
+        None => (cli.leader_election_namespace.as_deref().unwrap_or(host.namespace()), CHOOSE_NAMESPACE),
+        Some(_) => (host.namespace(), "the host's Lease is in the operator's own namespace: check rbac.create"),
+    };
+    Election { name: cli.leader_election_id.clone(), namespace: namespace.into(), timings: cli.timings(), remedy }
+}
+
+fn milo_election(cli: &Cli, milo: &Server, kubeconfig: &Path) -> Result<Election, String> {
+    let namespace = cli.leader_election_namespace.as_deref().or(milo.named_namespace()).ok_or_else(|| {
+        format!(
+            "the Lease on {} has no namespace, since the context in {} names none: {CHOOSE_NAMESPACE}",
+            milo.url(),
+            kubeconfig.display()
+        )
+    })?;
+    Ok(Election {
+        name: MILO_LEASE.into(),
+        namespace: namespace.into(),
+        timings: cli.timings(),
+        remedy: CHOOSE_NAMESPACE,
+    })
 }
 
 const CHOOSE_NAMESPACE: &str = "set leaderElection.namespace (--leader-election-namespace) to a namespace that \

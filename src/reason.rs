@@ -11,6 +11,8 @@ pub enum Reason {
     Reconciled,
     InvalidSpec,
     RequestRefused,
+    RequestFailed,
+    RequestSlow,
     NameConflict,
     Orphaned,
     NotChecked,
@@ -48,6 +50,7 @@ pub enum Reason {
     EscapeAllowed,
     NamespaceMetadataUnsupported,
     FieldsDropped,
+    FieldsAltered,
     FormerNamespaceInUse,
     ProjectInUse,
 
@@ -80,6 +83,18 @@ pub enum Reason {
 impl Reason {
     pub fn as_str(self) -> &'static str {
         self.into()
+    }
+
+    /// Whether the problem lies in another object, and ends when that one goes.
+    pub fn is_conflict(self) -> bool {
+        matches!(
+            self,
+            Self::NameConflict
+                | Self::ForeignEntryConflict
+                | Self::DuplicateMapping
+                | Self::NamespaceTaken
+                | Self::DestinationOverlap
+        )
     }
 }
 

@@ -9,15 +9,11 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::POLL;
 use super::renewal::{self, Data, Step};
-use super::serving::Serving;
+use super::serving::{POLL, Serving};
 use super::trust::{Trust, covers};
-use crate::runtime::cache::handle::{Cache, worst};
-use crate::runtime::cache::object::{Object, Resource};
-use crate::runtime::cache::watch::{Phase, Watch};
-use crate::runtime::client::api::{Api, is_outage};
-use crate::runtime::client::error::{Error, Retry};
+use crate::runtime::cache::{Cache, Object, Phase, Watch, worst};
+use crate::runtime::client::{Api, Error, Resource, Retry};
 use crate::runtime::serve::probes::Hold;
 use crate::runtime::wake::Wake;
 
@@ -56,15 +52,16 @@ struct Keeper<'a> {
 
 impl Issuer {
     /// Runs for ever. Lets go of `hold` once the API server could call us.
-    pub(super) async fn run(&self, serving: &Serving<'_>, hold: Hold) {
+    pub(super) async fn run(&self, serving: &Serving, hold: Hold) {
         let (api, wake) = (&self.api, Wake::default());
-        let secret = Watch::all(Resource::SECRET).within(&[api.namespace()]).named(&self.service);
+        let secret = Watch::all(Resource::SECRET).within(&[api.server.namespace()]).named(&self.service);
         let mut keeper = Keeper {
             issuer: self,
             secrets: Cache::start(api, &wake, secret),
             trust: Trust::watch(api, &wake, &self.configuration),
             published: None,
         };
+        keeper.secrets.wake_on_change(&wake);
         let (mut hold, mut complaint, mut pause) = (Some(hold), String::new(), POLL);
         loop {
             wake.wait(Some(Instant::now() + pause)).await;
@@ -75,7 +72,7 @@ impl Issuer {
             match keeper.keep(serving).await {
                 Ok(None) => {}
                 Ok(Some(rest)) => (pause, _) = (rest, hold.take()),
-                Err(Failure::Api(error)) if error.retry() == Retry::Now || is_outage(&error) => {}
+                Err(Failure::Api(error)) if error.retry() == Retry::Now || error.is_outage() => {}
                 Err(failure) if failure.to_string() == complaint => {}
                 Err(failure) => {
                     complaint = failure.to_string();
@@ -88,10 +85,10 @@ impl Issuer {
 
 impl Keeper<'_> {
     /// Makes at most one write. With none to make, returns how long to rest.
-    async fn keep(&mut self, serving: &Serving<'_>) -> Result<Option<Duration>, Failure> {
+    async fn keep(&mut self, serving: &Serving) -> Result<Option<Duration>, Failure> {
         let Issuer { api, service, lifetime, .. } = self.issuer;
-        let secrets = self.secrets.snapshot();
-        let secret = secrets.get(api.namespace(), service);
+        let secret = self.secrets.get(api.server.namespace(), service);
+        let secret = secret.as_deref();
         if secret.is_some_and(|secret| secret.meta.label(FORMAT.0) != Some(FORMAT.1)) {
             return Err(Failure::Other(format!(
                 "the Secret is not ours: it lacks the label {}={}",
@@ -100,7 +97,7 @@ impl Keeper<'_> {
         }
         let empty = Data::new();
         let data = secret.map_or(&empty, |secret| &secret.body.data);
-        let (name, now) = (format!("{service}.{}.svc", api.namespace()), Timestamp::now().as_second());
+        let (name, now) = (format!("{service}.{}.svc", api.server.namespace()), Timestamp::now().as_second());
         let step = renewal::step(data, &name, now);
         if let Some(pair) = renewal::pair(data, "tls").filter(|_| step != Step::Replace) {
             serving.offer(pair).map_err(Failure::Other)?;
@@ -120,8 +117,8 @@ impl Keeper<'_> {
         let Issuer { api, service, .. } = self.issuer;
         let new = json!({"metadata": {"labels": {FORMAT.0: FORMAT.1}}, "data": data});
         match secret {
-            Some(secret) => self.secrets.edit(&secret.meta, |secret| secret["data"] = json!(data)).await,
-            None => self.secrets.create_by_name(api.namespace(), service, new).await,
+            Some(secret) => self.secrets.edit(&secret.meta, &json!(data), |data, it| it.set(&["data"], data)).await,
+            None => self.secrets.create_by_name(api.server.namespace(), service, new).await,
         }
         .map(drop)
     }
@@ -135,7 +132,7 @@ impl Keeper<'_> {
         };
         self.published = None;
         // Our view of the Secret may be behind that of the replica which wrote the configuration.
-        let fresh = self.secrets.fetch(api.namespace(), service).await?;
+        let fresh = self.secrets.fetch(api.server.namespace(), service).await?;
         if fresh.is_none_or(|secret| renewal::bundle(&secret.body.data) != bundle) {
             return Err(Error::Stale);
         }

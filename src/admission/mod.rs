@@ -1,5 +1,6 @@
 //! The admission webhook's server and certificates. The rules are the controllers' own.
 
+mod body;
 mod issuer;
 mod mounted;
 mod renewal;
@@ -8,25 +9,21 @@ mod serving;
 mod trust;
 
 use std::path::PathBuf;
-use std::rc::Rc;
-use std::time::Duration;
 
-use http_body_util::{BodyExt, Limited};
-use hyper::body::{Body, Incoming};
+use hyper::body::Incoming;
 use hyper::{Method, Request, StatusCode};
 use tokio::net::TcpListener;
 
+use body::{Budget, Received};
 pub use issuer::Issuer;
-pub use review::{Rules, Validator, Verdict};
+pub use review::Validator;
 use serving::Serving;
+pub use serving::expiry_gauge;
 
-use crate::runtime::Process;
-use crate::runtime::client::api::Api;
+use crate::runtime::client::Api;
+use crate::runtime::process::Process;
 use crate::runtime::serve::http::{self, Response, plain};
-
-/// An update carries two objects, each within etcd's 1.5 MiB.
-const LARGEST_BODY: usize = 4 << 20;
-const POLL: Duration = Duration::from_secs(1);
+use crate::runtime::serve::probes::Hold;
 
 pub enum Certificate {
     Issued(Issuer),
@@ -38,58 +35,47 @@ pub enum Certificate {
     },
 }
 
-/// Answers until the process stops, leader or not.
-pub fn serve(
+/// Answers until the process stops, leader or not. Lets go of `hold` once the API server could call us.
+pub async fn serve(
     listener: TcpListener,
-    process: &Rc<Process>,
+    process: &Process,
+    hold: Hold,
     certificate: Certificate,
     validators: Vec<Validator>,
-) -> impl Future<Output = Result<(), String>> + use<> {
-    let (process, hold) = (process.clone(), process.readiness.hold());
-    async move {
-        let serving = Serving::new(&process.metrics);
-        let keep_current = async {
-            match certificate {
-                Certificate::Issued(issuer) => issuer.run(&serving, hold).await,
-                Certificate::Mounted { api, configuration, folder } => {
-                    mounted::follow(&api, &configuration, &folder, &serving, hold).await
-                }
+) {
+    let serving = Serving::new(&process.metrics);
+    let keep_current = async {
+        match certificate {
+            Certificate::Issued(issuer) => issuer.run(&serving, hold).await,
+            Certificate::Mounted { api, configuration, folder } => {
+                mounted::follow(&api, &configuration, &folder, &serving, hold).await
             }
-        };
-        let answer = http::accept(listener, process.stop.cancelled(), async |stream| {
-            let Some(acceptor) = serving.acceptor() else { return };
-            match acceptor.accept(stream).await {
-                Ok(stream) => http::exchange(stream, async |request| handle(request, &validators).await).await,
-                Err(error) => tracing::debug!(error = error.to_string(), "a TLS handshake failed"),
-            }
-        });
-        let tidy = async {
-            loop {
-                tokio::time::sleep(POLL * 10).await;
-                validators.iter().for_each(Validator::close_if_idle);
-            }
-        };
-        tokio::select! {
-            () = answer => Ok(()),
-            () = keep_current => Ok(()),
-            () = tidy => Ok(()),
         }
+    };
+    let budget = Budget::new();
+    let answer = http::accept(listener, process.stop.cancelled(), async |stream| {
+        let Some(acceptor) = serving.acceptor() else { return };
+        match acceptor.accept(stream).await {
+            Ok(stream) => http::exchange(stream, async |request| handle(request, &budget, &validators).await).await,
+            Err(error) => tracing::debug!(error = error.to_string(), "a TLS handshake failed"),
+        }
+    });
+    tokio::select! {
+        () = answer => {}
+        () = keep_current => {}
     }
 }
 
-async fn handle(request: Request<Incoming>, validators: &[Validator]) -> Response {
+async fn handle(request: Request<Incoming>, budget: &Budget, validators: &[Validator]) -> Response {
     if request.method() != Method::POST || request.uri().path() != "/validate" {
         return plain(StatusCode::NOT_FOUND, "POST to /validate\n");
     }
-    let too_large = || plain(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 4 MiB, or was cut short\n");
-    if request.body().size_hint().lower() > LARGEST_BODY as u64 {
-        return too_large();
-    }
-    let Ok(body) = Limited::new(request.into_body(), LARGEST_BODY).collect().await else {
-        return too_large();
+    let Received { bytes, share: _share } = match budget.receive(request.into_body()).await {
+        Ok(received) => received,
+        Err(refusal) => return refusal,
     };
-    match review::answer(&body.to_bytes(), validators).await {
-        Some(review) => http::respond(StatusCode::OK, "application/json", review.to_string()),
+    match review::answer(bytes, validators).await.and_then(|review| serde_json::to_vec(&review).ok()) {
+        Some(json) => http::respond(StatusCode::OK, "application/json", json),
         None => plain(StatusCode::BAD_REQUEST, "expected an AdmissionReview\n"),
     }
 }

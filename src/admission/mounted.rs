@@ -3,13 +3,10 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::POLL;
-use super::serving::{Pair, Serving};
+use super::serving::{POLL, Pair, Serving};
 use super::trust::{Trust, covers};
-use crate::runtime::cache::handle::Loads;
-use crate::runtime::cache::watch::Phase;
-use crate::runtime::client::api::Api;
-use crate::runtime::client::error::Retry;
+use crate::runtime::cache::{Loads, Phase};
+use crate::runtime::client::{Api, Retry};
 use crate::runtime::serve::probes::Hold;
 use crate::runtime::wake::Wake;
 
@@ -19,7 +16,7 @@ const EARLIER_CAS: usize = 2;
 
 /// Serves the folder's pair for ever, and publishes its `ca.crt` if it has one. Lets go of `hold`
 /// once the API server could call us.
-pub async fn follow(api: &Api, configuration: &str, folder: &Path, serving: &Serving<'_>, hold: Hold) {
+pub async fn follow(api: &Api, configuration: &str, folder: &Path, serving: &Serving, hold: Hold) {
     let wake = Wake::default();
     let trust = Trust::watch(api, &wake, configuration);
     let (mut hold, mut complaint) = (Some(hold), None);

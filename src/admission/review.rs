@@ -1,113 +1,90 @@
-//! Answers one AdmissionReview.
-//!
-//! Rules that span objects need caches, and followers have none. So the first request opens them,
-//! and they close when requests stop: applying a thousand objects costs one list, not a thousand.
+//! Answers one AdmissionReview, by passing its object to the controller of that kind.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::time::{Duration, Instant};
-
+use kube::core::DynamicObject;
+use kube::core::admission::{AdmissionResponse, AdmissionReview};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::value::RawValue;
+use tokio::sync::{mpsc, oneshot};
 
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::handle::{Loads, worst};
-use crate::runtime::cache::object::Resource;
-use crate::runtime::cache::watch::Phase;
-use crate::runtime::client::error::Error;
-
-/// Inside the five seconds that the chart gives the webhook.
-const LOAD_DEADLINE: Duration = Duration::from_secs(3);
-const IDLE: Duration = Duration::from_secs(60);
-
-/// Warnings, or the reason for a refusal.
-pub type Verdict = Result<Vec<Note>, Note>;
-
-/// A controller's rules, with the caches that they read.
-pub trait Rules {
-    fn caches(&self) -> Vec<&dyn Loads>;
-    fn judge(&self, object: &str) -> Result<Verdict, Error>;
-}
+use crate::reason::Note;
+use crate::runtime::client::Resource;
+use crate::runtime::reconcile::{Review, Verdict};
 
 pub struct Validator {
-    resource: Resource,
-    open: Box<dyn Fn() -> Rc<dyn Rules>>,
-    /// With the time of their last use.
-    opened: RefCell<Option<(Rc<dyn Rules>, Instant)>>,
+    pub resource: Resource,
+    pub reviews: mpsc::UnboundedSender<Review>,
 }
 
-impl Validator {
-    pub fn new(resource: Resource, open: impl Fn() -> Rc<dyn Rules> + 'static) -> Self {
-        Self { resource, open: Box::new(open), opened: RefCell::default() }
-    }
-
-    pub(super) fn close_if_idle(&self) {
-        self.opened.borrow_mut().take_if(|(_, used)| used.elapsed() > IDLE);
-    }
-
-    async fn review(&self, object: &str) -> Result<Verdict, Error> {
-        let opened = self.opened.borrow().clone().map(|(rules, _)| rules);
-        let earlier = match &opened {
-            Some(rules) if worst(&rules.caches()) <= Phase::Missing => Some(rules.judge(object)?),
-            _ => None,
-        };
-        // A refusal may rest on an object that was deleted a moment ago, so new caches confirm it.
-        let reusable =
-            |rules: &Rc<dyn Rules>| worst(&rules.caches()) == Phase::Loading || matches!(earlier, Some(Ok(_)));
-        let rules = opened.filter(reusable).unwrap_or_else(&self.open);
-        self.opened.replace(Some((rules.clone(), Instant::now())));
-        let deadline = Instant::now() + LOAD_DEADLINE;
-        while worst(&rules.caches()) == Phase::Loading && Instant::now() < deadline {
-            tokio::time::sleep(Duration::from_millis(2)).await;
-        }
-        let loaded = worst(&rules.caches()) <= Phase::Missing;
-        if let Some(verdict) = earlier.filter(|verdict| verdict.is_ok() || !loaded) {
-            return Ok(verdict);
-        }
-        let message = "other objects could not be read, so conflicts with them will show only in status";
-        let caveat = (!loaded).then(|| Note::new(Reason::NotChecked, message));
-        Ok(rules.judge(object)?.map(|warnings| warnings.into_iter().chain(caveat).collect()))
-    }
-}
-
+/// kube's request type reads parts of a review as trees, whose size the sender would choose.
 #[derive(Deserialize)]
-struct Review {
-    request: Request,
+struct RawReview<'a> {
+    #[serde(borrow)]
+    request: RawRequest<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request {
+struct RawRequest<'a> {
     uid: String,
     #[serde(default)]
-    kind: Value,
-    #[serde(default)]
-    object: Value,
-    #[serde(default)]
-    old_object: Value,
+    kind: Kind,
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+    old_object: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Kind {
+    group: String,
+    kind: String,
 }
 
 /// None if `body` is no AdmissionReview.
-pub async fn answer(body: &[u8], validators: &[Validator]) -> Option<Value> {
-    let Request { uid, kind, object, old_object } = serde_json::from_slice::<Review>(body).ok()?.request;
-    let same_spec = old_object.is_object() && old_object["spec"] == object["spec"];
+pub async fn answer(body: Vec<u8>, validators: &[Validator]) -> Option<AdmissionReview<DynamicObject>> {
+    let RawRequest { uid, kind, object, old_object } = serde_json::from_slice::<RawReview>(&body).ok()?.request;
     // During a rollout the configuration may send us a kind whose gate is off in this pod.
-    let handles = |v: &&Validator| kind["group"] == v.resource.group && kind["kind"] == v.resource.kind;
-    let verdict = match validators.iter().find(handles) {
-        Some(validator) if object.is_object() && !same_spec => {
-            let verdict = validator.review(&object.to_string()).await;
-            verdict.unwrap_or_else(|error| Err(Note::undecodable(&error.to_string())))
-        }
-        _ => Ok(Vec::new()),
+    let validator = validators.iter().find(|v| kind.group == v.resource.group && kind.kind == v.resource.kind);
+    let edited = object.filter(|object| old_object.is_none_or(|old| spec(old) != spec(object)));
+    let to_judge = validator.zip(edited).map(|(validator, object)| (validator, object.get().to_owned()));
+    drop(body);
+    let verdict = match to_judge {
+        Some((validator, object)) => ask(validator, object).await?,
+        None => Ok(Vec::new()),
     };
-    let response = match verdict {
+    Some(response(uid, verdict).into_review())
+}
+
+/// The API server writes equal specs as equal text.
+fn spec(object: &RawValue) -> Option<&str> {
+    #[derive(Deserialize)]
+    struct WithSpec<'a> {
+        #[serde(borrow)]
+        spec: &'a RawValue,
+    }
+    serde_json::from_str::<WithSpec>(object.get()).ok().map(|object| object.spec.get())
+}
+
+async fn ask(validator: &Validator, object: String) -> Option<Verdict> {
+    let (verdict, answer) = oneshot::channel();
+    validator.reviews.send(Review { object, verdict }).ok()?;
+    answer.await.ok()
+}
+
+fn response(uid: String, verdict: Verdict) -> AdmissionResponse {
+    // This is the only constructor that needs none of kube's requests.
+    let mut response = AdmissionResponse::invalid("");
+    response.uid = uid;
+    response.result = Default::default();
+    match verdict {
         Ok(warnings) => {
-            let warnings: Vec<_> = warnings.iter().map(|note| &note.message).collect();
-            json!({"uid": uid, "allowed": true, "warnings": warnings})
+            response.allowed = true;
+            response.warnings = Some(warnings.into_iter().map(|note| note.message).collect());
+            response
         }
         Err(Note { reason, message }) => {
-            json!({"uid": uid, "allowed": false, "status": {"code": 403, "message": format!("{}: {message}", reason.as_str())}})
+            response.result.code = 403;
+            response.deny(format!("{}: {message}", reason.as_str()))
         }
-    };
-    Some(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+    }
 }

@@ -2,13 +2,17 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::runtime::serve::metrics::Metrics;
+use crate::runtime::metrics::{Gauge, Metrics};
+
+/// How often a certificate is looked at while something is about to change.
+pub const POLL: Duration = Duration::from_secs(1);
 
 /// A certificate and its key, in PEM.
 #[derive(Clone, PartialEq, Eq)]
@@ -47,14 +51,18 @@ impl Pair {
     }
 }
 
-pub struct Serving<'a> {
-    metrics: &'a Metrics,
+pub fn expiry_gauge(metrics: &Metrics) -> Gauge {
+    metrics.get("webhook_certificate_expiry_timestamp_seconds", "When the served certificate expires; 0 with none")
+}
+
+pub struct Serving {
+    expiry: Gauge,
     current: RefCell<Option<(Pair, TlsAcceptor)>>,
 }
 
-impl<'a> Serving<'a> {
-    pub fn new(metrics: &'a Metrics) -> Self {
-        Self { metrics, current: RefCell::default() }
+impl Serving {
+    pub fn new(metrics: &Metrics) -> Self {
+        Self { expiry: expiry_gauge(metrics), current: RefCell::default() }
     }
 
     pub fn acceptor(&self) -> Option<TlsAcceptor> {
@@ -64,7 +72,7 @@ impl<'a> Serving<'a> {
     pub fn offer(&self, pair: Pair) -> Result<(), String> {
         if self.current.borrow().as_ref().is_none_or(|(current, _)| *current != pair) {
             let Loaded { config, valid, .. } = pair.load()?;
-            self.metrics.certificate_expiry.set(valid.end);
+            self.expiry.set(valid.end);
             self.current.replace(Some((pair, Arc::new(config).into())));
             tracing::info!("webhook certificate loaded");
         }

@@ -4,11 +4,9 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::runtime::cache::handle::Cache;
-use crate::runtime::cache::object::{Meta, Resource};
-use crate::runtime::cache::watch::Watch;
-use crate::runtime::client::api::Api;
-use crate::runtime::client::error::Error;
+use crate::runtime::cache::{Cache, Meta, Watch};
+use crate::runtime::client::{Api, Error, Resource};
+use crate::runtime::json::Document;
 use crate::runtime::wake::Wake;
 
 const CONFIGURATION: Resource = Resource::new(
@@ -48,19 +46,25 @@ pub struct Trust {
 
 impl Trust {
     pub fn watch(api: &Api, wake: &Wake, name: &str) -> Self {
-        Self { cache: Cache::start(api, wake, Watch::all(CONFIGURATION).named(name)) }
+        let cache = Cache::start(api, wake, Watch::all(CONFIGURATION).named(name));
+        cache.wake_on_change(wake);
+        Self { cache }
     }
 
     /// The configuration and its bundle, if there is one.
     pub fn current(&self) -> Option<(Meta, Vec<u8>)> {
-        let snapshot = self.cache.snapshot();
-        let found = snapshot.iter().next()?;
+        let found = self.cache.all().pop()?;
         Some((found.meta.clone(), found.body.webhooks.first()?.client_config.ca_bundle.0.clone()))
     }
 
     pub async fn publish(&self, configuration: &Meta, bundle: &[u8]) -> Result<(), Error> {
-        let set =
-            |stored: &mut Value| stored["webhooks"][0]["clientConfig"]["caBundle"] = json!(ByteString(bundle.into()));
-        self.cache.edit(configuration, set).await.map(drop)
+        let set = |bundle: &&[u8], stored: &mut Document| {
+            let mut webhooks: Vec<Value> = stored.get(&["webhooks"]).unwrap_or_default();
+            if let Some(webhook) = webhooks.first_mut() {
+                webhook["clientConfig"]["caBundle"] = json!(ByteString(bundle.to_vec()));
+            }
+            stored.set(&["webhooks"], &webhooks.into())
+        };
+        self.cache.edit(configuration, &bundle, set).await.map(drop)
     }
 }

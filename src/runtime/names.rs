@@ -1,6 +1,8 @@
 //! Names, digests and lengths that Kubernetes constrains.
 
 use std::fmt::Write;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::LazyLock;
 
 use ring::digest::{SHA256, digest};
 
@@ -23,4 +25,18 @@ pub fn sha256(bytes: &[u8]) -> String {
 /// The start of `text`, in at most `bytes` bytes.
 pub fn clip(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
+}
+
+/// Parses a flag that names a namespace.
+pub fn namespace(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    is_dns_label(text)
+        .then(|| text.into())
+        .ok_or_else(|| "expected a namespace: at most 63 lower-case letters, digits and dashes".into())
+}
+
+/// A short stand-in for a value, good only within this process.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEYS.hash_one(value)
 }

@@ -15,7 +15,7 @@ impl Wake {
         self.0.1.notify_waiters();
     }
 
-    pub fn is_set(&self) -> bool {
+    fn is_set(&self) -> bool {
         self.0.0.get()
     }
 

@@ -40,7 +40,7 @@ subjects:
   verbs: [update]
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [create]
+  verbs: [get, create]
 {{- end }}
 
 {{/* The same for a kind whose deletion removes something, so that its CRD must be checked first. */}}

@@ -4,8 +4,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::cache::object::{Object, Resource};
-use crate::runtime::reconcile::status::{Custom, Status};
+use crate::runtime::cache::Object;
+use crate::runtime::client::Resource;
+use crate::runtime::reconcile::{Custom, Status};
 
 pub const VENDOR: Resource = Resource::new("compliance.miloapis.com", "v1alpha1", "Vendor", "vendors");
 pub const SUBPROCESSOR: Resource = Resource { kind: "Subprocessor", plural: "subprocessors", ..VENDOR };

@@ -3,57 +3,58 @@
 mod api;
 mod plan;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use serde_json::json;
 
 use api::{
     SUBPROCESSOR, StoredSubprocessor, StoredVendor, SubprocessorFields, SubprocessorSpec, VENDOR, VendorFields,
     VendorSpec,
 };
+pub use api::{Subprocessor, Vendor};
 use plan::Action;
 
-use crate::runtime::cache::handle::Cache;
-use crate::runtime::cache::watch::{Phase, Watch};
-use crate::runtime::client::error::Error;
-use crate::runtime::reconcile::context::Context;
-use crate::runtime::reconcile::status::{Custom, Report, Status};
+use crate::runtime::cache::{Cache, Phase, Watch};
+use crate::runtime::client::{Api, Error};
+use crate::runtime::reconcile::{Context, Custom, Job, Reconciler, Report};
+use crate::runtime::wake::Wake;
 
 /// Milo's own controller puts this on every Vendor, and is no longer there to take it off.
 const UPSTREAM_FINALIZER: &str = "compliance.miloapis.com/vendor-protection";
 
-pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![api::Vendor::crd(), api::Subprocessor::crd()]
-}
-
-struct Compliance<'a> {
-    context: &'a Context,
+pub struct Compliance {
     vendors: Cache<Custom<VendorSpec, VendorFields>>,
     subprocessors: Cache<Custom<SubprocessorSpec, SubprocessorFields>>,
 }
 
-pub async fn run(context: Context) {
-    let compliance = Compliance {
-        context: &context,
-        vendors: context.watch(Watch::all(VENDOR)),
-        subprocessors: context.watch(Watch::all(SUBPROCESSOR)),
-    };
-    context.drive(async || compliance.pass().await).await;
+impl Reconciler for Compliance {
+    fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
+        context.work_on(&self.vendors);
+        // A Subprocessor's name is a job even if its Vendor went during downtime.
+        let queue = context.queue();
+        self.subprocessors.on_change(move |change| queue.add(change.key));
+        let may_start = || context.phase(&[&self.vendors, &self.subprocessors]) == Phase::Synced;
+        context.drive(may_start, async |job| self.reconcile(job).await).boxed_local()
+    }
 }
 
-impl Compliance<'_> {
-    async fn pass(&self) -> Result<(), Error> {
-        if self.context.phase(&[&self.vendors, &self.subprocessors]) != Phase::Synced {
-            return Ok(());
+impl Compliance {
+    pub fn open(api: &Api, wake: &Wake) -> Self {
+        Self {
+            vendors: Cache::start(api, wake, Watch::all(VENDOR).input()),
+            subprocessors: Cache::start(api, wake, Watch::all(SUBPROCESSOR)),
         }
-        let (vendors, subprocessors) = (self.vendors.snapshot(), self.subprocessors.snapshot());
-        let orphans = subprocessors
-            .iter()
-            .filter(|s| plan::is_ours(s) && !s.meta.is_deleting() && vendors.get("", &s.meta.name).is_none());
-        self.context.each(orphans.map(|s| (&s.meta, s)), async |orphan| self.withdraw_orphan(orphan).await).await;
-        let pairs = vendors.iter().map(|vendor| (vendor, subprocessors.get("", &vendor.meta.name)));
-        self.context.each_input(&self.vendors, pairs, async |vendor, found| self.reconcile(vendor, found).await).await;
-        Ok(())
+    }
+
+    async fn reconcile(&self, job: &Job<'_>) -> Result<(), Error> {
+        let found = job.read_own(&self.subprocessors);
+        match (job.read_own(&self.vendors), found.as_deref()) {
+            (Some(vendor), found) => job.reconcile(&self.vendors, &vendor, self.provide(job, &vendor, found)).await,
+            (None, Some(orphan)) if plan::is_ours(orphan) && !orphan.meta.is_deleting() => {
+                self.withdraw_orphan(orphan).await
+            }
+            (None, _) => Ok(()),
+        }
     }
 
     async fn withdraw_orphan(&self, orphan: &StoredSubprocessor) -> Result<(), Error> {
@@ -70,23 +71,21 @@ impl Compliance<'_> {
         Ok(())
     }
 
-    async fn reconcile(
+    async fn provide(
         &self,
+        job: &Job<'_>,
         vendor: &StoredVendor,
         found: Option<&StoredSubprocessor>,
     ) -> Result<Option<Report<VendorFields>>, Error> {
         let name = &vendor.meta.name;
         let (action, report) = plan::plan(vendor, found);
+        job.writing(&SUBPROCESSOR, name);
         match (action, found) {
-            (Action::Publish(public), Some(found)) => {
-                self.context.report(&self.subprocessors, &found.meta, &found.body.status, &public).await?;
-            }
+            (Action::Publish(public), Some(found)) => job.report(&self.subprocessors, found, &public).await?,
             (Action::Publish(public), None) => {
-                let created = self
-                    .subprocessors
-                    .create("", json!({"metadata": {"name": name}, "spec": {"vendorRef": name}}))
-                    .await?;
-                self.context.report(&self.subprocessors, &created, &Status::default(), &public).await?;
+                let new = json!({"metadata": {"name": name}, "spec": {"vendorRef": name}});
+                let created = self.subprocessors.create("", &new).await?;
+                job.report(&self.subprocessors, &created, &public).await?;
                 tracing::info!(vendor = name, "disclosed");
             }
             (Action::Withdraw, Some(found)) => self.withdraw(found).await?,

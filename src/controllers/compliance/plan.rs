@@ -3,7 +3,7 @@
 
 use super::api::{Disclosure, Phase, StoredSubprocessor, StoredVendor, SubprocessorFields, VendorFields, VendorSpec};
 use crate::reason::{Note, Reason};
-use crate::runtime::reconcile::status::{Outcome, Report};
+use crate::runtime::reconcile::{Outcome, Report};
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
@@ -74,7 +74,7 @@ fn disclosure(spec: &VendorSpec) -> Option<Disclosure> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runtime::cache::object::Object;
+    use crate::runtime::cache::Object;
     use rstest::rstest;
     use serde_json::json;
 

@@ -5,8 +5,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::argo::{Destination, GroupKind, Passthrough};
-use crate::runtime::cache::object::{Object, Resource};
-use crate::runtime::reconcile::status::{Custom, Status};
+use crate::runtime::cache::Object;
+use crate::runtime::client::Resource;
+use crate::runtime::reconcile::{Custom, Status};
 
 pub const SOURCE: Resource = Resource::new("codefresh.io", "v1beta1", "RestrictedGitSource", "restrictedgitsources");
 
@@ -80,4 +81,7 @@ pub struct SourceFields {
     /// Set when Argo CD's CRD dropped fields, so that they are not written again and again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pruned_digest: Option<String>,
+    /// Set when a mutating policy changed a project, so that it is not written again and again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub altered_digest: Option<String>,
 }

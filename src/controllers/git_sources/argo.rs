@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::runtime::cache::object::{Resource, or_default};
+use crate::runtime::client::Resource;
+use crate::runtime::json::{or_default, skimmed};
 
 pub const APPLICATION: Resource = Resource::new("argoproj.io", "v1alpha1", "Application", "applications");
 pub const PROJECT: Resource = Resource { kind: "AppProject", plural: "appprojects", ..APPLICATION };
@@ -93,7 +94,7 @@ fn drop_zeros(value: &mut Value) -> bool {
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 pub struct Project {
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(default, deserialize_with = "skimmed")]
     pub spec: ProjectSpec,
 }
 
@@ -111,12 +112,48 @@ pub struct ProjectSpec {
     pub namespace_resource_blacklist: Vec<GroupKind>,
 }
 
+impl ProjectSpec {
+    /// The names of the fields in which the two differ.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        differing([
+            ("sourceRepos", self.source_repos == other.source_repos),
+            ("sourceNamespaces", self.source_namespaces == other.source_namespaces),
+            ("destinations", self.destinations == other.destinations),
+            ("clusterResourceWhitelist", self.cluster_resource_whitelist == other.cluster_resource_whitelist),
+            ("clusterResourceBlacklist", self.cluster_resource_blacklist == other.cluster_resource_blacklist),
+            ("namespaceResourceWhitelist", self.namespace_resource_whitelist == other.namespace_resource_whitelist),
+            ("namespaceResourceBlacklist", self.namespace_resource_blacklist == other.namespace_resource_blacklist),
+        ])
+    }
+
+    /// The `name` of each entry of the four lists, which serializing leaves out.
+    pub fn entry_names(&self) -> Vec<&Option<String>> {
+        let lists =
+            [&self.cluster_resource_whitelist, &self.cluster_resource_blacklist, &self.namespace_resource_blacklist];
+        lists.into_iter().chain(&self.namespace_resource_whitelist).flatten().map(|entry| &entry.name).collect()
+    }
+}
+
+fn differing<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static str> {
+    fields.into_iter().filter(|(_, same)| !same).map(|(name, _)| name).collect()
+}
+
+/// All that is kept of any Application in the cluster.
+#[derive(Debug, Default, PartialEq)]
+pub struct Application {
+    pub project: Box<str>,
+    /// Argo CD has said something about it.
+    pub picked_up: bool,
+    /// Only for one that we made.
+    pub details: Option<Box<ApplicationDetails>>,
+}
+
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct Application {
+pub struct ApplicationDetails {
     #[serde(deserialize_with = "or_default")]
     pub spec: ApplicationSpec,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "skimmed")]
     pub status: ApplicationStatus,
 }
 
@@ -130,6 +167,20 @@ pub struct ApplicationSpec {
     pub sources: Passthrough,
     pub source_hydrator: Passthrough,
     pub sync_policy: Passthrough,
+}
+
+impl ApplicationSpec {
+    /// The names of the fields in which the two differ.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        differing([
+            ("project", self.project == other.project),
+            ("destination", self.destination == other.destination),
+            ("source", self.source == other.source),
+            ("sources", self.sources == other.sources),
+            ("sourceHydrator", self.source_hydrator == other.source_hydrator),
+            ("syncPolicy", self.sync_policy == other.sync_policy),
+        ])
+    }
 }
 
 /// Leaves out times and revisions, so that most of Argo CD's status writes are no change to us.

@@ -1,285 +1,154 @@
-//! Which sources are accepted: each alone, and then against each other.
+//! Which sources are accepted, kept current as objects change.
 //!
-//! An Application may use any project that lists its namespace, and in Argo CD's namespace any
-//! project at all. So no team may be able to write into another's source namespace, or Argo CD's.
+//! Sources are judged in order, and an accepted one counts against those after it. A change puts
+//! only its *neighbours* in doubt: the sources whose names, namespaces or destinations it touches.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::api::{SourceFields, SourceSpec, StoredSource};
-use super::argo::{Application, Destination, GroupKind, Project};
-use super::flags::Settings;
-use super::glob::{Glob, can_match, is_literal, literal_prefix};
-use super::marks::{self, ADOPT};
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::object::Meta;
-use crate::runtime::cache::store::Snapshot;
-use crate::runtime::names::is_dns_label;
-use crate::runtime::reconcile::status::Custom;
+use super::claims::{Claims, Hearing, Holding, Ownership, Request};
+use super::index::{Reach, Text};
+use super::marks;
+use crate::reason::Note;
 
-/// With any of these a team can raise its own rights or reach past its namespaces.
-const ESCAPES: [(&str, &str); 9] = [
-    ("rbac.authorization.k8s.io", "ClusterRoleBinding"),
-    ("rbac.authorization.k8s.io", "ClusterRole"),
-    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
-    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io", "APIService"),
-    ("iamauthenticator.k8s.aws", "IAMIdentityMapping"),
-    ("", "Namespace"),
-    ("", "PersistentVolume"),
-];
-
-/// What all accepted sources, and the projects left by deleted ones, have taken.
-pub struct Boundary<'a> {
-    settings: &'a Settings,
-    projects: &'a Snapshot<Project>,
-    applications: &'a Snapshot<Application>,
-    /// Source namespaces, each with its source.
-    namespaces: BTreeMap<&'a str, &'a str>,
-    unadopted: Unadopted<'a>,
-    /// Local destination patterns with their sources, by literal prefix, so that a check does not
-    /// try them all.
-    patterns: HashMap<&'a str, Vec<(&'a str, &'a str)>>,
-    project_names: HashMap<String, &'a str>,
-}
-
-/// Projects that are not ours but have a source's name, as before adoption. Teams live there, so other
-/// sources must keep out, but they give their own source no standing. Each item is paired with its source.
 #[derive(Default)]
-struct Unadopted<'a> {
-    namespaces: BTreeSet<(&'a str, &'a str)>,
-    patterns: Vec<(&'a str, &'a str)>,
+pub struct Boundary {
+    claims: Claims,
+    /// A source that is being deleted has none.
+    verdicts: HashMap<Text, Result<(), Note>>,
+    in_doubt: HashSet<Text>,
 }
 
-impl<'a> Boundary<'a> {
-    pub fn new(
-        settings: &'a Settings,
-        sources: &'a Snapshot<Custom<SourceSpec, SourceFields>>,
-        projects: &'a Snapshot<Project>,
-        applications: &'a Snapshot<Application>,
-    ) -> Self {
-        let (namespaces, unadopted, patterns, project_names) = Default::default();
-        let mut boundary = Self { settings, projects, applications, namespaces, unadopted, patterns, project_names };
-        for project in projects.iter() {
-            let name = project.meta.name.as_str();
-            if marks::owner(&project.meta) == Some(name) {
-                boundary.take(name, marks::held_namespaces(project), &project.body.spec.destinations);
-            } else if sources.get(&project.meta.namespace, name).is_some() {
-                let Unadopted { namespaces, patterns } = &mut boundary.unadopted;
-                namespaces.extend(marks::held_namespaces(project).map(|namespace| (namespace, name)));
-                patterns
-                    .extend(local_patterns(settings, &project.body.spec.destinations).map(|pattern| (pattern, name)));
+/// Established sources come first, so that a newcomer cannot break a working team; then the oldest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank<'a> {
+    is_newcomer: bool,
+    created: &'a str,
+    name: &'a Text,
+}
+
+impl Boundary {
+    pub fn set_source(&mut self, name: &str, request: Option<Request>) {
+        self.set(name, request, |claims| &mut claims.requests);
+    }
+
+    pub fn set_project(&mut self, name: &str, holding: Option<Holding>) {
+        self.set(name, holding, |claims| &mut claims.projects);
+    }
+
+    pub fn set_application(&mut self, name: &str, ownership: Option<Ownership>) {
+        self.set(name, ownership, |claims| &mut claims.applications);
+    }
+
+    /// While a source's projects are being written, no other may take what they are about to hold.
+    pub fn set_writing(&mut self, name: &str, is_writing: bool) {
+        let reach = self.claims.wish(name).filter(|_| is_writing).cloned();
+        self.set(name, reach, |claims| &mut claims.writing);
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.in_doubt.is_empty()
+    }
+
+    /// Judges the sources that are in doubt, and returns those whose verdict changed.
+    pub fn settle(&mut self) -> Vec<Text> {
+        let Self { claims, verdicts, in_doubt } = self;
+        let mut waiting: BTreeSet<_> = std::mem::take(in_doubt).iter().filter_map(|name| rank(claims, name)).collect();
+        let is_everyone = waiting.len() == claims.requests.len();
+        let mut changed = Vec::new();
+        while let Some(turn) = waiting.pop_first() {
+            let name = turn.name;
+            let Some(request) = claims.requests.get(name).filter(|request| !request.deleting) else { continue };
+            let is_ahead =
+                |other: &str| is_accepted(verdicts, other) && rank(claims, other).is_some_and(|it| it < turn);
+            let verdict = Hearing { claims, name, request, is_ahead: &is_ahead }.verdict();
+            if verdict.is_ok() != is_accepted(verdicts, name) && !is_everyone {
+                let neighbours = neighbours(claims, name, &claims.whole_reach(name));
+                waiting.extend(neighbours.iter().filter_map(|other| rank(claims, other)).filter(|other| *other > turn));
+            }
+            if verdicts.get(name) != Some(&verdict) {
+                verdicts.insert(name.clone(), verdict);
+                changed.push(name.clone());
             }
         }
-        boundary
+        changed
     }
 
-    /// Established sources first, so that a newcomer cannot break a working team; then the oldest.
-    pub fn in_order(&self, sources: impl Iterator<Item = &'a StoredSource>) -> Vec<&'a StoredSource> {
-        let mut sources: Vec<_> = sources.filter(|source| !source.meta.is_deleting()).collect();
-        sources.sort_by_cached_key(|source| {
-            let project = self.projects.get(&source.meta.namespace, &source.meta.name);
-            let has_project = project.is_some_and(|project| marks::owner(&project.meta) == Some(&source.meta.name));
-            (!has_project && source.fields().source_namespace.is_none(), source.meta.seniority())
-        });
-        sources
+    /// As of the last [`Self::settle`].
+    pub fn verdict(&self, name: &str) -> Option<&Result<(), Note>> {
+        self.verdicts.get(name)
     }
 
-    /// Accepts the source, which then counts against later ones, or says why not.
-    pub fn admit(&mut self, source: &'a StoredSource) -> Result<&'a SourceSpec, Note> {
-        let (name, spec) = (source.meta.name.as_str(), source.spec()?);
-        self.check_alone(&source.meta, spec)?;
-        self.check_names(&source.meta)?;
-        self.check_against_others(name, spec)?;
-        self.take(name, [spec.source_namespace.as_str()], &spec.destinations);
-        self.project_names.extend([(name.into(), name), (marks::restricted(name), name)]);
-        Ok(spec)
+    /// Judges a source that is not stored yet, as if it came last.
+    pub fn admit(&self, name: &str, request: &Request) -> Result<(), Note> {
+        let is_established = |other: &str| self.claims.requests.get(other).is_some_and(|other| other.established);
+        // An established source is not held back by one that is itself waiting to get in.
+        let is_ahead =
+            |other: &str| is_accepted(&self.verdicts, other) && (is_established(other) || !request.established);
+        Hearing { claims: &self.claims, name, request, is_ahead: &is_ahead }.verdict()
     }
 
-    fn take(
-        &mut self,
-        source: &'a str,
-        namespaces: impl IntoIterator<Item = &'a str>,
-        destinations: &'a [Destination],
-    ) {
-        self.namespaces.extend(namespaces.into_iter().map(|namespace| (namespace, source)));
-        for pattern in local_patterns(self.settings, destinations) {
-            self.patterns.entry(literal_prefix(pattern)).or_default().push((pattern, source));
+    fn set<T: PartialEq>(&mut self, name: &str, value: Option<T>, part: fn(&mut Claims) -> &mut HashMap<Text, T>) {
+        if part(&mut self.claims).get(name) == value.as_ref() {
+            return;
         }
-    }
-
-    fn check_alone(&self, meta: &Meta, spec: &SourceSpec) -> Result<(), Note> {
-        let Settings { argocd_namespace, protected, .. } = self.settings;
-        let namespace = &spec.source_namespace;
-        if meta.namespace != *argocd_namespace {
-            let message = format!(
-                "a source is an Argo CD admin's power, so it must be in Argo CD's namespace, {argocd_namespace:?}"
-            );
-            return Err(Note::new(Reason::WrongNamespace, message));
-        }
-        if meta.name.len() > 63 {
-            return Err(Note::new(
-                Reason::InvalidName,
-                "the name goes into a label, so it may have at most 63 characters",
-            ));
-        }
-        if !is_dns_label(namespace) {
-            return Err(Note::new(
-                Reason::InvalidSourceNamespace,
-                format!("sourceNamespace {namespace:?} must be a plain namespace name, not a pattern"),
-            ));
-        }
-        if protected.contains(namespace) {
-            return Err(Note::new(
-                Reason::ProtectedNamespace,
-                format!("sourceNamespace {namespace:?} is protected: give the team a namespace of its own"),
-            ));
-        }
-        let repository = &spec.source.repository;
-        let destinations = || spec.destinations.iter().flat_map(|d| [&d.server, &d.name, &d.namespace]);
-        if let Some(pattern) = destinations()
-            .chain(spec.source_repos.iter().flatten())
-            .chain([repository])
-            .find(|p| p.trim_start().starts_with('!'))
-        {
-            return Err(Note::new(
-                Reason::NegatedPattern,
-                format!("in Argo CD {pattern:?} also grants everything else: list what is allowed instead"),
-            ));
-        }
-        if repository.trim().is_empty() || !is_literal(repository) {
-            return Err(Note::new(
-                Reason::InvalidPattern,
-                format!("source.repoURL {repository:?} must name one repository, with no glob characters"),
-            ));
-        }
-        for pattern in destinations().filter(|pattern| !is_literal(pattern)) {
-            Glob::parse(pattern).map_err(|why| {
-                Note::new(Reason::InvalidPattern, format!("the destination pattern {pattern:?} cannot be used: {why}"))
-            })?;
-        }
-        for pattern in local_patterns(self.settings, &spec.destinations) {
-            if let Some(namespace) = protected.iter().find(|namespace| can_match(pattern, namespace)) {
-                let message = format!(
-                    "the destination {pattern:?} can match {namespace:?} on this cluster, from where the team could become cluster admin: narrow it"
-                );
-                return Err(Note::new(Reason::ProtectedNamespace, message));
-            }
-        }
-        Ok(())
-    }
-
-    fn check_names(&self, source: &Meta) -> Result<(), Note> {
-        let conflict = |message: String| Err(Note::new(Reason::NameConflict, message));
-        let (name, restricted) = (source.name.as_str(), marks::restricted(&source.name));
-        if name == "default" {
-            return conflict("\"default\" is Argo CD's own project: rename the source".into());
-        }
-        let adopts = source.annotation(ADOPT).is_some_and(|text| text.trim().eq_ignore_ascii_case("true"));
-        let project = |name| self.projects.get(&source.namespace, name).map(|found| &found.meta);
-        let application = self.applications.get(&source.namespace, name).map(|found| &found.meta);
-        for (kind, output, found) in [
-            ("AppProject", name, project(name)),
-            ("AppProject", &restricted, project(&restricted)),
-            ("Application", name, application),
-        ] {
-            match found.map_or(self.project_names.get(output).copied(), marks::owner) {
-                Some(owner) if owner != name => {
-                    return conflict(format!(
-                        "the {kind} {output:?} belongs to the source {owner:?}: rename this source"
-                    ));
-                }
-                None if found.is_some_and(|found| !(adopts && marks::is_adoptable(found))) => {
-                    return conflict(format!(
-                        "the {kind} {output:?} exists and is not ours: rename the source, or annotate it with {ADOPT}=true to take that over"
-                    ));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// What a source already holds is not checked again, so nothing that appears later evicts it.
-    fn check_against_others(&self, name: &str, spec: &SourceSpec) -> Result<(), Note> {
-        let namespace = spec.source_namespace.as_str();
-        let with_prefix = |prefix| self.patterns.get(prefix).into_iter().flatten();
-        let unadopted_from = |start| self.unadopted.namespaces.range((start, "")..).copied();
-        let mut holders =
-            unadopted_from(namespace).take_while(|(held, _)| *held == namespace).map(|(_, holder)| holder);
-        match self.namespaces.get(namespace).copied().or_else(|| holders.find(|holder| *holder != name)) {
-            Some(holder) if holder == name => {}
-            Some(holder) => {
-                return Err(Note::new(
-                    Reason::NamespaceTaken,
-                    format!("{namespace:?} is a source namespace of {holder:?}: choose another"),
-                ));
-            }
+        let name = Text::from(name);
+        let before = self.claims.whole_reach(&name);
+        match value {
+            Some(value) => part(&mut self.claims).insert(name.clone(), value),
+            None => part(&mut self.claims).remove(&name),
+        };
+        let after = self.claims.whole_reach(&name);
+        match self.claims.requests.get(&name) {
+            Some(request) if !request.deleting => drop(self.in_doubt.insert(name.clone())),
+            Some(_) => drop(self.verdicts.remove(&name)),
             None => {
-                // A team that lives there already is no worse off, or two wide projects could never be adopted.
-                let moves_in = !self.unadopted.namespaces.contains(&(namespace, name));
-                let unadopted = self.unadopted.patterns.iter().take_while(|_| moves_in);
-                let mut candidates =
-                    (0..=namespace.len()).flat_map(|length| with_prefix(&namespace[..length])).chain(unadopted);
-                if let Some((pattern, other)) =
-                    candidates.find(|(pattern, other)| *other != name && can_match(pattern, namespace))
-                {
-                    let message = format!(
-                        "{other:?} may deploy to {pattern:?}, which matches {namespace:?}: choose another source namespace"
-                    );
-                    return Err(Note::new(Reason::NamespaceTaken, message));
-                }
+                self.verdicts.remove(&name);
+                self.in_doubt.remove(&name);
             }
         }
-        for pattern in local_patterns(self.settings, &spec.destinations) {
-            let prefix = literal_prefix(pattern);
-            if with_prefix(prefix).any(|held| *held == (pattern, name)) {
-                continue;
-            }
-            let within = |(namespace, _): &(&str, &str)| namespace.starts_with(prefix);
-            let held = self.namespaces.range(prefix..).map(|(namespace, source)| (*namespace, *source));
-            let mut candidates = held.take_while(within).chain(unadopted_from(prefix).take_while(within));
-            if let Some((namespace, other)) =
-                candidates.find(|(namespace, other)| *other != name && can_match(pattern, namespace))
-            {
-                let message = format!(
-                    "the destination {pattern:?} can match {namespace:?}, the source namespace of {other:?}: narrow it"
-                );
-                return Err(Note::new(Reason::DestinationOverlap, message));
-            }
+        if before != after {
+            self.claims.index.remove(&name, &before);
+            self.claims.index.insert(&name, &after);
+            self.doubt_neighbours(&name, &before);
         }
-        Ok(())
+        self.doubt_neighbours(&name, &after);
+    }
+
+    fn doubt_neighbours(&mut self, name: &str, reach: &Reach) {
+        // While the caches load, every source is in doubt already.
+        if self.verdicts.is_empty() {
+            return;
+        }
+        self.in_doubt.extend(neighbours(&self.claims, name, reach));
     }
 }
 
-/// Argo CD matches a destination by server or by name.
-fn local_patterns<'a>(settings: &Settings, destinations: &'a [Destination]) -> impl Iterator<Item = &'a str> {
-    let is_local =
-        |d: &&Destination| settings.local.iter().any(|local| can_match(&d.server, local) || can_match(&d.name, local));
-    destinations.iter().filter(is_local).map(|destination| destination.namespace.as_str())
+fn is_accepted(verdicts: &HashMap<Text, Result<(), Note>>, name: &str) -> bool {
+    verdicts.get(name).is_some_and(Result::is_ok)
 }
 
-/// What an accepted source should be warned of.
-pub fn warnings(spec: &SourceSpec) -> Vec<Note> {
-    let listed = |list: &Option<Vec<GroupKind>>, (group, kind): (&str, &str), matches: fn(&str, &str) -> bool| {
-        list.iter().flatten().any(|entry| matches(&entry.group, group) && matches(&entry.kind, kind))
-    };
-    let allowed = |kind: &(&str, &str)| {
-        listed(&spec.cluster_resource_whitelist, *kind, can_match)
-            && !listed(&spec.cluster_resource_blacklist, *kind, |pattern, text| pattern == "*" || pattern == text)
-    };
-    let escapes: Vec<_> = ESCAPES.into_iter().filter(allowed).map(|(_, kind)| kind).collect();
-    let mut warnings = Vec::new();
-    if !escapes.is_empty() {
-        let message = format!(
-            "clusterResourceWhitelist allows {}, with which the team can escape its namespaces",
-            escapes.join(", ")
-        );
-        warnings.push(Note::new(Reason::EscapeAllowed, message));
-    }
-    if spec.sync_policy.as_ref().is_some_and(|policy| policy.meaning.contains("\"managedNamespaceMetadata\":")) {
-        let message = "syncPolicy.managedNamespaceMetadata cannot sync, since the source's project allows no Namespace: label the namespace yourself";
-        warnings.push(Note::new(Reason::NamespaceMetadataUnsupported, message));
-    }
-    warnings
+fn rank<'a>(claims: &'a Claims, name: &str) -> Option<Rank<'a>> {
+    let (name, request) = claims.requests.get_key_value(name)?;
+    Some(Rank {
+        is_newcomer: !request.established && claims.own_project(name).is_none(),
+        created: &request.created,
+        name,
+    })
 }
+
+/// The sources whose verdict can depend on `name` having `reach`.
+fn neighbours(claims: &Claims, name: &str, reach: &Reach) -> Vec<Text> {
+    let index = &claims.index;
+    let restricted = marks::restricted(name);
+    let by_name = marks::sources_naming(name).chain([restricted.as_str()]);
+    let sharing = reach.namespaces.iter().flat_map(|namespace| index.living_in(namespace));
+    let deploying_here = reach.namespaces.iter().flat_map(|namespace| index.deploying_to(namespace));
+    let deployed_to = reach.patterns.iter().flat_map(|pattern| index.matched_by(pattern));
+    let by_reach = sharing.chain(deploying_here.chain(deployed_to).map(|(_, other)| other));
+    let sources =
+        by_name.chain(by_reach.map(|other| &**other)).filter_map(|other| claims.requests.get_key_value(other));
+    sources.map(|(other, _)| other.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests;

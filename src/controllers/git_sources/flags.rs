@@ -3,7 +3,7 @@
 use clap::ArgAction;
 
 use super::argo::LOCAL_SERVER;
-use crate::cli::namespace;
+use crate::runtime::names::namespace;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]

@@ -22,16 +22,32 @@ pub fn is_literal(pattern: &str) -> bool {
     !pattern.contains(['*', '?', '[', ']', '{', '}', '\\'])
 }
 
-/// What every match starts with.
-pub fn literal_prefix(pattern: &str) -> &str {
-    &pattern[..pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len())]
+/// Every match contains at least one of these texts. An empty one says that nothing is known.
+pub fn fragments(pattern: &str) -> Vec<String> {
+    match is_literal(pattern) {
+        true => vec![pattern.into()],
+        false => Glob::parse(pattern)
+            .map_or_else(|_| vec![String::new()], |glob| glob.0.iter().map(|tokens| longest_literal(tokens)).collect()),
+    }
+}
+
+fn longest_literal(tokens: &[Token]) -> String {
+    let character = |token: &Token| if let Token::Char(c) = token { Some(*c) } else { None };
+    let longest = tokens.split(|token| character(token).is_none()).max_by_key(|run| run.len());
+    longest.into_iter().flatten().filter_map(character).collect()
 }
 
 /// A pattern that cannot be judged counts as a match.
 pub fn can_match(pattern: &str, text: &str) -> bool {
-    match is_literal(pattern) {
-        true => pattern == text,
-        false => Glob::parse(pattern).ok().is_none_or(|glob| glob.matches(text)),
+    matcher(pattern)(text)
+}
+
+/// [`can_match`] for many texts.
+pub fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
+    let glob = (!is_literal(pattern)).then(|| Glob::parse(pattern));
+    move |text| match &glob {
+        None => pattern == text,
+        Some(glob) => glob.as_ref().ok().is_none_or(|glob| glob.matches(text)),
     }
 }
 

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::argo::Project;
-use crate::runtime::cache::object::{Meta, Object};
+use crate::runtime::cache::{Meta, Object};
 use crate::runtime::names::is_dns_label;
 
 /// The source's name.
@@ -20,6 +20,11 @@ pub const ADOPT: &str = "gitops-runtime.io/adopt";
 
 pub fn restricted(source: &str) -> String {
     format!("{source}-restricted")
+}
+
+/// The sources that would have a project of this name.
+pub fn sources_naming(project: &str) -> impl Iterator<Item = &str> {
+    std::iter::once(project).chain(project.strip_suffix("-restricted"))
 }
 
 /// The source that an object belongs to. A copy under another name belongs to none.

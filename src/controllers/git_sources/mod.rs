@@ -3,187 +3,221 @@
 mod api;
 mod argo;
 mod boundary;
+mod claims;
+mod decode;
 mod flags;
 mod glob;
+mod index;
 mod marks;
+mod outputs;
 mod plan;
+mod rules;
 mod view;
 
-use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-pub use api::SOURCE;
+pub use api::{RestrictedGitSource, SOURCE};
 use api::{SourceFields, SourceSpec, StoredSource};
-use argo::{APPLICATION, PROJECT};
-use boundary::Boundary;
+use argo::{APPLICATION, Application, PROJECT};
 pub use flags::Flags;
 use plan::{Put, Removal, Seen};
 pub use view::View;
 
-use crate::admission::Rules;
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::crd;
-use crate::runtime::cache::handle::{Cache, Loads};
-use crate::runtime::cache::object::{Body, Meta, Nothing, Resource};
-use crate::runtime::cache::watch::{Phase, Watch};
-use crate::runtime::client::error::Error;
-use crate::runtime::reconcile::context::Context;
-use crate::runtime::reconcile::status::{Outcome, Report};
+use crate::runtime::cache::{Body, Cache, Loads, Meta, Nothing, Object, Phase, Watch, crd, key, worst};
+use crate::runtime::client::{Error, Resource};
+use crate::runtime::json::Document;
+use crate::runtime::reconcile::{Context, Job, Outcome, Reconciler, Report, Verdict};
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
 
-pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![api::RestrictedGitSource::crd()]
+impl Reconciler for View {
+    fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
+        let namespaces = context.watch(Watch::decoded(NAMESPACE, Object::decode_bare));
+        GitSources { context, view: self, namespaces }.run().boxed_local()
+    }
+
+    fn judge(&self, object: &str) -> Result<Verdict, Error> {
+        self.admit(object)
+    }
+
+    fn judged_from(&self) -> Vec<&dyn Loads> {
+        self.caches()
+    }
 }
 
 struct GitSources<'a> {
     context: &'a Context,
-    view: View,
+    view: &'a View,
     namespaces: Cache<Nothing>,
 }
 
-pub async fn run(context: Context, flags: Flags) {
-    let view = View::open(&context.api, &context.wake, &flags);
-    let controller = GitSources { context: &context, view, namespaces: context.watch(Watch::all(NAMESPACE)) };
-    context.drive(async || controller.pass().await).await;
-}
-
 impl GitSources<'_> {
-    async fn pass(&self) -> Result<(), Error> {
-        let (context, view) = (self.context, &self.view);
-        let phase = context.phase(&[view.caches().as_slice(), &[&self.namespaces]].concat());
-        if phase > Phase::Missing || view.sources.phase() == Phase::Missing {
-            return Ok(());
-        }
-        let (sources, projects, applications) =
-            (view.sources.snapshot(), view.projects.snapshot(), view.applications.snapshot());
-        let crd = view.sources.crd_uid();
-        let seen = Seen::new(&view.settings, &crd, &projects, &applications);
-        if phase == Phase::Synced {
-            let outputs =
-                projects.iter().map(|p| (&p.meta, PROJECT)).chain(applications.iter().map(|a| (&a.meta, APPLICATION)));
-            let namespace = &view.settings.argocd_namespace;
-            let gone = |source: &&str| sources.get(namespace, source).is_none_or(|source| source.meta.is_deleting());
-            let outputs = outputs.filter(|(meta, _)| meta.namespace == *namespace);
-            let left: BTreeMap<_, _> =
-                outputs.filter_map(|output| Some((marks::owner(output.0).filter(gone)?, output))).collect();
-            let left = left.into_iter().map(|(source, (meta, resource))| (meta, (source, meta, resource)));
-            context
-                .each(left, async |(source, meta, resource)| self.remove(&seen, source, meta, &resource).await)
-                .await;
-        }
-        let mut boundary = Boundary::new(&view.settings, &sources, &projects, &applications);
-        let verdicts: Vec<_> =
-            boundary.in_order(sources.iter()).into_iter().map(|source| (source, boundary.admit(source))).collect();
-        let reconcile = async |source: &StoredSource, verdict| {
-            let unchanged = |outcome| Report::new(outcome, seen.observed(&source.meta, source.fields().clone()));
-            Ok(Some(match verdict {
-                Err(note) => unchanged(Outcome::Problem(note)),
-                Ok(_) if phase == Phase::Missing => unchanged(Outcome::Waiting(Note::new(
-                    Reason::WaitingForArgoCD,
-                    "Argo CD's Application and AppProject CRDs are not installed",
-                ))),
-                Ok(spec) => self.provide(&seen, source, spec).await?,
-            }))
+    async fn run(self) {
+        let Self { context, view, .. } = self;
+        view.queue.get_or_init(|| context.queue());
+        context.work_on(&view.sources);
+        self.work_on_owners(&view.projects);
+        self.work_on_owners(&view.applications);
+        let caches = [view.caches(), vec![&self.namespaces]].concat();
+        let may_start = || {
+            let may_start = context.phase(&caches) <= Phase::Missing && view.sources.phase() == Phase::Synced;
+            if may_start {
+                // This queues the sources whose verdict a neighbour's change has turned.
+                drop(view.boundary());
+            }
+            may_start
         };
-        context.each_input(&view.sources, verdicts, reconcile).await;
-        Ok(())
+        context.drive(may_start, async |job| self.reconcile(job).await).await;
+    }
+
+    /// An output's source is a job even if it is gone, also when it went during downtime.
+    fn work_on_owners<B: Body>(&self, outputs: &Cache<B>) {
+        let queue = self.context.queue();
+        outputs.on_change(move |change| {
+            for Object { meta, .. } in change.both() {
+                marks::owner(meta).inspect(|source| queue.add(&key(&meta.namespace, source)));
+            }
+        });
+    }
+
+    async fn reconcile(&self, job: &Job<'_>) -> Result<(), Error> {
+        let view = self.view;
+        let has_argo_cd = worst(&[&view.projects, &view.applications]) != Phase::Missing;
+        let seen = self.observe(job);
+        let Some(source) = job.read_own(&view.sources).filter(|source| !source.meta.is_deleting()) else {
+            return if has_argo_cd { self.remove(job, &seen).await } else { Ok(()) };
+        };
+        let outcome = match self.verdict(&source) {
+            Ok(spec) if has_argo_cd => {
+                let work = self.provide(job, seen, &source, spec).map(|result| result.map(Some));
+                return job.reconcile(&view.sources, &source, work).await;
+            }
+            Ok(_) => Outcome::Waiting(Note::new(
+                Reason::WaitingForArgoCD,
+                "Argo CD's Application and AppProject CRDs are not installed",
+            )),
+            Err(note) => Outcome::Problem(note),
+        };
+        job.report(&view.sources, &source, &Report::new(outcome, seen.observed(source.fields().clone()))).await
+    }
+
+    fn verdict<'s>(&self, source: &'s StoredSource) -> Result<&'s SourceSpec, Note> {
+        let is_at_home = source.meta.namespace == self.view.settings.argocd_namespace;
+        match self.view.boundary().verdict(&source.meta.name).filter(|_| is_at_home) {
+            Some(verdict) => verdict.clone().and_then(|()| source.spec()),
+            None => rules::check(&self.view.settings, source),
+        }
+    }
+
+    fn observe<'s>(&'s self, job: &'s Job) -> Seen<'s> {
+        let View { settings, sources, projects, applications, .. } = self.view;
+        let names = [job.name(), &marks::restricted(job.name())];
+        Seen {
+            settings,
+            crd: sources.crd_uid(),
+            name: job.name(),
+            projects: names.map(|name| job.read(projects, job.namespace(), name)),
+            application: job.read_own(applications),
+            users: names.iter().flat_map(|project| job.read_group(applications, project)).collect(),
+        }
     }
 
     async fn provide(
         &self,
-        seen: &Seen<'_>,
+        job: &Job<'_>,
+        mut seen: Seen<'_>,
         source: &StoredSource,
         spec: &SourceSpec,
     ) -> Result<Report<SourceFields>, Error> {
-        let (name, namespace) = (&source.meta.name, &spec.source_namespace);
+        let view = self.view;
         let plan = seen.plan(source, spec);
-        if self.namespaces.snapshot().get("", namespace).is_none() {
-            self.namespaces.create("", json!({"metadata": {"name": namespace}})).await?;
+        let _writing = plan.projects[0].is_some().then(|| view.reserve(job.name()));
+        if job.read(&self.namespaces, "", &spec.source_namespace).is_none() {
+            job.writing(&NAMESPACE, &spec.source_namespace);
+            self.namespaces.create("", &json!({"metadata": {"name": spec.source_namespace}})).await?;
         }
-        self.confirm_unused(name, plan.vacated).await?;
-        for project in &plan.projects {
-            self.put(&self.view.projects, project).await?;
+        self.confirm_unused(job.name(), plan.vacated.iter().map(String::as_str)).await?;
+        for (project, found) in plan.projects.iter().zip(&mut seen.projects) {
+            put(job, &view.projects, project.as_ref(), found).await?;
         }
-        let written = match &plan.application {
-            Some(application) => Some(self.put(&self.view.applications, application).await?),
-            None => None,
-        };
-        let latest = self.view.applications.snapshot();
-        let stored = if written.is_some() { latest.get(&source.meta.namespace, name) } else { seen.application(name) };
-        let pruned_digest = stored.and_then(|stored| plan::shortfall(name, spec, &stored.body.spec));
-        // Only the server's own reply shows what it pruned. Anything later may be someone's edit.
-        if pruned_digest.is_some()
-            && written.zip(stored).is_some_and(|(ours, stored)| ours.revision() != stored.meta.revision())
-        {
-            return Err(Error::Stale);
-        }
-        let pruned = pruned_digest.as_ref().map(|_| {
-            Note::new(Reason::FieldsDropped, "Argo CD's Application CRD dropped fields of source or syncPolicy: check their spelling, and Argo CD's version")
-        });
-        let fields =
-            SourceFields { source_namespace: Some(namespace.clone()), pruned_digest, ..SourceFields::default() };
-        let ready = Outcome::Ready(Note::new(Reason::Reconciled, "both projects and the Application are written"));
-        let warnings = boundary::warnings(spec).into_iter().chain(plan.warnings).chain(pruned).collect();
-        Ok(Report { warnings, ..Report::new(ready, seen.observed(&source.meta, fields)) })
-    }
-
-    async fn put<B: Body>(&self, cache: &Cache<B>, put: &Put<'_>) -> Result<Meta, Error> {
-        let meta = match put.over {
-            Some(meta) => cache.edit(meta, |stored| put.apply_to(stored)).await?,
-            None => {
-                let mut new = json!({"metadata": {"name": put.object["metadata"]["name"]}});
-                put.apply_to(&mut new);
-                cache.create(&self.view.settings.argocd_namespace, new).await?
-            }
-        };
-        tracing::info!(kind = cache.resource().kind, name = meta.name, "written");
-        Ok(meta)
+        put(job, &view.applications, plan.application.as_ref(), &mut seen.application).await?;
+        Ok(seen.report(spec, &plan))
     }
 
     /// An Application that the watch has yet to bring would be stranded, so the server is asked.
-    async fn confirm_unused(&self, project: &str, namespaces: impl IntoIterator<Item = &str>) -> Result<(), Error> {
+    async fn confirm_unused(&self, project: &str, namespaces: impl Iterator<Item = &str>) -> Result<(), Error> {
+        let uses_project = |app: &Object<Application>| *app.body.project == *project;
         for namespace in namespaces {
-            if self.view.applications.fetch_all(namespace).await?.iter().any(|app| app.body.spec.project == project) {
+            if self.view.applications.fetch_any(namespace, uses_project).await? {
                 return Err(Error::Stale);
             }
         }
         Ok(())
     }
 
-    /// Takes one step towards removing what a deleted source left. `output` is one such object.
-    async fn remove(&self, seen: &Seen<'_>, source: &str, output: &Meta, resource: &Resource) -> Result<(), Error> {
-        let Some(removal) = seen.removal(source) else { return Ok(()) };
-        let target = match &removal {
-            Removal::Wait(project, note) => {
-                self.context.raise(&PROJECT, project, note).await;
-                return Ok(());
+    /// Takes one step towards removing what a deleted source left.
+    async fn remove(&self, job: &Job<'_>, seen: &Seen<'_>) -> Result<(), Error> {
+        let View { projects, applications, .. } = self.view;
+        match seen.removal() {
+            Some(Removal::Wait(project, note)) => job.raise(&PROJECT, project, &note),
+            Some(Removal::KeepOnlyFinalizers(app, kept)) if self.may_remove(job, &APPLICATION, app).await? => {
+                applications.merge(app, json!({"metadata": {"finalizers": kept}})).await?;
             }
-            Removal::KeepOnlyFinalizers(meta, _) | Removal::Application(meta) | Removal::Project(meta) => *meta,
-        };
-        if marks::crd_uid(target) != Some(seen.crd)
-            || crd::live_uid(&self.context.api, &SOURCE).await?.as_deref() != Some(seen.crd)
-        {
-            let message = format!(
-                "the source {source:?} went when its CRD was deleted or recreated, so its objects stay: restore it, or delete them by hand"
-            );
-            self.context.raise(resource, output, &Note::new(Reason::Orphaned, message)).await;
-            return Ok(());
-        }
-        match removal {
-            Removal::KeepOnlyFinalizers(_, kept) => {
-                drop(self.view.applications.merge(target, json!({"metadata": {"finalizers": kept}})).await?)
+            Some(Removal::Application(app)) if self.may_remove(job, &APPLICATION, app).await? => {
+                applications.delete(app).await?;
             }
-            Removal::Application(_) => self.view.applications.delete(target).await?,
-            _ => {
-                self.confirm_unused(&target.name, marks::namespaces(target)).await?;
-                self.view.projects.delete(target).await?;
-                tracing::info!(name = target.name, "project removed");
+            Some(Removal::Project(project)) if self.may_remove(job, &PROJECT, project).await? => {
+                self.confirm_unused(&project.name, marks::namespaces(project)).await?;
+                projects.delete(project).await?;
+                tracing::info!(name = project.name, "project removed");
             }
+            _ => {}
         }
         Ok(())
     }
+
+    /// Only if the source itself was deleted, and did not just go with its CRD.
+    async fn may_remove(&self, job: &Job<'_>, resource: &Resource, output: &Meta) -> Result<bool, Error> {
+        let crd = self.view.sources.crd_uid();
+        if marks::crd_uid(output) == Some(&crd) && crd::live_uid(&self.context.api, &SOURCE).await? == Some(crd) {
+            return Ok(true);
+        }
+        let message = format!(
+            "the source {:?} went when its CRD was deleted or recreated, so its objects stay: restore it, or delete them by hand",
+            job.name()
+        );
+        job.raise(resource, output, &Note::new(Reason::Orphaned, message));
+        Ok(false)
+    }
+}
+
+/// Writes `put`, if there is one, and replaces `found` with what the server stored.
+async fn put<B: Body>(
+    job: &Job<'_>,
+    cache: &Cache<B>,
+    put: Option<&Put>,
+    found: &mut Option<Rc<Object<B>>>,
+) -> Result<(), Error> {
+    let Some(put) = put else { return Ok(()) };
+    job.writing(cache.resource(), &put.name);
+    let stored = match found {
+        Some(found) => match cache.edit(&found.meta, put, Put::apply_to).await {
+            // It is already the server's reply to this very write.
+            Err(Error::Altered(_)) => return Ok(()),
+            result => result?,
+        },
+        None => {
+            let mut new = Document::default();
+            put.apply_to(&mut new)?;
+            cache.create(job.namespace(), &new).await?
+        }
+    };
+    tracing::info!(kind = cache.resource().kind, name = put.name, "written");
+    *found = Some(stored);
+    Ok(())
 }

@@ -1,43 +1,52 @@
-//! The objects that an accepted source should have, and the order in which a deleted one's go.
+//! For one source: what to write, what its status then says, and the order in which a deleted one's objects go.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::api::{SOURCE, SourceFields, SourceSpec, StoredSource};
-use super::argo::{
-    Application, ApplicationSpec, ApplicationStatus, Destination, GroupKind, LOCAL_SERVER, Project, ProjectSpec,
-};
+use super::argo::{Application, ApplicationDetails, ApplicationSpec, Project, ProjectSpec};
 use super::flags::Settings;
-use super::marks;
+use super::{marks, outputs, rules};
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::object::{Meta, Object};
-use crate::runtime::cache::store::Snapshot;
+use crate::runtime::cache::{Meta, Object};
+use crate::runtime::json::Document;
 use crate::runtime::names::{clip, sha256};
+use crate::runtime::reconcile::{Outcome, Report};
 
+/// The objects that have a source's names, and the Applications that use them.
 pub struct Seen<'a> {
     pub settings: &'a Settings,
-    pub crd: &'a str,
-    pub projects: &'a Snapshot<Project>,
-    pub applications: &'a Snapshot<Application>,
-    by_project: HashMap<&'a str, Vec<&'a Object<Application>>>,
+    pub crd: String,
+    pub name: &'a str,
+    /// The team's project, then the restricted one.
+    pub projects: [Option<Rc<Object<Project>>>; 2],
+    pub application: Option<Rc<Object<Application>>>,
+    /// Those that name either project.
+    pub users: Vec<Rc<Object<Application>>>,
 }
 
 /// An object to create, or the fields to set on the one that is there. A null field is removed.
-pub struct Put<'a> {
-    pub over: Option<&'a Meta>,
-    pub object: Value,
+#[derive(Hash)]
+pub struct Put {
+    pub name: String,
+    labels: Value,
+    annotations: Value,
+    spec: Value,
 }
 
-pub struct Plan<'a> {
-    /// In order. The restricted project moves before the Application does: Argo CD then no longer
-    /// sees the team's apps in a former source namespace, and so does not prune them.
-    pub projects: Vec<Put<'a>>,
-    pub application: Option<Put<'a>>,
+pub struct Plan {
+    /// In the order of [`Seen::projects`]. The restricted project moves before the Application does: Argo CD
+    /// then no longer sees the team's apps in a former source namespace, and so does not prune them.
+    pub projects: [Option<Put>; 2],
+    pub application: Option<Put>,
     /// Former source namespaces that the plan gives up, because no Application there uses them.
-    pub vacated: Vec<&'a str>,
-    pub warnings: Vec<Note>,
+    pub vacated: Vec<String>,
+    wanted_projects: [ProjectSpec; 2],
+    wanted_application: ApplicationSpec,
+    warning: Option<Note>,
 }
 
 /// The next thing to do for a source that is gone.
@@ -49,106 +58,114 @@ pub enum Removal<'a> {
     Wait(&'a Meta, Note),
 }
 
-impl<'a> Seen<'a> {
-    pub fn new(
-        settings: &'a Settings,
-        crd: &'a str,
-        projects: &'a Snapshot<Project>,
-        applications: &'a Snapshot<Application>,
-    ) -> Self {
-        let mut by_project: HashMap<_, Vec<_>> = HashMap::new();
-        for application in applications.iter() {
-            by_project.entry(application.body.spec.project.as_str()).or_default().push(application);
-        }
-        Self { settings, crd, projects, applications, by_project }
+impl Seen<'_> {
+    fn users_in(&self, project: &str, namespace: &str) -> impl Iterator<Item = &Object<Application>> {
+        let users = self.users.iter().map(Rc::as_ref);
+        users.filter(move |app| *app.body.project == *project && app.meta.namespace == namespace)
     }
 
-    fn project(&self, name: &str) -> Option<&'a Object<Project>> {
-        self.projects.get(&self.settings.argocd_namespace, name)
+    fn details(&self) -> Option<&ApplicationDetails> {
+        let ours = self.application.as_ref().filter(|app| marks::owner(&app.meta) == Some(self.name));
+        ours?.body.details.as_deref()
     }
 
-    pub fn application(&self, name: &str) -> Option<&'a Object<Application>> {
-        self.applications.get(&self.settings.argocd_namespace, name)
-    }
-
-    fn users(&self, project: &str, namespace: &'a str) -> impl Iterator<Item = &'a Object<Application>> {
-        self.by_project.get(project).into_iter().flatten().copied().filter(move |app| app.meta.namespace == namespace)
-    }
-
-    /// Where an Application has to be for Argo CD to let it use `project`.
-    fn admitted_namespaces(&self, project: &'a Meta) -> impl Iterator<Item = &'a str> {
-        marks::namespaces(project).chain([self.settings.argocd_namespace.as_str()])
-    }
-
-    pub fn plan(&self, source: &'a StoredSource, spec: &'a SourceSpec) -> Plan<'a> {
-        let (name, namespace) = (source.meta.name.as_str(), spec.source_namespace.as_str());
-        let held: BTreeSet<_> = self.project(name).into_iter().flat_map(marks::held_namespaces).collect();
-        let (kept, vacated): (Vec<_>, _) =
-            held.into_iter().filter(|old| *old != namespace).partition(|old| self.users(name, old).next().is_some());
-        let stragglers = names(kept.iter().flat_map(|old| self.users(name, old)));
-        let warning = stragglers.map(|apps| {
-            Note::new(
-                Reason::FormerNamespaceInUse,
-                format!("a former source namespace stays in the project until these are deleted: {apps}"),
-            )
+    pub fn plan(&self, source: &StoredSource, spec: &SourceSpec) -> Plan {
+        let namespace = spec.source_namespace.as_str();
+        let held: BTreeSet<_> = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project)).collect();
+        let former = held.into_iter().filter(|old| *old != namespace);
+        let (kept, vacated): (Vec<_>, Vec<_>) = former.partition(|old| self.users_in(self.name, old).next().is_some());
+        let warning = names(kept.iter().flat_map(|old| self.users_in(self.name, old))).map(|apps| {
+            let message = format!("a former source namespace stays in the project until these are deleted: {apps}");
+            Note::new(Reason::FormerNamespaceInUse, message)
         });
         let namespaces = std::iter::once(namespace).chain(kept).map(String::from).collect();
-
-        let wanted =
-            [(name.into(), team_project(spec, namespaces)), (marks::restricted(name), self.restricted_project(spec))];
-        let projects = wanted.into_iter().filter_map(|(output, wanted)| {
-            let (found, namespaces) = (self.project(&output), wanted.source_namespaces.join(","));
-            let current = |p: &Object<Project>| {
-                p.body.spec == wanted && p.meta.annotation(marks::NAMESPACES).unwrap_or_default() == namespaces
-            };
-            let mut put = self.put(name, &output, found.map(|p| (&p.meta, current(p))), &wanted)?;
-            put.object["metadata"]["annotations"] =
-                json!({marks::NAMESPACES: Some(namespaces).filter(|list| !list.is_empty())});
-            Some(put)
-        });
-        let wanted = application(name, spec);
-        let current = |app: &Object<Application>| {
-            app.body.spec == wanted || source.fields().pruned_digest == Some(digest(&wanted, &app.body.spec))
-        };
-        let application = self.put(name, name, self.application(name).map(|app| (&app.meta, current(app))), &wanted);
-        Plan { projects: projects.collect(), application, vacated, warnings: warning.into_iter().collect() }
+        let wanted_projects =
+            [outputs::team_project(spec, namespaces), outputs::restricted_project(self.settings, spec)];
+        let wanted_application = outputs::application(self.name, spec);
+        Plan {
+            projects: [0, 1].map(|index| self.put_project(index, &wanted_projects[index], source.fields())),
+            application: self.put_application(&wanted_application, source.fields()),
+            vacated: vacated.into_iter().map(String::from).collect(),
+            wanted_projects,
+            wanted_application,
+            warning,
+        }
     }
 
-    fn put(&self, source: &str, name: &str, found: Option<(&'a Meta, bool)>, spec: &impl Serialize) -> Option<Put<'a>> {
-        let marked = |meta| marks::owner(meta) == Some(source) && marks::crd_uid(meta) == Some(self.crd);
-        if found.is_some_and(|(meta, current)| {
-            current && marked(meta) && !meta.owner_references.iter().any(|owner| owner.is(&SOURCE))
-        }) {
+    fn put_project(&self, index: usize, wanted: &ProjectSpec, status: &SourceFields) -> Option<Put> {
+        let is_known = |digest: String| status.altered_digest.as_ref().is_some_and(|all| all.contains(&digest));
+        let is_current = |found: &Object<Project>| {
+            self.is_marked(&found.meta) && Alteration::of_project(wanted, found).is_none_or(|it| is_known(it.digest))
+        };
+        if self.projects[index].as_deref().is_some_and(is_current) {
             return None;
         }
-        let object = json!({"metadata": {"name": name, "labels": marks::labels(source, self.crd)}, "spec": spec});
-        Some(Put { over: found.map(|(meta, _)| meta), object })
+        let name = if index == 0 { self.name.into() } else { marks::restricted(self.name) };
+        let namespaces = Some(wanted.source_namespaces.join(",")).filter(|list| !list.is_empty());
+        Some(Put { annotations: json!({marks::NAMESPACES: namespaces}), ..self.put(name, wanted) })
     }
 
-    fn restricted_project(&self, spec: &SourceSpec) -> ProjectSpec {
-        let kinds = &["Application", "ApplicationSet"][..=usize::from(self.settings.application_sets)];
-        ProjectSpec {
-            source_repos: vec![spec.source.repository.clone()],
-            destinations: vec![home(spec)],
-            namespace_resource_whitelist: Some(kinds.iter().map(|kind| GroupKind::new("argoproj.io", kind)).collect()),
-            ..ProjectSpec::default()
+    fn put_application(&self, wanted: &ApplicationSpec, status: &SourceFields) -> Option<Put> {
+        let is_marked = self.application.as_ref().is_some_and(|found| self.is_marked(&found.meta));
+        let is_current = |found: &ApplicationDetails| {
+            Alteration::of_application(wanted, &found.spec).is_none_or(|it| status.pruned_digest == Some(it.digest))
+        };
+        (!is_marked || !self.details().is_some_and(is_current)).then(|| self.put(self.name.into(), wanted))
+    }
+
+    fn put(&self, name: String, spec: &impl Serialize) -> Put {
+        Put { name, labels: marks::labels(self.name, &self.crd), annotations: Value::Null, spec: json!(spec) }
+    }
+
+    fn is_marked(&self, meta: &Meta) -> bool {
+        marks::owner(meta) == Some(self.name)
+            && marks::crd_uid(meta) == Some(&self.crd)
+            && meta.owner(&SOURCE).is_none()
+    }
+
+    /// The status once `plan` is written. Each object that it wrote must be the server's own reply,
+    /// since only that shows what the server changed. Anything later may be someone's edit.
+    pub fn report(&self, spec: &SourceSpec, plan: &Plan) -> Report<SourceFields> {
+        let mut warnings = rules::warnings(spec);
+        warnings.extend(plan.warning.clone());
+        let mut digests = Vec::new();
+        for (wanted, stored) in plan.wanted_projects.iter().zip(&self.projects) {
+            let Some(stored) = stored else { continue };
+            let Some(Alteration { fields, digest }) = Alteration::of_project(wanted, stored) else { continue };
+            let message = format!(
+                "a mutating policy or webhook changes {fields} of the AppProject {:?}, so the team may be allowed more or less than this source says",
+                stored.meta.name
+            );
+            warnings.push(Note::new(Reason::FieldsAltered, message));
+            digests.push(digest);
         }
+        let pruned =
+            self.details().and_then(|stored| Alteration::of_application(&plan.wanted_application, &stored.spec));
+        warnings.extend(pruned.as_ref().map(|Alteration { fields, .. }| {
+            let message = format!(
+                "Argo CD's Application CRD dropped fields of {fields}, or a mutating policy changed them: check their spelling, and Argo CD's version"
+            );
+            Note::new(Reason::FieldsDropped, message)
+        }));
+        let fields = SourceFields {
+            source_namespace: Some(spec.source_namespace.clone()),
+            pruned_digest: pruned.map(|alteration| alteration.digest),
+            altered_digest: (!digests.is_empty()).then(|| digests.join(" ")),
+            ..SourceFields::default()
+        };
+        let ready = Outcome::Ready(Note::new(Reason::Reconciled, "both projects and the Application are written"));
+        Report { warnings, ..Report::new(ready, self.observed(fields)) }
     }
 
     /// `before` with what Argo CD says now.
-    pub fn observed(&self, source: &Meta, before: SourceFields) -> SourceFields {
-        let name = source.name.as_str();
-        let ours = self
-            .application(name)
-            .filter(|app| app.meta.namespace == source.namespace)
-            .filter(|app| marks::owner(&app.meta) == Some(name));
-        let Some(status) = ours.map(|app| &app.body.status) else {
+    pub fn observed(&self, before: SourceFields) -> SourceFields {
+        let Some(ApplicationDetails { status, .. }) = self.details() else {
             return SourceFields { sync: None, health: None, argo_error: None, ..before };
         };
         // Argo CD says nothing at all about Applications in a namespace that it does not serve.
         let ignored = before.source_namespace.as_deref().and_then(|namespace| {
-            let mut apps = self.by_project.get(name)?.iter().filter(|app| app.meta.namespace == namespace).peekable();
-            (apps.peek().is_some() && apps.all(|app| app.body.status == ApplicationStatus::default())).then(|| {
+            let mut apps = self.users_in(self.name, namespace).peekable();
+            (apps.peek().is_some() && apps.all(|app| !app.body.picked_up)).then(|| {
                 format!("Argo CD has not picked up any Application in {namespace:?}: check that its --application-namespaces includes it")
             })
         });
@@ -157,101 +174,78 @@ impl<'a> Seen<'a> {
     }
 
     /// Applications go before their projects, or Argo CD could not finish deleting them.
-    pub fn removal(&self, source: &str) -> Option<Removal<'a>> {
-        let ours = |meta: &&Meta| marks::owner(meta) == Some(source);
-        if let Some(meta) = self.application(source).map(|app| &app.meta).filter(ours) {
+    pub fn removal(&self) -> Option<Removal<'_>> {
+        let is_ours = |meta: &&Meta| marks::owner(meta) == Some(self.name);
+        if let Some(meta) = self.application.as_ref().map(|app| &app.meta).filter(is_ours) {
             let kept: Vec<_> = meta.finalizers.iter().filter(|name| !name.contains(".argocd.argoproj.io")).collect();
             if kept.len() < meta.finalizers.len() {
                 return Some(Removal::KeepOnlyFinalizers(meta, kept));
             }
             return (!meta.is_deleting()).then_some(Removal::Application(meta));
         }
-        let projects = [self.project(&marks::restricted(source)), self.project(source)];
-        let project = projects
-            .into_iter()
-            .flatten()
-            .map(|project| &project.meta)
-            .find(|meta| ours(meta) && !meta.is_deleting())?;
-        Some(
-            match names(self.admitted_namespaces(project).flat_map(|namespace| self.users(&project.name, namespace))) {
-                Some(apps) => Removal::Wait(
-                    project,
-                    Note::new(
-                        Reason::ProjectInUse,
-                        format!("the source is deleted, and this project stays until these are: {apps}"),
-                    ),
-                ),
-                None => Removal::Project(project),
-            },
-        )
+        let mut projects = self.projects.iter().rev().flatten().map(|project| &project.meta);
+        let project = projects.find(|meta| is_ours(meta) && !meta.is_deleting())?;
+        // Where an Application has to be for Argo CD to let it use the project.
+        let admitted = marks::namespaces(project).chain([self.settings.argocd_namespace.as_str()]);
+        let Some(apps) = names(admitted.flat_map(|namespace| self.users_in(&project.name, namespace))) else {
+            return Some(Removal::Project(project));
+        };
+        let message = format!("the source is deleted, and this project stays until these are: {apps}");
+        Some(Removal::Wait(project, Note::new(Reason::ProjectInUse, message)))
     }
 }
 
-impl Put<'_> {
+impl Put {
     /// Sets our fields on a stored object, and leaves all others.
-    pub fn apply_to(&self, stored: &mut Value) {
-        for pointer in ["/metadata/labels", "/metadata/annotations", "/spec"] {
-            let target = pointer.split('/').skip(1).fold(&mut *stored, |value, key| &mut value[key]);
-            for (key, value) in self.object.pointer(pointer).and_then(Value::as_object).into_iter().flatten() {
-                target[key] = value.clone();
-            }
-            if let Some(fields) = target.as_object_mut() {
-                fields.retain(|_, value| !value.is_null());
-            }
-        }
+    pub fn apply_to(&self, stored: &mut Document) -> serde_json::Result<()> {
+        stored.set(&["metadata", "name"], &json!(self.name))?;
+        stored.set_each(&["metadata", "labels"], &self.labels)?;
+        stored.set_each(&["metadata", "annotations"], &self.annotations)?;
+        stored.set_each(&["spec"], &self.spec)?;
         // Codefresh's operator may have left one, and deleting the source would then cascade.
-        if let Some(owners) = stored["metadata"]["ownerReferences"].as_array_mut() {
-            owners.retain(|owner| owner["kind"] != SOURCE.kind);
+        let Some(mut owners) = stored.get::<Vec<Value>>(&["metadata", "ownerReferences"]) else { return Ok(()) };
+        owners.retain(|owner| owner["kind"] != SOURCE.kind);
+        stored.set(&["metadata", "ownerReferences"], &owners.into())
+    }
+}
+
+/// How a stored object differs from what we want. Status keeps the digest of the two, by which a
+/// difference that the server itself makes is known again, and not written over.
+struct Alteration {
+    fields: String,
+    digest: String,
+}
+
+impl Alteration {
+    fn of_project(wanted: &ProjectSpec, stored: &Object<Project>) -> Option<Self> {
+        let mut fields = in_spec(wanted.differences(&stored.body.spec));
+        let namespaces = stored.meta.annotation(marks::NAMESPACES).unwrap_or_default();
+        if namespaces != wanted.source_namespaces.join(",") {
+            fields.push(format!("the annotation {}", marks::NAMESPACES));
         }
+        Self::new(&fields, || json!([wanted, stored.body.spec, stored.body.spec.entry_names(), namespaces]))
+    }
+
+    fn of_application(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> Option<Self> {
+        let meaning = |spec: &ApplicationSpec| {
+            let parts = [&spec.source, &spec.sources, &spec.source_hydrator, &spec.sync_policy];
+            json!([spec.project, spec.destination, parts.map(|part| &part.meaning)])
+        };
+        Self::new(&in_spec(wanted.differences(stored)), || json!([meaning(wanted), meaning(stored)]))
+    }
+
+    fn new(fields: &[String], both: impl FnOnce() -> Value) -> Option<Self> {
+        let digest = || clip(&sha256(both().to_string().as_bytes()), 16).into();
+        (!fields.is_empty()).then(|| Self { fields: fields.join(", "), digest: digest() })
     }
 }
 
-fn home(spec: &SourceSpec) -> Destination {
-    Destination { server: LOCAL_SERVER.into(), name: String::new(), namespace: spec.source_namespace.clone() }
+fn in_spec(fields: Vec<&str>) -> Vec<String> {
+    fields.into_iter().map(|field| format!("spec.{field}")).collect()
 }
 
-fn team_project(spec: &SourceSpec, source_namespaces: Vec<String>) -> ProjectSpec {
-    let mut denied = spec.namespace_resource_blacklist.clone().unwrap_or_default();
-    // A rewrite through Argo CD's API drops an empty list, which would then allow everything.
-    if spec.namespace_resource_whitelist.as_ref().is_some_and(Vec::is_empty) {
-        denied.push(GroupKind::new("*", "*"));
-    }
-    ProjectSpec {
-        source_repos: spec.source_repos.clone().unwrap_or_else(|| vec!["*".into()]),
-        source_namespaces,
-        destinations: spec.destinations.clone(),
-        cluster_resource_whitelist: spec.cluster_resource_whitelist.clone().unwrap_or_default(),
-        cluster_resource_blacklist: spec.cluster_resource_blacklist.clone().unwrap_or_default(),
-        namespace_resource_whitelist: spec.namespace_resource_whitelist.clone(),
-        namespace_resource_blacklist: denied,
-    }
-}
-
-fn application(name: &str, spec: &SourceSpec) -> ApplicationSpec {
-    ApplicationSpec {
-        project: marks::restricted(name),
-        destination: home(spec),
-        source: spec.source.clone(),
-        sync_policy: spec.sync_policy.clone().unwrap_or_default(),
-        ..ApplicationSpec::default()
-    }
-}
-
-/// If the stored Application is not the wanted one, a digest of the two.
-pub fn shortfall(name: &str, spec: &SourceSpec, stored: &ApplicationSpec) -> Option<String> {
-    let wanted = application(name, spec);
-    (wanted != *stored).then(|| digest(&wanted, stored))
-}
-
-fn digest(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> String {
-    let meaning = |spec: &ApplicationSpec| {
-        let parts = [&spec.source, &spec.sources, &spec.source_hydrator, &spec.sync_policy].map(|part| &part.meaning);
-        json!([spec.project, spec.destination, parts])
-    };
-    clip(&sha256(json!([meaning(wanted), meaning(stored)]).to_string().as_bytes()), 16).into()
-}
-
+/// As many as a message can hold.
 fn names<'a>(applications: impl Iterator<Item = &'a Object<Application>>) -> Option<String> {
-    let names: Vec<_> = applications.map(|app| format!("{}/{}", app.meta.namespace, app.meta.name)).collect();
+    let names: Vec<_> = applications.take(500).map(|app| app.meta.key()).collect();
     (!names.is_empty()).then(|| names.join(", "))
 }

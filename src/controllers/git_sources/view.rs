@@ -1,55 +1,110 @@
-//! The caches that both the controller and the webhook judge from.
+//! The caches that both the controller and the webhook judge from, and the boundary that follows them.
+
+use std::cell::{OnceCell, RefCell, RefMut};
+use std::rc::Rc;
 
 use super::api::{SOURCE, SourceFields, SourceSpec, StoredSource};
 use super::argo::{APPLICATION, Application, PROJECT, Project};
-use super::boundary::{Boundary, warnings};
+use super::boundary::Boundary;
+use super::claims::{Holding, Ownership, Request};
 use super::flags::{Flags, Settings};
-use crate::admission::{Rules, Verdict};
-use crate::runtime::cache::handle::{Cache, Loads};
-use crate::runtime::cache::watch::Watch;
-use crate::runtime::client::api::Api;
-use crate::runtime::client::error::Error;
-use crate::runtime::reconcile::status::Custom;
+use super::{decode, rules};
+use crate::runtime::cache::{Body, Cache, Loads, Object, Watch, key};
+use crate::runtime::client::{Api, Error};
+use crate::runtime::reconcile::{Custom, Queue, Verdict};
 use crate::runtime::wake::Wake;
 
 pub struct View {
-    pub settings: Settings,
+    pub settings: Rc<Settings>,
     pub sources: Cache<Custom<SourceSpec, SourceFields>>,
     pub projects: Cache<Project>,
+    /// Grouped by project.
     pub applications: Cache<Application>,
+    boundary: Rc<RefCell<Boundary>>,
+    /// The leader's, for sources whose verdict changes.
+    pub queue: OnceCell<Queue>,
 }
 
 impl View {
     pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
-        let settings = flags.settings(api.namespace());
-        Self {
-            sources: Cache::start(api, wake, Watch::all(SOURCE).guarded()),
-            projects: Cache::start(api, wake, Watch::all(PROJECT).within(&[&settings.argocd_namespace]).noisy()),
-            applications: Cache::start(api, wake, Watch::all(APPLICATION).noisy()),
+        let settings = Rc::new(flags.settings(api.server.namespace()));
+        let home = settings.argocd_namespace.clone();
+        let sources = Watch::decoded(SOURCE, move |json| decode::source(&home, json));
+        let projects = Watch::decoded(PROJECT, decode::project).within(&[&settings.argocd_namespace]);
+        let home = settings.argocd_namespace.clone();
+        let applications = Watch::decoded(APPLICATION, move |json| decode::application(&home, json));
+        let view = Self {
+            sources: Cache::start(api, wake, sources.input().guarded()),
+            projects: Cache::start(api, wake, projects.noisy()),
+            applications: Cache::start(api, wake, applications.noisy().grouped_by(|app| &app.body.project)),
+            boundary: Rc::default(),
+            queue: OnceCell::new(),
             settings,
-        }
+        };
+        view.feed(&view.sources, wake, Request::of, Boundary::set_source);
+        view.feed(&view.projects, wake, Holding::of, Boundary::set_project);
+        view.feed(&view.applications, wake, |_, app| Ownership::of(&app.meta), Boundary::set_application);
+        view
     }
-}
 
-impl Rules for View {
-    fn caches(&self) -> Vec<&dyn Loads> {
+    /// Tells the boundary what `read` makes of each object in Argo CD's namespace.
+    fn feed<B: Body, T: 'static>(
+        &self,
+        cache: &Cache<B>,
+        wake: &Wake,
+        read: fn(&Settings, &Object<B>) -> T,
+        set: fn(&mut Boundary, &str, Option<T>),
+    ) {
+        let settings = self.settings.clone();
+        let boundary = self.boundary.clone();
+        let wake = wake.clone();
+        cache.on_change(move |change| {
+            let Some(object) = change.both().find(|object| object.meta.namespace == settings.argocd_namespace) else {
+                return;
+            };
+            let mut boundary = boundary.borrow_mut();
+            set(&mut boundary, &object.meta.name, change.new.map(|new| read(&settings, new)));
+            if !boundary.is_settled() {
+                wake.set();
+            }
+        });
+    }
+
+    pub fn caches(&self) -> Vec<&dyn Loads> {
         vec![&self.sources, &self.projects, &self.applications]
     }
 
-    /// Decides as the controller would, with the object coming last.
-    fn judge(&self, object: &str) -> Result<Verdict, Error> {
-        let candidate = StoredSource::decode(object)?;
-        let (sources, projects, applications) =
-            (self.sources.snapshot(), self.projects.snapshot(), self.applications.snapshot());
-        let mut boundary = Boundary::new(&self.settings, &sources, &projects, &applications);
-        let holds = |source: &StoredSource| source.fields().source_namespace.is_some();
-        // An established source is not held back by one that is itself waiting to get in.
-        let others = sources
-            .iter()
-            .filter(|other| other.meta.name != candidate.meta.name && (holds(other) || !holds(&candidate)));
-        for other in boundary.in_order(others) {
-            let _ = boundary.admit(other);
+    /// The boundary, with every verdict current.
+    pub fn boundary(&self) -> RefMut<'_, Boundary> {
+        let mut boundary = self.boundary.borrow_mut();
+        let changed = boundary.settle();
+        if let Some(queue) = self.queue.get() {
+            changed.iter().for_each(|name| queue.add_now(&key(&self.settings.argocd_namespace, name)));
         }
-        Ok(boundary.admit(&candidate).map(warnings))
+        boundary
+    }
+
+    /// Keeps what the source asks for from all others, until the result is dropped.
+    pub fn reserve<'a>(&'a self, source: &'a str) -> Reservation<'a> {
+        self.boundary().set_writing(source, true);
+        Reservation { view: self, source }
+    }
+
+    /// Decides as the controller would, with the object coming last.
+    pub fn admit(&self, object: &str) -> Result<Verdict, Error> {
+        let source = StoredSource::decode(object)?;
+        let verdict = self.boundary().admit(&source.meta.name, &Request::of(&self.settings, &source));
+        Ok(verdict.and_then(|()| source.spec()).map(rules::warnings))
+    }
+}
+
+pub struct Reservation<'a> {
+    view: &'a View,
+    source: &'a str,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.view.boundary().set_writing(self.source, false);
     }
 }

@@ -4,8 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::cache::object::Resource;
-use crate::runtime::reconcile::status::Status;
+use crate::runtime::client::Resource;
+use crate::runtime::reconcile::Status;
 
 pub const MAPPING: Resource =
     Resource::new("iamauthenticator.k8s.aws", "v1alpha1", "IAMIdentityMapping", "iamidentitymappings");

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use crate::access::aws_auth::list::List;
 use crate::access::aws_auth::map::{Map, Parsed};
 use crate::access::record::{ANNOTATION, Record};
-use crate::runtime::cache::object::Object;
-use crate::runtime::client::api::FIELD_MANAGER;
+use crate::runtime::cache::Object;
+use crate::runtime::client::FIELD_MANAGER;
 
 /// Whole, so that it can be written back with no read. The server handles that in less than half
 /// the time of a patch.
@@ -51,8 +51,9 @@ impl ConfigMap {
 }
 
 pub fn read(parsed: &Parsed, found: Option<&Object<ConfigMap>>) -> Map {
-    let Some(Object { meta, body }) = found else { return parsed.read(&BTreeMap::new(), 0, 0) };
+    let Some(Object { body, .. }) = found else { return parsed.read(&BTreeMap::new(), 0, 0) };
     let binary = body.binary_data.iter().map(|(key, bytes)| key.len() + bytes.0.len());
-    let others = meta.annotations.iter().filter(|(key, _)| *key != ANNOTATION);
-    parsed.read(&body.data, binary.sum(), others.map(|(key, text)| key.len() + text.len()).sum())
+    let annotations = body.metadata["annotations"].as_object().into_iter().flatten();
+    let others = annotations.filter(|(key, _)| *key != ANNOTATION);
+    parsed.read(&body.data, binary.sum(), others.map(|(key, text)| key.len() + text.as_str().map_or(0, str::len)).sum())
 }

@@ -6,7 +6,7 @@ use crate::access::mapping::Wanted;
 use crate::access::plan::{Change, Fate, Mapping, Parting, Plan, aliased};
 use crate::access::record::OnDelete;
 use crate::reason::{Note, Reason};
-use crate::runtime::reconcile::status::{Outcome, Report};
+use crate::runtime::reconcile::{Outcome, Report};
 
 /// The status of `object` once the plan has been written, or in a dry run instead of that.
 pub fn report(object: &StoredMapping, fate: &Fate, plan: &Plan, dry_run: bool) -> Report<MappingFields> {

@@ -1,5 +1,7 @@
 //! The caches, and the planner's input as read from them. The webhook judges from the same view.
 
+use std::rc::Rc;
+
 use super::api::{MAPPING, MappingFields};
 use super::flags::Flags;
 use super::map::{self, ConfigMap};
@@ -8,15 +10,10 @@ use crate::access::aws_auth::map::{NAME, NAMESPACE, Parsed};
 use crate::access::mapping::Checked;
 use crate::access::plan::{self, Fate, Input, Mapping, Plan, owner_digest};
 use crate::access::record::{ANNOTATION, Claim, Digest, OnDelete, Principal, Record};
-use crate::admission::{Rules, Verdict};
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::handle::{Cache, Loads};
-use crate::runtime::cache::object::{Meta, Object, Resource};
-use crate::runtime::cache::store::Snapshot;
-use crate::runtime::cache::watch::Watch;
-use crate::runtime::client::api::Api;
-use crate::runtime::client::error::Error;
-use crate::runtime::reconcile::status::Custom;
+use crate::runtime::cache::{Cache, Loads, Meta, Object, Watch};
+use crate::runtime::client::{Api, Error, Resource};
+use crate::runtime::reconcile::{Custom, Verdict};
 use crate::runtime::wake::Wake;
 
 pub const ON_DELETE: &str = "gitops-runtime.io/on-delete";
@@ -41,8 +38,8 @@ pub fn on_delete(meta: &Meta) -> Result<OnDelete, Note> {
 }
 
 /// The objects that count, from the oldest.
-pub fn living(snapshot: &Snapshot<Custom<Checked, MappingFields>>) -> Vec<&StoredMapping> {
-    let mut objects: Vec<_> = snapshot.iter().filter(|object| !object.meta.is_deleting()).collect();
+pub fn living(stored: &[Rc<StoredMapping>]) -> Vec<&StoredMapping> {
+    let mut objects: Vec<_> = stored.iter().map(Rc::as_ref).filter(|object| !object.meta.is_deleting()).collect();
     objects.sort_by_key(|object| object.meta.seniority());
     objects
 }
@@ -65,7 +62,7 @@ impl View {
     pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
         Self {
             flags: flags.clone(),
-            mappings: Cache::start(api, wake, Watch::all(MAPPING).guarded()),
+            mappings: Cache::start(api, wake, Watch::all(MAPPING).input().guarded()),
             maps: Cache::start(api, wake, Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(NAME)),
             parsed: Parsed::default(),
         }
@@ -87,24 +84,24 @@ impl View {
             .map(|o| mapping(&o.meta.name, false, o.spec().ok(), on_delete(&o.meta).unwrap_or(OnDelete::Default)));
         declared.chain(objects).collect()
     }
-}
 
-impl Rules for View {
-    fn caches(&self) -> Vec<&dyn Loads> {
+    pub fn caches(&self) -> Vec<&dyn Loads> {
         vec![&self.mappings, &self.maps]
     }
 
     /// Plans as the controller would, with the object as the newest mapping.
-    fn judge(&self, object: &str) -> Result<Verdict, Error> {
+    pub fn admit(&self, object: &str) -> Result<Verdict, Error> {
         let candidate = StoredMapping::decode(object)?;
         if let Err(note) = candidate.spec() {
             return Ok(Err(note));
         }
-        let (snapshot, maps) = (self.mappings.snapshot(), self.maps.snapshot());
-        let mut objects = living(&snapshot);
+        let stored_mappings = self.mappings.all();
+        let mut objects = living(&stored_mappings);
         objects.retain(|other| other.meta.name != candidate.meta.name);
         objects.push(&candidate);
-        let (found, crd) = (maps.get(NAMESPACE, NAME), self.mappings.crd_uid());
+        let found = self.maps.get(NAMESPACE, NAME);
+        let found = found.as_deref();
+        let crd = self.mappings.crd_uid();
         let stored = found.and_then(|map| Record::decode(map.meta.annotation(ANNOTATION)?).ok());
         let input = Input {
             mappings: &self.all_mappings(&objects),

@@ -6,8 +6,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::cache::object::{Object, Resource};
-use crate::runtime::reconcile::status::{Custom, Status};
+use crate::runtime::cache::Object;
+use crate::runtime::client::Resource;
+use crate::runtime::reconcile::{Custom, Status};
 
 pub const CONFIG: Resource = Resource::new("bootstrap.cluster.x-k8s.io", "v1beta1", "KopsConfig", "kopsconfigs");
 

@@ -4,26 +4,28 @@ mod api;
 mod objects;
 mod plan;
 mod script;
+mod scripts;
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
 
 use api::{CONFIG, ConfigFields, ConfigSpec, StoredConfig};
-use objects::{CLUSTER, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, SourceMap, SourceSecret};
-use plan::{OUTPUT_LABEL, SOURCE_LABEL, Seen};
+pub use api::{KopsConfig, KopsConfigTemplate};
+use objects::{CLUSTER, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, Source};
+use plan::{CLUSTER_API_PREFIX, OUTPUT_LABEL, SOURCE_LABEL, Seen};
+use scripts::{Fetched, Scripts};
 
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::handle::{Cache, Loads, worst};
-use crate::runtime::cache::object::{Object, Resource};
-use crate::runtime::cache::watch::{Phase, Watch};
-use crate::runtime::client::error::Error;
-use crate::runtime::reconcile::context::Context;
-use crate::runtime::reconcile::status::{Custom, Outcome, Report};
+use crate::runtime::cache::{Body, Cache, Loads, Object, Phase, Watch};
+use crate::runtime::client::{Api, Error, Resource};
+use crate::runtime::names::namespace;
+use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report};
+use crate::runtime::wake::Wake;
 
 /// Secrets that are not ours are not watched, so one that is in the way is read again this often.
 const RECHECK: Duration = Duration::from_secs(10);
@@ -32,131 +34,149 @@ const RECHECK: Duration = Duration::from_secs(10);
 #[group(skip)]
 pub struct Flags {
     /// The namespaces that KopsBootstrap works in; none means all
-    #[arg(long, value_delimiter = ',', value_parser = crate::cli::namespace, action = clap::ArgAction::Set)]
+    #[arg(long, value_delimiter = ',', value_parser = namespace, action = clap::ArgAction::Set)]
     kops_namespaces: Vec<String>,
 }
 
-pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![api::KopsConfig::crd(), api::KopsConfigTemplate::crd()]
-}
-
-/// A Secret that lacks our label, or the lack of one, as the server gave it.
-type Unwatched = Option<Rc<Object<Output>>>;
-
-struct Kops<'a> {
-    context: &'a Context,
+pub struct Kops {
+    api: Api,
+    wake: Wake,
     namespaces: Vec<String>,
     configs: Cache<Custom<ConfigSpec, ConfigFields>>,
     clusters: Cache<Cluster>,
     machines: Cache<Member>,
     /// Started by the first config that a pool owns, since many clusters lack the CRD.
     pools: OnceCell<Cache<Member>>,
-    secrets: Cache<SourceSecret>,
-    maps: Cache<SourceMap>,
+    secrets: Cache<Source>,
+    maps: Cache<Source>,
     outputs: Cache<Output>,
-    /// By the config's UID, with the time at which to ask again.
-    unwatched: RefCell<HashMap<String, (Unwatched, Instant)>>,
+    scripts: Scripts,
 }
 
-pub async fn run(context: Context, flags: Flags) {
-    let mut namespaces = flags.kops_namespaces;
-    namespaces.sort();
-    namespaces.dedup();
-    let watch = |resource| Watch::all(resource).within(&namespaces);
-    let sources = |resource| watch(resource).labelled(&format!("{SOURCE_LABEL}=true"));
-    let kops = Kops {
-        context: &context,
-        configs: context.watch(watch(CONFIG)),
-        clusters: context.watch(watch(CLUSTER).or_version(OLDER_VERSION)),
-        machines: context.watch(watch(MACHINE).or_version(OLDER_VERSION)),
-        pools: OnceCell::new(),
-        secrets: context.watch(sources(Resource::SECRET)),
-        maps: context.watch(sources(Resource::CONFIG_MAP)),
-        outputs: context.watch(watch(Resource::SECRET).labelled(OUTPUT_LABEL)),
-        unwatched: RefCell::default(),
-        namespaces,
-    };
-    context.drive(async || kops.pass().await).await;
-}
-
-impl Kops<'_> {
-    async fn pass(&self) -> Result<(), Error> {
-        let configs = self.configs.snapshot();
-        let in_pool = |config: &StoredConfig| config.meta.owner_references.iter().any(|owner| owner.is(&POOL));
-        if configs.iter().any(in_pool) {
-            self.pools.get_or_init(|| {
-                self.context.watch(Watch::all(POOL).within(&self.namespaces).or_version(OLDER_VERSION))
-            });
-        }
-        let caches: [&dyn Loads; 6] =
-            [&self.configs, &self.clusters, &self.machines, &self.secrets, &self.maps, &self.outputs];
-        self.context.phase(&caches);
-        // A namespace that cannot be read, because it and our Role are gone, stops no other.
-        let phase = |config: &StoredConfig| {
-            let pools =
-                self.pools.get().filter(|_| in_pool(config)).map(|pools| pools.phase_in(&config.meta.namespace));
-            let phases = caches.iter().map(|cache| cache.phase_in(&config.meta.namespace));
-            phases.chain(pools.filter(|phase| *phase != Phase::Missing)).max().unwrap_or(Phase::Loading)
+impl Reconciler for Kops {
+    fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
+        context.work_on(&self.configs);
+        let may_start = || {
+            let pools = self.pools.get().map(|pools| pools as &dyn Loads);
+            context.phase_beside(&self.caches(), pools.as_slice()) != Phase::Loading
         };
-        if worst(&caches) == Phase::Loading {
+        context.drive(may_start, async |job| self.reconcile(job).await).boxed_local()
+    }
+}
+
+/// For other people's kinds, of which no metadata is read.
+fn bare<B: DeserializeOwned + Body>(resource: Resource, namespaces: &[String]) -> Watch<B> {
+    Watch::decoded(resource, Object::decode_bare).within(namespaces)
+}
+
+impl Kops {
+    pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
+        let mut namespaces = flags.kops_namespaces.clone();
+        namespaces.sort();
+        namespaces.dedup();
+        let configs = Watch::decoded(CONFIG, |json| Object::decode_keeping(json, CLUSTER_API_PREFIX));
+        let sources = |resource| bare(resource, &namespaces).labelled(&format!("{SOURCE_LABEL}=true"));
+        Self {
+            api: api.clone(),
+            wake: wake.clone(),
+            configs: Cache::start(api, wake, configs.within(&namespaces).input()),
+            clusters: Cache::start(api, wake, bare(CLUSTER, &namespaces).or_version(OLDER_VERSION)),
+            machines: Cache::start(api, wake, bare(MACHINE, &namespaces).or_version(OLDER_VERSION)),
+            pools: OnceCell::new(),
+            secrets: Cache::start(api, wake, sources(Resource::SECRET)),
+            maps: Cache::start(api, wake, sources(Resource::CONFIG_MAP)),
+            outputs: Cache::start(api, wake, Watch::all(Resource::SECRET).within(&namespaces).labelled(OUTPUT_LABEL)),
+            scripts: Scripts::default(),
+            namespaces,
+        }
+    }
+
+    fn caches(&self) -> [&dyn Loads; 6] {
+        [&self.configs, &self.clusters, &self.machines, &self.secrets, &self.maps, &self.outputs]
+    }
+
+    fn pools(&self) -> &Cache<Member> {
+        let watch = || bare(POOL, &self.namespaces).or_version(OLDER_VERSION);
+        self.pools.get_or_init(|| Cache::start(&self.api, &self.wake, watch()))
+    }
+
+    /// A namespace that cannot be read, because it and our Role are gone, stops no other.
+    fn phase_for(&self, config: &StoredConfig) -> Phase {
+        let namespace = &config.meta.namespace;
+        let pools = config.meta.owner(&POOL).map(|_| self.pools().phase_in(namespace));
+        let phases = self.caches().map(|cache| cache.phase_in(namespace));
+        phases.into_iter().chain(pools.filter(|phase| *phase != Phase::Missing)).max().unwrap_or(Phase::Loading)
+    }
+
+    async fn reconcile(&self, job: &Job<'_>) -> Result<(), Error> {
+        let Some(config) = job.read_own(&self.configs).filter(|config| !config.meta.is_deleting()) else {
+            self.scripts.keep_for(&job.key, Vec::new());
             return Ok(());
-        }
-        let seen = Seen {
-            machines: self.machines.snapshot(),
-            pools: self.pools.get().map_or_else(|| [].into_iter().collect(), Cache::snapshot),
-            clusters: self.clusters.snapshot(),
-            secrets: self.secrets.snapshot(),
-            maps: self.maps.snapshot(),
         };
-        let (outputs, now) = (self.outputs.snapshot(), Instant::now());
-        self.unwatched.borrow_mut().retain(|_, (_, due)| now < *due);
-        let configs = configs.iter().filter(|config| !config.meta.is_deleting() && phase(config) <= Phase::Missing);
-        let configs = configs.map(|config| (config, outputs.get(&config.meta.namespace, &config.meta.name)));
-        let reconcile = async |config: &StoredConfig, secret| {
-            if phase(config) == Phase::Missing {
-                let note =
-                    Note::new(Reason::WaitingForClusterAPI, "Cluster API's Cluster and Machine CRDs are not installed");
-                return Ok(Some(Report::new(Outcome::Waiting(note), config.fields().clone())));
+        match self.phase_for(&config) {
+            Phase::Synced => job.reconcile(&self.configs, &config, self.provide(job, &config)).await,
+            Phase::Missing => {
+                let message = "Cluster API's Cluster and Machine CRDs are not installed";
+                let waiting = Outcome::Waiting(Note::new(Reason::WaitingForClusterAPI, message));
+                job.report(&self.configs, &config, &config.unchanged(waiting)).await
             }
-            self.reconcile(&seen, config, secret).await.map(Some)
-        };
-        self.context.each_input(&self.configs, configs, reconcile).await;
-        Ok(())
+            Phase::Loading | Phase::Failing => Ok(()),
+        }
     }
 
-    async fn reconcile(
-        &self,
-        seen: &Seen,
-        config: &StoredConfig,
-        watched: Option<&Object<Output>>,
-    ) -> Result<Report<ConfigFields>, Error> {
-        let unwatched = if watched.is_none() { self.unwatched(config).await? } else { None };
-        let secret = watched.or(unwatched.as_deref());
-        let plan = seen.plan(config, secret);
+    async fn provide(&self, job: &Job<'_>, config: &StoredConfig) -> Result<Option<Report<ConfigFields>>, Error> {
+        let meta = &config.meta;
+        job.writing(&Resource::SECRET, &meta.name);
+        let machine = meta.owner(&MACHINE).and_then(|owner| job.read(&self.machines, &meta.namespace, &owner.name));
+        let pool = meta.owner(&POOL).and_then(|owner| job.read(self.pools(), &meta.namespace, &owner.name));
+        let cluster_name = plan::cluster_name(meta, machine.as_deref().or(pool.as_deref()));
+        let cluster = cluster_name.and_then(|name| job.read(&self.clusters, &meta.namespace, name));
+        let script = match &cluster {
+            Some(cluster) => self.script(job, config, &cluster.meta.name).await?,
+            None => None,
+        };
+        let secret = self.secret(job).await?;
+        let served = match secret.as_deref().filter(|secret| plan::is_ours(&secret.meta, meta)) {
+            Some(ours) => Some(self.scripts.served(&self.api, ours, script.as_ref()).await?),
+            None => None,
+        };
+        self.scripts.keep_for(&job.key, script.iter().chain(&served).cloned().collect());
+        let seen = Seen {
+            machine,
+            pool,
+            cluster,
+            script: script.as_deref().map(Option::as_ref),
+            secret: secret.as_ref().map(|secret| &secret.meta),
+            served: served.as_deref().and_then(Option::as_ref).map(|script| &script.summary),
+        };
+        let plan = seen.plan(config);
         if let Some(write) = plan.write {
-            self.unwatched.borrow_mut().remove(&config.meta.uid);
-            match secret {
-                Some(secret) => self.outputs.merge(&secret.meta, write).await?,
-                None => self.outputs.create(&config.meta.namespace, write).await?,
+            match seen.secret {
+                Some(secret) => self.outputs.merge(secret, write).await?,
+                None => self.outputs.create(&meta.namespace, &write).await?,
             };
-            tracing::info!(namespace = config.meta.namespace, name = config.meta.name, "bootstrap Secret written");
+            tracing::info!(namespace = meta.namespace, name = meta.name, "bootstrap Secret written");
         }
-        Ok(plan.report)
+        Ok(Some(plan.report))
     }
 
-    async fn unwatched(&self, config: &StoredConfig) -> Result<Unwatched, Error> {
-        let known = self.unwatched.borrow().get(&config.meta.uid).cloned();
-        let (secret, due) = match known {
-            Some(known) => known,
-            None => (
-                self.outputs.fetch(&config.meta.namespace, &config.meta.name).await?.map(Rc::new),
-                Instant::now() + RECHECK,
-            ),
-        };
-        if secret.is_some() {
-            self.context.again_at(due);
+    /// None if the config names no source that exists.
+    async fn script(&self, job: &Job<'_>, config: &StoredConfig, cluster: &str) -> Result<Option<Fetched>, Error> {
+        let Ok((resource, at)) = plan::source(config, cluster) else { return Ok(None) };
+        let cache = if resource == Resource::SECRET { &self.secrets } else { &self.maps };
+        let Some(source) = job.read(cache, job.namespace(), &at.name) else { return Ok(None) };
+        self.scripts.in_source(cache, &source, &at.key).await.map(Some)
+    }
+
+    /// The Secret that has the config's name.
+    async fn secret(&self, job: &Job<'_>) -> Result<Option<Rc<Object<Output>>>, Error> {
+        if let Some(watched) = job.read_own(&self.outputs) {
+            return Ok(Some(watched));
         }
-        self.unwatched.borrow_mut().insert(config.meta.uid.clone(), (secret.clone(), due));
-        Ok(secret)
+        let unwatched = self.outputs.fetch(job.namespace(), job.name()).await?;
+        if unwatched.is_some() {
+            job.again_at(Instant::now() + RECHECK);
+        }
+        Ok(unwatched.map(Rc::new))
     }
 }

@@ -1,22 +1,26 @@
 //! What is read of Cluster API's kinds, and of the Secrets and ConfigMaps that hold scripts.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::ByteString;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
-use super::script::Summary;
-use crate::runtime::cache::object::{Resource, or_default};
+use super::script::{self, Summary};
+use crate::runtime::client::Resource;
+use crate::runtime::json::{Document, skimmed};
+use crate::runtime::names::fingerprint;
 
 pub const CLUSTER: Resource = Resource::new("cluster.x-k8s.io", "v1beta2", "Cluster", "clusters");
 pub const MACHINE: Resource = Resource { kind: "Machine", plural: "machines", ..CLUSTER };
 pub const POOL: Resource = Resource { kind: "MachinePool", plural: "machinepools", ..CLUSTER };
 pub const OLDER_VERSION: &str = "v1beta1";
+/// Where Cluster API reads a bootstrap Secret's script.
+pub const OUTPUT_KEY: &str = "value";
 
 /// A Machine or a MachinePool.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 pub struct Member {
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(default, deserialize_with = "skimmed")]
     pub spec: MemberSpec,
 }
 
@@ -44,9 +48,9 @@ impl Member {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Cluster {
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "skimmed")]
     spec: ClusterSpec,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "skimmed")]
     status: ClusterStatus,
 }
 
@@ -80,55 +84,63 @@ impl Cluster {
     }
 }
 
-/// A script, read once as it arrives.
-#[derive(PartialEq, Deserialize)]
-#[serde(from = "ByteString")]
 pub struct Script {
     pub bytes: ByteString,
     pub summary: Summary,
 }
 
-impl From<ByteString> for Script {
-    fn from(bytes: ByteString) -> Self {
-        Self { summary: Summary::of(&bytes.0), bytes }
+impl Script {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { summary: Summary::of(&bytes), bytes: ByteString(bytes) }
     }
 }
 
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct SourceSecret {
-    pub data: BTreeMap<String, Script>,
+/// The data of a Secret or ConfigMap, still as JSON.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawData<'a> {
+    #[serde(borrow)]
+    data: Option<&'a RawValue>,
+    binary_data: Option<&'a RawValue>,
 }
 
+fn entry<T: DeserializeOwned>(map: Option<&RawValue>, key: &str) -> Option<T> {
+    serde_json::from_str::<Document>(map?.get()).ok()?.get(&[key])
+}
+
+/// The bytes under `key` in the JSON of a Secret or ConfigMap.
+pub fn value(resource: &Resource, json: &str, key: &str) -> serde_json::Result<Option<Vec<u8>>> {
+    let RawData { data, binary_data } = serde_json::from_str(json)?;
+    let encoded = |map| entry::<ByteString>(map, key).map(|bytes| bytes.0);
+    Ok(match *resource {
+        Resource::SECRET => encoded(data),
+        _ => entry(data, key).map(String::into_bytes).or_else(|| encoded(binary_data)),
+    })
+}
+
+/// A labelled Secret or ConfigMap. Only enough is kept to tell when its data changes.
 #[derive(PartialEq, Deserialize)]
-#[serde(from = "StoredMap")]
-pub struct SourceMap {
-    pub data: BTreeMap<String, Script>,
+#[serde(from = "RawData<'de>")]
+pub struct Source {
+    pub fingerprint: u64,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct StoredMap {
-    data: BTreeMap<String, String>,
-    binary_data: BTreeMap<String, Script>,
-}
-
-impl From<StoredMap> for SourceMap {
-    fn from(StoredMap { data, mut binary_data }: StoredMap) -> Self {
-        binary_data.extend(data.into_iter().map(|(key, text)| (key, ByteString(text.into_bytes()).into())));
-        Self { data: binary_data }
+impl From<RawData<'_>> for Source {
+    fn from(raw: RawData) -> Self {
+        Self { fingerprint: fingerprint([raw.data, raw.binary_data].map(|map| map.map(RawValue::get))) }
     }
 }
 
-/// A bootstrap Secret. There is one for each Machine, so its bytes are not kept.
+/// A bootstrap Secret.
 #[derive(Debug, PartialEq, Deserialize)]
-#[serde(from = "SourceSecret")]
+#[serde(from = "RawData<'de>")]
 pub struct Output {
-    pub served: Option<Summary>,
+    /// Of its script, if it has one.
+    pub digest: Option<String>,
 }
 
-impl From<SourceSecret> for Output {
-    fn from(mut secret: SourceSecret) -> Self {
-        Self { served: secret.data.remove("value").map(|script| script.summary) }
+impl From<RawData<'_>> for Output {
+    fn from(raw: RawData) -> Self {
+        Self { digest: entry::<ByteString>(raw.data, OUTPUT_KEY).map(|bytes| script::digest(&bytes.0)) }
     }
 }

@@ -1,29 +1,38 @@
 //! Whether a KopsConfig's Secret should be written, and what its status says.
 
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 
 use super::api::{CONFIG, ConfigFields, ConfigSpec, Initialization, KeyRef, StoredConfig};
-use super::objects::{Cluster, MACHINE, Member, Output, POOL, Script, SourceMap, SourceSecret};
+use super::objects::{Cluster, Member, OUTPUT_KEY, Script};
 use super::script::Summary;
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::object::{Meta, Object};
-use crate::runtime::cache::store::Snapshot;
-use crate::runtime::reconcile::status::{Outcome, Report};
+use crate::runtime::cache::{Meta, Object};
+use crate::runtime::client::Resource;
+use crate::runtime::reconcile::{Outcome, Report};
 
 pub const SOURCE_LABEL: &str = "gitops-runtime.io/kops-user-data";
 /// Marks our Secrets. Its value is the version of their format.
 pub const OUTPUT_LABEL: &str = "gitops-runtime.io/kops-bootstrap-data";
 const FORMAT: &str = "1";
+/// Of the labels and annotations that Cluster API puts on a config.
+pub const CLUSTER_API_PREFIX: &str = "cluster.x-k8s.io/";
 const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 const EC2_LIMIT: usize = 16_384;
 
-pub struct Seen {
-    pub machines: Snapshot<Member>,
-    pub pools: Snapshot<Member>,
-    pub clusters: Snapshot<Cluster>,
-    pub secrets: Snapshot<SourceSecret>,
-    pub maps: Snapshot<SourceMap>,
+/// What one config depends on.
+pub struct Seen<'a> {
+    pub machine: Option<Rc<Object<Member>>>,
+    pub pool: Option<Rc<Object<Member>>>,
+    pub cluster: Option<Rc<Object<Cluster>>>,
+    /// None if the source does not exist, and Some(None) if it lacks the key.
+    pub script: Option<Option<&'a Script>>,
+    /// The Secret that has the config's name.
+    pub secret: Option<&'a Meta>,
+    /// Its script, if it is ours and has one.
+    pub served: Option<&'a Summary>,
 }
 
 pub struct Plan {
@@ -44,16 +53,29 @@ pub fn is_ours(secret: &Meta, config: &Meta) -> bool {
     }
 }
 
-impl Seen {
-    /// `secret` is the one that has the config's name.
-    pub fn plan(&self, config: &StoredConfig, secret: Option<&Object<Output>>) -> Plan {
+/// The Cluster that a config belongs to, given its Machine or MachinePool.
+pub fn cluster_name<'a>(config: &'a Meta, owner: Option<&'a Object<Member>>) -> Option<&'a str> {
+    owner.map(|owner| owner.body.spec.cluster_name.as_str()).or(config.label(CLUSTER_LABEL))
+}
+
+/// Where the config's script is.
+pub fn source(config: &StoredConfig, cluster: &str) -> Result<(Resource, KeyRef), Note> {
+    match config.spec()?.user_data_from.as_ref().map(|from| (&from.secret_key_ref, &from.config_map_key_ref)) {
+        None => Ok((Resource::SECRET, KeyRef { name: format!("{cluster}-kops-user-data"), key: "value".into() })),
+        Some((Some(at), None)) => Ok((Resource::SECRET, at.clone())),
+        Some((None, Some(at))) => Ok((Resource::CONFIG_MAP, at.clone())),
+        Some(_) => Err(Note::undecodable("userDataFrom needs exactly one reference")),
+    }
+}
+
+impl Seen<'_> {
+    pub fn plan(&self, config: &StoredConfig) -> Plan {
         let meta = &config.meta;
-        let owner = |resource| meta.owner_references.iter().find(|owner| owner.is(resource));
-        let machine = owner(&MACHINE).and_then(|owner| self.machines.get(&meta.namespace, &owner.name));
-        let pool = owner(&POOL).and_then(|owner| self.pools.get(&meta.namespace, &owner.name));
+        let secret = self.secret;
+        let machine = self.machine.as_deref();
+        let pool = self.pool.as_deref();
+        let cluster = self.cluster.as_deref();
         let cluster_name = machine.or(pool).map(|member| member.body.spec.cluster_name.as_str());
-        let cluster =
-            cluster_name.or(meta.label(CLUSTER_LABEL)).and_then(|name| self.clusters.get(&meta.namespace, name));
         let paused = meta.annotation(PAUSED).is_some() || cluster.is_some_and(|cluster| cluster.body.is_paused());
         let waiting = |reason: Note| Err(Outcome::Waiting(reason));
         let source = match (cluster_name, cluster) {
@@ -63,11 +85,11 @@ impl Seen {
             }
             (Some(name), _) => self.script(config, name),
         };
-        let ours = secret.filter(|secret| is_ours(&secret.meta, meta));
+        let ours = secret.filter(|secret| is_ours(secret, meta));
         // A Secret left by an earlier config of this name is its data only if its owner has read it.
         let was_read = machine.or(pool).is_some_and(|member| member.body.has_taken_data());
-        let current = ours.filter(|secret| was_read || is_owned(&secret.meta, meta));
-        let served = current.and_then(|secret| secret.body.served.as_ref());
+        let current = ours.filter(|secret| was_read || is_owned(secret, meta));
+        let served = current.and(self.served);
         let next = match (served, &source) {
             _ if secret.is_some() && ours.is_none() => Err(Outcome::Problem(Note::new(
                 Reason::SecretConflict,
@@ -94,12 +116,11 @@ impl Seen {
         let (mut report, write) = match next {
             Err(outcome) => (Report::new(outcome, ConfigFields::default()), None),
             Ok((summary, script)) => {
-                let repairs = !paused && ours.is_some_and(|secret| !is_marked(&secret.meta, meta));
+                let repairs = !paused && ours.is_some_and(|secret| !is_marked(secret, meta));
                 let cluster_name = cluster.map(|cluster| cluster.meta.name.as_str());
                 (
                     serving(meta, summary),
-                    (repairs || script.is_some())
-                        .then(|| secret_for(meta, cluster_name, script, ours.map(|secret| &secret.meta))),
+                    (repairs || script.is_some()).then(|| secret_for(meta, cluster_name, script, ours)),
                 )
             }
         };
@@ -113,20 +134,10 @@ impl Seen {
 
     /// The script that the config names, if it may be served.
     fn script(&self, config: &StoredConfig, cluster: &str) -> Result<&Script, Outcome> {
-        let (spec, namespace) = (config.spec().map_err(Outcome::Problem)?, &config.meta.namespace);
-        let default = KeyRef { name: format!("{cluster}-kops-user-data"), key: "value".into() };
-        let in_secret = |at: &KeyRef| self.secrets.get(namespace, &at.name).map(|secret| &secret.body.data);
-        let (kind, at, data) =
-            match spec.user_data_from.as_ref().map(|from| (&from.secret_key_ref, &from.config_map_key_ref)) {
-                None => ("Secret", &default, in_secret(&default)),
-                Some((Some(at), None)) => ("Secret", at, in_secret(at)),
-                Some((None, Some(at))) => {
-                    ("ConfigMap", at, self.maps.get(namespace, &at.name).map(|map| &map.body.data))
-                }
-                Some(_) => return Err(Outcome::Problem(Note::undecodable("userDataFrom needs exactly one reference"))),
-            };
-        let script = data.and_then(|data| data.get(&at.key)).ok_or_else(|| {
-            let lacks = match data {
+        let spec = config.spec().map_err(Outcome::Problem)?;
+        let (Resource { kind, .. }, at) = source(config, cluster).map_err(Outcome::Problem)?;
+        let script = self.script.flatten().ok_or_else(|| {
+            let lacks = match self.script {
                 Some(_) => format!("has no key {:?}", at.key),
                 None => format!("does not exist, or lacks the label {SOURCE_LABEL}=true"),
             };
@@ -217,7 +228,7 @@ fn secret_for(config: &Meta, cluster: Option<&str>, script: Option<&Script>, exi
         secret["metadata"]["labels"][CLUSTER_LABEL] = cluster.into();
     }
     if let Some(script) = script {
-        secret["data"] = json!({"value": script.bytes});
+        secret["data"] = json!({OUTPUT_KEY: script.bytes});
     }
     if existing.is_none() {
         secret["type"] = "cluster.x-k8s.io/secret".into();

@@ -34,8 +34,12 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(script: &[u8]) -> Self {
-        Self { digest: format!("sha256:{}", sha256(script)), size: script.len(), boot: boot(script) }
+        Self { digest: digest(script), size: script.len(), boot: boot(script) }
     }
+}
+
+pub fn digest(script: &[u8]) -> String {
+    format!("sha256:{}", sha256(script))
 }
 
 fn not_nodeup(why: &str) -> Note {

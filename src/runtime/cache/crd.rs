@@ -1,14 +1,13 @@
 //! Reads a CRD's own metadata, to tell a deleted object from a deleted or recreated CRD.
 
-use super::object::{Meta, Resource};
-use crate::runtime::client::api::Api;
-use crate::runtime::client::error::Error;
+use super::object::Meta;
+use crate::runtime::client::{Api, Error, Resource};
 
 const CRD: Resource =
     Resource::new("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
 
 pub async fn read(api: &Api, resource: &Resource) -> Result<Meta, Error> {
-    Meta::of(&api.read(&CRD.path("", &resource.name())).await?)
+    Meta::bare(&api.get(&CRD.collection(""), &resource.name()).await?)
 }
 
 /// The UID of the CRD, if it exists and is not being deleted. An output whose input is gone may

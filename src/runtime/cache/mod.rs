@@ -1,7 +1,16 @@
 //! List, watch and store.
 
 pub mod crd;
-pub mod handle;
-pub mod object;
-pub mod store;
-pub mod watch;
+mod handle;
+mod listing;
+mod object;
+mod page;
+mod selection;
+mod shared;
+mod store;
+mod watch;
+
+pub use handle::{Cache, Loads, worst};
+pub use object::{Body, Key, Meta, Nothing, Object, key};
+pub use selection::Watch;
+pub use shared::{Change, Phase};

@@ -1,57 +1,24 @@
 //! Objects as we keep them: a few fields of metadata, and a body that holds only what is read.
 
-use std::collections::BTreeMap;
+use std::fmt;
+use std::rc::Rc;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::runtime::client::error::Error;
+use crate::runtime::client::{Error, Resource};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Resource {
-    pub group: &'static str,
-    pub version: &'static str,
-    pub kind: &'static str,
-    pub plural: &'static str,
+const OUR_PREFIX: &str = "gitops-runtime.io/";
+
+/// `NAMESPACE/NAME`, where the namespace may be empty.
+pub type Key = Rc<str>;
+
+pub fn key(namespace: &str, name: &str) -> Key {
+    [namespace, name].join("/").into()
 }
 
-impl Resource {
-    pub const CONFIG_MAP: Self = Self::new("", "v1", "ConfigMap", "configmaps");
-    pub const SECRET: Self = Self::new("", "v1", "Secret", "secrets");
-
-    pub const fn new(group: &'static str, version: &'static str, kind: &'static str, plural: &'static str) -> Self {
-        Self { group, version, kind, plural }
-    }
-
-    pub fn api_version(&self) -> String {
-        match self.group {
-            "" => self.version.into(),
-            group => format!("{group}/{}", self.version),
-        }
-    }
-
-    /// As kubectl spells it, which is also the name of its CRD.
-    pub fn name(&self) -> String {
-        format!("{}.{}", self.plural, self.group).trim_end_matches('.').into()
-    }
-
-    /// An empty namespace is all of them, or the cluster scope.
-    pub fn collection(&self, namespace: &str) -> String {
-        let root = if self.group.is_empty() { "api" } else { "apis" };
-        match namespace {
-            "" => format!("/{root}/{}/{}", self.api_version(), self.plural),
-            _ => format!("/{root}/{}/namespaces/{namespace}/{}", self.api_version(), self.plural),
-        }
-    }
-
-    pub fn path(&self, namespace: &str, name: &str) -> String {
-        format!("{}/{name}", self.collection(namespace))
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug, Default)]
 pub struct Meta {
     pub name: String,
     pub namespace: String,
@@ -60,12 +27,15 @@ pub struct Meta {
     pub generation: i64,
     /// RFC 3339 in UTC, so it sorts as text.
     pub creation_timestamp: String,
-    pub deletion_timestamp: Option<String>,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
-    pub finalizers: Vec<String>,
-    pub owner_references: Vec<Owner>,
+    pub deleting: bool,
+    /// Only ours, and those that the cache asked for. The same holds for annotations.
+    pub labels: Marks,
+    pub annotations: Marks,
+    pub finalizers: Box<[String]>,
+    pub owner_references: Box<[Owner]>,
 }
+
+pub type Marks = Box<[(String, String)]>;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq)]
 #[serde(default, rename_all = "camelCase")]
@@ -83,25 +53,88 @@ impl Owner {
     }
 }
 
-impl Meta {
-    pub fn of(json: &str) -> Result<Self, Error> {
+/// Metadata with its large parts still text.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RawMeta<'a> {
+    name: String,
+    namespace: String,
+    uid: String,
+    resource_version: String,
+    generation: i64,
+    creation_timestamp: Option<String>,
+    deletion_timestamp: Option<IgnoredAny>,
+    #[serde(borrow)]
+    labels: Option<&'a RawValue>,
+    annotations: Option<&'a RawValue>,
+    finalizers: Option<&'a RawValue>,
+    owner_references: Option<&'a RawValue>,
+}
+
+impl<'a> RawMeta<'a> {
+    fn of(json: &'a str) -> Result<Self, Error> {
         #[derive(Deserialize)]
-        struct Envelope {
-            metadata: Meta,
+        struct Envelope<'a> {
+            #[serde(borrow)]
+            metadata: RawMeta<'a>,
         }
         Ok(serde_json::from_str::<Envelope>(json)?.metadata)
     }
 
+    fn into_bare(self) -> Meta {
+        let Self { name, namespace, uid, resource_version, .. } = self;
+        Meta { name, namespace, uid, resource_version, deleting: self.deletion_timestamp.is_some(), ..Meta::default() }
+    }
+}
+
+impl Meta {
+    /// Only which object and version this is, and whether it is being deleted.
+    pub fn bare(json: &str) -> Result<Self, Error> {
+        RawMeta::of(json).map(RawMeta::into_bare)
+    }
+
+    pub fn of(json: &str) -> Result<Self, Error> {
+        Self::keeping(json, OUR_PREFIX)
+    }
+
+    /// Also keeps the labels and annotations that start with `prefix`.
+    pub fn keeping(json: &str, prefix: &str) -> Result<Self, Error> {
+        let mut raw = RawMeta::of(json)?;
+        Ok(Self {
+            generation: raw.generation,
+            creation_timestamp: raw.creation_timestamp.take().unwrap_or_default(),
+            labels: marks(raw.labels, prefix)?,
+            annotations: marks(raw.annotations, prefix)?,
+            finalizers: items(raw.finalizers)?,
+            owner_references: items(raw.owner_references)?,
+            ..raw.into_bare()
+        })
+    }
+
+    pub fn into_bare(self) -> Self {
+        let Self { name, namespace, uid, resource_version, deleting, .. } = self;
+        Self { name, namespace, uid, resource_version, deleting, ..Self::default() }
+    }
+
+    pub fn key(&self) -> Key {
+        key(&self.namespace, &self.name)
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.get(key).map(String::as_str)
+        self.labels.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(String::as_str)
+        self.annotations.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    /// The first owner of this kind.
+    pub fn owner(&self, resource: &Resource) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.is(resource))
     }
 
     pub fn is_deleting(&self) -> bool {
-        self.deletion_timestamp.is_some()
+        self.deleting
     }
 
     /// Sorts older objects first. Creation times are whole seconds, so names break ties.
@@ -113,11 +146,51 @@ impl Meta {
     pub fn revision(&self) -> u128 {
         self.resource_version.parse().unwrap_or(0)
     }
+
+    /// Whether anything differs apart from the version and the generation.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.uid != other.uid
+            || self.deleting != other.deleting
+            || self.labels != other.labels
+            || self.annotations != other.annotations
+            || self.finalizers != other.finalizers
+            || self.owner_references != other.owner_references
+    }
+}
+
+fn items<T: DeserializeOwned>(list: Option<&RawValue>) -> serde_json::Result<Box<[T]>> {
+    list.map_or_else(|| Ok(Box::default()), |list| serde_json::from_str(list.get()))
+}
+
+fn marks(map: Option<&RawValue>, prefix: &str) -> serde_json::Result<Marks> {
+    map.map_or_else(|| Ok(Marks::default()), |map| map.deserialize_map(WithPrefix(prefix)))
+}
+
+struct WithPrefix<'a>(&'a str);
+
+impl<'de> Visitor<'de> for WithPrefix<'_> {
+    type Value = Marks;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a map of strings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Marks, A::Error> {
+        let mut kept = Vec::new();
+        while let Some(key) = map.next_key::<String>()? {
+            if key.starts_with(OUR_PREFIX) || key.starts_with(self.0) {
+                kept.push((key, map.next_value::<Option<String>>()?.unwrap_or_default()));
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(kept.into())
+    }
 }
 
 /// The part of an object, apart from metadata, that a controller reads.
-pub trait Body: DeserializeOwned + PartialEq + 'static {}
-impl<T: DeserializeOwned + PartialEq + 'static> Body for T {}
+pub trait Body: PartialEq + 'static {}
+impl<T: PartialEq + 'static> Body for T {}
 
 /// For objects of which only metadata is read.
 #[derive(Debug, Default, Deserialize, PartialEq)]
@@ -129,37 +202,39 @@ pub struct Object<B> {
     pub body: B,
 }
 
-impl<B: Body> Object<B> {
+impl<B: DeserializeOwned> Object<B> {
     pub fn decode(json: &str) -> Result<Self, Error> {
-        Ok(Self { meta: Meta::of(json)?, body: serde_json::from_str(json)? })
+        Self::decode_keeping(json, OUR_PREFIX)
     }
-}
 
-#[cfg(test)]
-impl<B: Body> Object<B> {
+    /// See [`Meta::keeping`].
+    pub fn decode_keeping(json: &str, prefix: &str) -> Result<Self, Error> {
+        Ok(Self { meta: Meta::keeping(json, prefix)?, body: serde_json::from_str(json)? })
+    }
+
+    /// For other people's objects. See [`Meta::bare`].
+    pub fn decode_bare(json: &str) -> Result<Self, Error> {
+        Ok(Self { meta: Meta::bare(json)?, body: serde_json::from_str(json)? })
+    }
+
+    #[cfg(test)]
     pub fn from_json(value: serde_json::Value) -> Self {
         Self::decode(&value.to_string()).unwrap()
     }
 }
 
-/// A field that may have been stored under another schema. Its error stays with its own object.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lenient<T>(pub Result<T, String>);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
 
-impl<T> Default for Lenient<T> {
-    fn default() -> Self {
-        Self(Err("it is missing".into()))
+    #[test]
+    fn only_the_marks_that_are_read_are_kept() {
+        let marks = json!({"gitops-runtime.io/a": "ours", "example.com/b": "asked for", "other": "x"});
+        let json = json!({"metadata": {"name": "n", "labels": null, "annotations": marks}}).to_string();
+        let kept = |meta: Meta| meta.annotations.into_iter().map(|(_, value)| value).collect::<Vec<_>>();
+        assert_eq!(kept(Meta::keeping(&json, "example.com/").unwrap()), ["asked for", "ours"]);
+        assert_eq!(kept(Meta::of(&json).unwrap()), ["ours"]);
+        assert_eq!(kept(Meta::bare(&json).unwrap()), [""; 0]);
     }
-}
-
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Lenient<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = Box::<RawValue>::deserialize(deserializer)?;
-        Ok(Self(serde_json::from_str(raw.get()).map_err(|e| e.to_string())))
-    }
-}
-
-/// For `deserialize_with`: what cannot be decoded counts as absent.
-pub fn or_default<'de, T: DeserializeOwned + Default, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    Ok(Lenient::deserialize(deserializer)?.0.unwrap_or_default())
 }

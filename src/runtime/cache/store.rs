@@ -1,99 +1,117 @@
 //! The objects behind a cache, fed both by a watch and by the replies to our own writes.
 //!
-//! Taking in replies lets the next pass see what the last one wrote. The two feeds race, so the
+//! Taking in replies lets the next plan see what the last one wrote. The two feeds race, so the
 //! newer revision wins, and a reply counts only if the watch has not yet got that far.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
+use std::time::Instant;
 
-use super::object::{Body, Meta, Object};
+use super::object::{Key, Meta, Object};
 
-/// An unchanging view of a cache.
-#[derive(Debug)]
-pub struct Snapshot<B>(Rc<BTreeMap<Rc<str>, Rc<Object<B>>>>);
-
-fn key(namespace: &str, name: &str) -> String {
-    format!("{namespace}/{name}")
+struct Entry<B> {
+    object: Rc<Object<B>>,
+    /// The write of ours that made this revision.
+    made_by: Option<Write>,
 }
 
-impl<B> Snapshot<B> {
-    pub fn get(&self, namespace: &str, name: &str) -> Option<&Object<B>> {
-        self.0.get(key(namespace, name).as_str()).map(Rc::as_ref)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Object<B>> + Clone {
-        self.0.values().map(Rc::as_ref)
-    }
-}
-
-impl<B> FromIterator<Object<B>> for Snapshot<B> {
-    fn from_iter<I: IntoIterator<Item = Object<B>>>(objects: I) -> Self {
-        let entry = |o: Object<B>| (key(&o.meta.namespace, &o.meta.name).into(), Rc::new(o));
-        Self(Rc::new(objects.into_iter().map(entry).collect()))
-    }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Write {
+    pub fingerprint: u64,
+    pub sent: Instant,
 }
 
 pub struct Store<B> {
-    objects: Snapshot<B>,
+    entries: BTreeMap<Key, Entry<B>>,
+    group: Option<fn(&Object<B>) -> &str>,
+    groups: BTreeSet<(Box<str>, Key)>,
     /// How far each watch has got, by the namespace that it covers.
     cursors: HashMap<String, u128>,
 }
 
-impl<B: Body> Store<B> {
-    pub fn new() -> Self {
-        Self { objects: Snapshot(Rc::default()), cursors: HashMap::new() }
+impl<B> Store<B> {
+    pub fn new(group: Option<fn(&Object<B>) -> &str>) -> Self {
+        Self { entries: BTreeMap::new(), group, groups: BTreeSet::new(), cursors: HashMap::new() }
     }
 
-    pub fn snapshot(&self) -> Snapshot<B> {
-        Snapshot(self.objects.0.clone())
+    pub fn get(&self, key: &str) -> Option<&Rc<Object<B>>> {
+        self.entries.get(key).map(|entry| &entry.object)
     }
 
-    /// Replaces everything in `scope`, a namespace or "" for all, with a complete list.
-    pub fn listed(&mut self, scope: &str, objects: Vec<Object<B>>, revision: u128) {
-        Rc::make_mut(&mut self.objects.0).retain(|_, o| !scope.is_empty() && o.meta.namespace != scope);
-        for object in objects {
-            self.insert(object);
+    /// In order of namespace and name.
+    pub fn all(&self) -> impl Iterator<Item = &Rc<Object<B>>> {
+        self.entries.values().map(|entry| &entry.object)
+    }
+
+    pub fn members<'a>(&'a self, group: &'a str) -> impl Iterator<Item = &'a Rc<Object<B>>> {
+        let from_group = self.groups.range((Box::from(group), Key::from(""))..);
+        from_group.take_while(move |(name, _)| **name == *group).filter_map(|(_, key)| self.get(key))
+    }
+
+    /// Returns the object that it replaces.
+    pub fn insert(&mut self, key: &Key, object: Rc<Object<B>>) -> Option<Rc<Object<B>>> {
+        let old = self.remove(key);
+        if let Some(group) = self.group {
+            self.groups.insert((group(&object).into(), key.clone()));
         }
+        self.entries.insert(key.clone(), Entry { object, made_by: None });
+        old
+    }
+
+    pub fn remove(&mut self, key: &Key) -> Option<Rc<Object<B>>> {
+        let old = self.entries.remove(key)?.object;
+        if let Some(group) = self.group {
+            self.groups.remove(&(group(&old).into(), key.clone()));
+        }
+        Some(old)
+    }
+
+    /// What is held in `scope`, a namespace or "" for all, but is not in a complete list of it.
+    pub fn missing_from(&self, scope: &str, listed: &[Object<B>]) -> Vec<Key> {
+        let listed: BTreeSet<_> = listed.iter().map(|object| (&object.meta.namespace, &object.meta.name)).collect();
+        let is_missing = |meta: &Meta| {
+            (scope.is_empty() || meta.namespace == scope) && !listed.contains(&(&meta.namespace, &meta.name))
+        };
+        self.entries.iter().filter(|(_, entry)| is_missing(&entry.object.meta)).map(|(key, _)| key.clone()).collect()
+    }
+
+    pub fn cursor(&self, scope: &str) -> Option<u128> {
+        self.cursors.get(scope).copied()
+    }
+
+    pub fn set_cursor(&mut self, scope: &str, revision: u128) {
         self.cursors.insert(scope.into(), revision);
     }
 
-    /// Notes that the watch has reached `meta`, and says whether that is news.
-    pub fn advance(&mut self, scope: &str, meta: &Meta) -> bool {
-        self.cursors.insert(scope.into(), meta.revision());
-        self.get(meta).is_none_or(|held| held.meta.revision() < meta.revision())
+    /// Whether `meta` is of a later revision than the one held.
+    pub fn is_news(&self, key: &str, meta: &Meta) -> bool {
+        self.get(key).is_none_or(|held| held.meta.revision() < meta.revision())
     }
 
-    pub fn get(&self, meta: &Meta) -> Option<&Object<B>> {
-        self.objects.get(&meta.namespace, &meta.name)
+    /// Whether the reply to a write is ahead of both the watch and what is held.
+    pub fn is_ahead(&self, key: &str, reply: &Meta) -> bool {
+        let cursor = self.cursor(&reply.namespace).or(self.cursor(""));
+        cursor.is_some_and(|cursor| cursor < reply.revision()) && self.is_news(key, reply)
     }
 
-    pub fn insert(&mut self, object: Object<B>) {
-        let key = key(&object.meta.namespace, &object.meta.name);
-        Rc::make_mut(&mut self.objects.0).insert(key.into(), Rc::new(object));
-    }
-
-    pub fn remove(&mut self, meta: &Meta) {
-        Rc::make_mut(&mut self.objects.0).remove(key(&meta.namespace, &meta.name).as_str());
-    }
-
-    pub fn written(&mut self, object: Object<B>) {
-        let cursor = self.cursors.get(&object.meta.namespace).or(self.cursors.get(""));
-        if cursor.is_some_and(|cursor| *cursor < object.meta.revision()) {
-            self.insert(object);
+    /// Notes which write made the revision `reply`, if that is the one held.
+    pub fn set_made_by(&mut self, key: &str, reply: &Meta, write: Write) {
+        if let Some(entry) = self.entries.get_mut(key)
+            && entry.object.meta.resource_version == reply.resource_version
+        {
+            entry.made_by = Some(write);
         }
     }
 
-    pub fn deleted(&mut self, meta: &Meta) {
-        if self.get(meta).is_some_and(|held| held.meta.resource_version == meta.resource_version) {
-            self.remove(meta);
-        }
+    pub fn made_by(&self, key: &str) -> Option<Write> {
+        self.entries.get(key)?.made_by
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::object::Nothing;
     use super::*;
-    use crate::runtime::cache::object::Nothing;
     use serde_json::json;
 
     fn at(namespace: &str, revision: u32) -> Object<Nothing> {
@@ -102,33 +120,42 @@ mod tests {
         )
     }
 
+    fn store_of<const N: usize>(objects: [Object<Nothing>; N]) -> Store<Nothing> {
+        let mut store = Store::new(Some(|object| &object.meta.resource_version));
+        for object in objects {
+            store.insert(&object.meta.key(), object.into());
+        }
+        store
+    }
+
     #[test]
     fn a_late_watch_event_does_not_undo_our_write() {
-        let mut store = Store::new();
-        store.listed("", vec![at("x", 1)], 1);
-        store.written(at("x", 10));
-        assert!(!store.advance("", &at("x", 9).meta));
-        assert!(!store.advance("", &at("x", 10).meta));
-        assert!(store.advance("", &at("x", 11).meta));
+        let store = store_of([at("x", 10)]);
+        assert_eq!([9, 10, 11].map(|revision| store.is_news("x/a", &at("x", revision).meta)), [false, false, true]);
     }
 
     #[test]
     fn a_late_reply_does_not_bring_back_a_deleted_object() {
-        let mut store = Store::new();
-        store.listed("x", vec![at("x", 1)], 1);
-        store.advance("x", &at("x", 3).meta);
-        store.remove(&at("x", 3).meta);
-        store.written(at("x", 2));
-        assert!(store.snapshot().get("x", "a").is_none());
+        let mut store = store_of([]);
+        store.set_cursor("x", 3);
+        assert_eq!([2, 4].map(|revision| store.is_ahead("x/a", &at("x", revision).meta)), [false, true]);
     }
 
     #[test]
     fn listing_one_namespace_leaves_the_others() {
-        let mut store = Store::new();
-        store.listed("x", vec![at("x", 1)], 1);
-        store.listed("y", vec![at("y", 2)], 2);
-        store.listed("x", vec![], 3);
-        let left: Vec<_> = store.snapshot().iter().map(|o| o.meta.namespace.clone()).collect();
-        assert_eq!(left, ["y"]);
+        let store = store_of([at("x", 1), at("y", 2)]);
+        assert_eq!(store.missing_from("x", &[]), [Key::from("x/a")]);
+        assert_eq!(store.missing_from("", &[at("x", 3)]), [Key::from("y/a")]);
+    }
+
+    #[test]
+    fn a_changed_object_leaves_its_group_and_is_no_longer_our_write() {
+        let mut store = store_of([at("x", 1), at("y", 1), at("z", 10)]);
+        let write = Write { fingerprint: 7, sent: Instant::now() };
+        store.set_made_by("x/a", &at("x", 1).meta, write);
+        assert_eq!(store.made_by("x/a"), Some(write));
+        store.insert(&"x/a".into(), at("x", 2).into());
+        assert_eq!(["1", "2", "3"].map(|group| store.members(group).count()), [1, 1, 0]);
+        assert_eq!(store.made_by("x/a"), None);
     }
 }

@@ -1,283 +1,201 @@
-//! Lists, then watches, one resource in one scope.
-//!
-//! kube's watcher is not used because it lists with no deadline, retries a watch on a deleted CRD
-//! for ever, and hides the revision that [`Store`] needs.
+//! Lists, then watches, one resource in one scope. `docs/architecture.md` says why this is not kube's watcher.
 
-use std::cell::{Cell, RefCell};
-use std::pin::pin;
+use std::future::pending;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use futures::{AsyncBufReadExt, StreamExt};
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
 use super::crd;
-use super::object::{Body, Meta, Object, Resource};
-use super::store::Store;
-use crate::runtime::client::api::{Api, is_outage};
-use crate::runtime::client::error::Error;
-use crate::runtime::wake::Wake;
+use super::listing::{self, Event, Events, Listing};
+use super::object::{Body, Meta};
+use super::selection::WATCH_SECONDS;
+use super::shared::{Phase, Shared};
+use crate::runtime::client::{Collection, Error};
 
-const PAGE: usize = 250;
-const WATCH_SECONDS: u64 = 120;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const REMINDER: Duration = Duration::from_secs(60);
-const MOST_DEPARTED: usize = 10_000;
-
-/// What a cache holds.
-#[derive(Clone)]
-pub struct Watch {
-    pub(super) resource: Resource,
-    pub(super) scopes: Vec<String>,
-    selector: String,
-    fallback: Option<&'static str>,
-    guarded: bool,
-    noisy: bool,
-}
-
-impl Watch {
-    pub fn all(resource: Resource) -> Self {
-        let scopes = vec![String::new()];
-        Self { resource, scopes, selector: String::new(), fallback: None, guarded: false, noisy: false }
-    }
-
-    /// No namespaces means all of them.
-    pub fn within(mut self, namespaces: &[impl ToString]) -> Self {
-        if !namespaces.is_empty() {
-            self.scopes = namespaces.iter().map(ToString::to_string).collect();
-        }
-        self
-    }
-
-    pub fn named(self, name: &str) -> Self {
-        Self { selector: format!("&fieldSelector=metadata.name%3D{name}"), ..self }
-    }
-
-    pub fn labelled(self, selector: &str) -> Self {
-        Self { selector: format!("&labelSelector={}", selector.replace('=', "%3D")), ..self }
-    }
-
-    /// The version to read when the resource's own is not served.
-    pub fn or_version(self, version: &'static str) -> Self {
-        Self { fallback: Some(version), ..self }
-    }
-
-    /// For inputs whose deletion removes an output: tracks which CRD the objects belong to.
-    pub fn guarded(self) -> Self {
-        Self { guarded: true, ..self }
-    }
-
-    /// For kinds with no status subresource, whose generation rises with every write.
-    pub fn noisy(self) -> Self {
-        Self { noisy: true, ..self }
-    }
-}
-
-/// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    Synced,
-    /// The resource is not served.
-    Missing,
-    Loading,
-    Failing,
-}
-
-/// What a cache shares with its watches.
-pub(super) struct Shared<B> {
-    pub api: Api,
-    pub wake: Wake,
-    pub watch: Watch,
-    pub store: RefCell<Store<B>>,
-    pub phases: Vec<Cell<Phase>>,
-    pub crd_uid: RefCell<String>,
-    pub departed: RefCell<Vec<Meta>>,
-}
+const HISTORY_CHECK: Duration = Duration::from_secs(10);
+/// The server should have ended the watch by now.
+const OVERDUE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 
 /// Where a watch can resume.
 struct Position {
-    resource: Resource,
+    collection: Collection,
     version: String,
-    rotations: u64,
+    cache_epoch: u64,
 }
 
-pub(super) struct Watcher<B> {
+pub struct Watcher<B> {
     pub shared: Rc<Shared<B>>,
     pub index: usize,
 }
 
 impl<B: Body> Watcher<B> {
     pub async fn run(self) {
-        let Shared { api, watch, .. } = &*self.shared;
+        tokio::join!(self.keep_watching(), self.keep_checking_history());
+    }
+
+    async fn keep_watching(&self) {
         let mut position = None;
         let mut pause = Duration::ZERO;
-        let mut reported: Option<Instant> = None;
+        let mut reported = None;
         loop {
             let started = Instant::now();
-            let result = self.round(&mut position).await;
-            match &result {
-                Ok(()) => {}
-                Err(error) if matches!(error, Error::Stale) || error.code() == Some(410) => {
-                    self.enter(Phase::Loading);
-                }
-                Err(error) if error.code() == Some(404) => {
-                    self.shared.store.borrow_mut().listed(self.scope(), Vec::new(), 0);
-                    self.enter(Phase::Missing);
-                }
-                Err(error) => {
-                    if !is_outage(error) && reported.is_none_or(|at| at.elapsed() > REMINDER) {
-                        let (plane, resource) = (api.plane(), watch.resource.name());
-                        tracing::warn!(plane, resource, error = error.to_string(), "cannot watch; retrying");
-                        reported = Some(Instant::now());
-                    }
-                    self.enter(Phase::Failing);
-                }
-            }
-            if !matches!(result, Ok(()) | Err(Error::Unreachable(_))) {
-                position = None;
-            }
+            let reconnected = self.shared.api.server.reconnected();
+            let result = tokio::select! {
+                biased;
+                result = self.round(&mut position) => result,
+                () = reconnected => Ok(()),
+            };
             pause = match started.elapsed() < LONGEST_PAUSE {
-                true => (pause * 2).clamp(Duration::from_millis(50), LONGEST_PAUSE),
+                true => (pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
                 false => Duration::ZERO,
             };
-            tokio::time::sleep(pause).await;
+            let mut asked = Duration::ZERO;
+            if let Err(error) = result {
+                // A server that was away may be back with an older etcd, so only throttling keeps the position.
+                if error.code() != Some(429) {
+                    position = None;
+                }
+                asked = error.retry_after();
+                self.enter(self.phase_after(&error, &mut reported));
+            }
+            tokio::time::sleep(pause.max(asked)).await;
         }
+    }
+
+    fn phase_after(&self, error: &Error, reported: &mut Option<Instant>) -> Phase {
+        if *error == Error::Stale || error.code() == Some(410) {
+            return Phase::Loading;
+        }
+        if error.code() == Some(404) {
+            self.shared.replace(self.scope(), Vec::new(), 0);
+            return Phase::Missing;
+        }
+        if !error.is_outage() && reported.is_none_or(|at| at.elapsed() > REMINDER) {
+            let plane = self.shared.api.server.plane;
+            let resource = self.shared.watch.resource.name();
+            tracing::warn!(plane, resource, error = error.to_string(), "cannot watch; retrying");
+            *reported = Some(Instant::now());
+        }
+        Phase::Failing
     }
 
     fn scope(&self) -> &str {
         &self.shared.watch.scopes[self.index]
     }
 
-    fn enter(&self, phase: Phase) {
-        if self.shared.phases[self.index].replace(phase) != phase {
-            self.shared.wake.set();
-        }
+    fn phase(&self) -> Phase {
+        self.shared.phases[self.index].get()
     }
 
+    fn enter(&self, phase: Phase) {
+        self.shared.enter(self.index, phase);
+    }
+
+    /// Follows one watch request to its end, after a list if there is no position to resume from.
     async fn round(&self, position: &mut Option<Position>) -> Result<(), Error> {
         let Shared { api, watch, crd_uid, .. } = &*self.shared;
-        let reconnected = api.reconnected();
-        let at = match position.take().filter(|at| at.rotations == api.rotations()) {
-            Some(at) => position.insert(at),
-            None => position.insert(self.load().await?),
+        let (at, open) = match position.take().filter(|at| at.cache_epoch == api.server.cache_epoch()) {
+            Some(at) => (at, None),
+            None => self.load().await?,
         };
+        let at = position.insert(at);
         // Deleting a CRD ends its watches, so this is the moment to notice a replacement.
-        if watch.guarded && self.read_crd_uid().await? != *crd_uid.borrow() {
+        if self.read_crd_uid().await? != *crd_uid.borrow() {
             return Err(Error::Stale);
         }
-        let path = format!(
-            "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}{}",
-            at.resource.collection(self.scope()),
-            at.version,
-            watch.selector
-        );
-        let mut lines = pin!(api.stream(&path).await?.lines());
-        self.enter(Phase::Synced);
-        let read = async {
-            while let Some(line) = lines.next().await {
-                at.version = self.receive(&line.map_err(|e| Error::Unreachable(e.to_string()))?)?;
-            }
-            Ok(())
+        let events = match open {
+            Some(events) => events,
+            None => Events::new(api.watch(&at.collection, &watch.watch_params(), &at.version).await?),
         };
-        tokio::select! {
-            result = read => result,
-            () = reconnected => Ok(()),
-            () = tokio::time::sleep(Duration::from_secs(WATCH_SECONDS + 5)) => Ok(()),
+        self.enter(Phase::Synced);
+        match tokio::time::timeout(OVERDUE, self.follow(events, &mut at.version)).await {
+            // A cut connection says nothing about the server. The next request will.
+            Ok(Err(Error::Unreachable(_))) | Err(_) => Ok(()),
+            Ok(result) => result,
         }
     }
 
+    /// Empty unless the watch is guarded.
     async fn read_crd_uid(&self) -> Result<String, Error> {
-        Ok(crd::read(&self.shared.api, &self.shared.watch.resource).await?.uid)
+        let Shared { api, watch, .. } = &*self.shared;
+        if watch.guarded { Ok(crd::read(api, &watch.resource).await?.uid) } else { Ok(String::new()) }
     }
 
-    async fn load(&self) -> Result<Position, Error> {
-        let Shared { api, watch, store, phases, crd_uid, .. } = &*self.shared;
-        if phases[self.index].get() == Phase::Synced {
+    async fn load(&self) -> Result<(Position, Option<Events>), Error> {
+        let Shared { api, watch, crd_uid, .. } = &*self.shared;
+        if self.phase() == Phase::Synced {
             self.enter(Phase::Loading);
         }
-        let rotations = api.rotations();
-        let uid = if watch.guarded { self.read_crd_uid().await? } else { String::new() };
+        let cache_epoch = api.server.cache_epoch();
+        let uid = self.read_crd_uid().await?;
         let mut resource = watch.resource;
-        let mut listed = list(api, &resource.collection(self.scope()), &watch.selector).await;
+        let mut listed = listing::list(api, &resource.collection(self.scope()), watch).await;
         if let (Err(Error::Status { code: 404, .. }), Some(version)) = (&listed, watch.fallback) {
             resource.version = version;
-            listed = list(api, &resource.collection(self.scope()), &watch.selector).await;
+            listed = listing::list(api, &resource.collection(self.scope()), watch).await;
         }
-        let (objects, version) = listed?;
-        store.borrow_mut().listed(self.scope(), objects, version.parse().unwrap_or(0));
+        let Listing { objects, version, events } = listed?;
+        self.shared.replace(self.scope(), objects, version.parse().unwrap_or(0));
         crd_uid.replace(uid);
-        Ok(Position { resource, version, rotations })
+        Ok((Position { collection: resource.collection(self.scope()), version, cache_epoch }, events))
     }
 
-    /// Applies one event, and returns the version that it brings the watch to.
-    fn receive(&self, line: &str) -> Result<String, Error> {
-        #[derive(Deserialize)]
-        struct Event<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
+    async fn follow(&self, mut events: Events, version: &mut String) -> Result<(), Error> {
+        while let Some(event) = events.next().await? {
+            *version = self.apply(&event)?;
         }
-        let Shared { watch, wake, store, departed, .. } = &*self.shared;
-        let event: Event = serde_json::from_str(line)?;
-        let json = event.object.get();
-        if event.r#type == "ERROR" {
-            return Err(kube::Error::Api(serde_json::from_str(json)?).into());
-        }
-        let meta = Meta::of(json)?;
-        let version = meta.resource_version.clone();
-        let mut store = store.borrow_mut();
-        let news = store.advance(self.scope(), &meta);
-        match event.r#type {
-            "ADDED" | "MODIFIED" if news => {
-                let new = Object { meta, body: serde_json::from_str(json)? };
-                if store.get(&new.meta).is_none_or(|old| differs(old, &new, watch.noisy)) {
-                    wake.set();
-                }
-                store.insert(new);
-            }
-            "DELETED" if news => {
-                store.remove(&meta);
-                wake.set();
-                if watch.guarded && departed.borrow().len() < MOST_DEPARTED {
-                    departed.borrow_mut().push(meta);
-                }
-            }
+        Ok(())
+    }
+
+    /// Returns the version that the event brings the watch to.
+    fn apply(&self, event: &Event) -> Result<String, Error> {
+        let shared = &*self.shared;
+        let (Event::Applied(json) | Event::Deleted(json) | Event::Bookmark(json)) = event;
+        let meta = Meta::bare(json)?;
+        let key = meta.key();
+        shared.store.borrow_mut().set_cursor(self.scope(), meta.revision());
+        let is_news = shared.store.borrow().is_news(&key, &meta);
+        let is_held = || shared.store.borrow().get(&key).is_some_and(|held| held.meta.uid == meta.uid);
+        match event {
+            Event::Applied(_) if is_news => shared.insert(&key, (shared.watch.decode)(json)?.into()),
+            Event::Deleted(_) if is_news || is_held() => shared.remove(&key),
             _ => {}
         }
-        Ok(version)
+        Ok(meta.resource_version)
     }
-}
 
-/// Whether anything that a controller reads has changed.
-fn differs<B: Body>(old: &Object<B>, new: &Object<B>, noisy: bool) -> bool {
-    let (a, b) = (&old.meta, &new.meta);
-    old.body != new.body
-        || (!noisy && a.generation != b.generation)
-        || (&a.uid, &a.labels, &a.annotations) != (&b.uid, &b.labels, &b.annotations)
-        || (&a.deletion_timestamp, &a.finalizers) != (&b.deletion_timestamp, &b.finalizers)
-        || a.owner_references != b.owner_references
-}
-
-/// Reads a whole collection, a page at a time. Returns it with its version.
-pub(super) async fn list<B: Body>(api: &Api, path: &str, selector: &str) -> Result<(Vec<Object<B>>, String), Error> {
-    #[derive(Deserialize)]
-    struct Page<'a> {
-        metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
-        #[serde(borrow)]
-        items: Option<Vec<&'a RawValue>>,
-    }
-    let mut objects = Vec::new();
-    let mut next = String::new();
-    loop {
-        let text = api.read(&format!("{path}?limit={PAGE}{selector}{next}")).await?;
-        let page: Page = serde_json::from_str(&text)?;
-        for item in page.items.unwrap_or_default() {
-            objects.push(Object::decode(item.get())?);
+    /// After etcd is restored from a snapshot, a watch from a version that lies in its future is
+    /// accepted and stays silent. Only asking for the present version shows that.
+    async fn keep_checking_history(&self) {
+        let Shared { api, watch, store, .. } = &*self.shared;
+        if !watch.checks_history {
+            return pending().await;
         }
-        match page.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => next = format!("&continue={token}"),
-            None => return Ok((objects, page.metadata.resource_version.unwrap_or_default())),
+        let collection = watch.resource.collection(self.scope());
+        let mut pause = HISTORY_CHECK;
+        // With the cache epoch that it belongs to.
+        let mut last_answer = (0, 0);
+        loop {
+            tokio::time::sleep(std::mem::replace(&mut pause, HISTORY_CHECK)).await;
+            if self.phase() != Phase::Synced {
+                last_answer = (0, 0);
+                continue;
+            }
+            let epoch = api.server.cache_epoch();
+            let (_, reached) = last_answer.max((epoch, store.borrow().cursor(self.scope()).unwrap_or(0)));
+            match api.peek(&collection).await.and_then(|list| Meta::bare(&list)) {
+                Ok(list) if list.revision() < reached => {
+                    let plane = api.server.plane;
+                    tracing::warn!(plane, "resource versions went back, as after a restore of etcd; listing again");
+                    api.server.distrust_caches();
+                }
+                Ok(list) => last_answer = (epoch, list.revision()),
+                // The watches may be waiting on a server that is gone.
+                Err(Error::Unreachable(_)) if api.server.cache_epoch() == epoch => api.server.distrust_caches(),
+                Err(error) => pause = pause.max(error.retry_after()),
+            }
         }
     }
 }

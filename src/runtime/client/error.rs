@@ -1,11 +1,20 @@
 //! Why a request failed, and whether a retry can help.
 
+use std::time::Duration;
+
+use kube::core::Status;
+
 use crate::reason::{Note, Reason};
+use crate::runtime::names::clip;
+
+/// An admission webhook chooses the message, and may choose the pause.
+const LONGEST_MESSAGE: usize = 1800;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("{message} (HTTP {code})")]
-    Status { code: u16, message: String },
+    Status { code: u16, message: String, retry_after: Option<Duration> },
     #[error("{0}")]
     Unreachable(String),
     #[error("the object changed since it was read")]
@@ -14,19 +23,35 @@ pub enum Error {
     NotLeader,
     #[error("unexpected reply: {0}")]
     Decode(String),
+    /// The same write was made before, and what the server made of it is still there.
+    #[error("the {0} was not stored as we wrote it: look for a mutating policy or webhook, or an outdated CRD")]
+    Altered(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retry {
     /// We acted on an old view. This is routine, and the watch is about to correct it.
     Now,
-    /// The server is in trouble.
+    /// The server cannot be reached.
     Soon,
+    /// The server answered that it, or a webhook that it calls, is in trouble.
+    Gently,
     /// The server refused. Someone has to change something.
     Later,
 }
 
 impl Error {
+    /// `retry_after` is the header of that name, in seconds.
+    pub fn of_status(status: &Status, retry_after: Option<u64>) -> Self {
+        let in_body = status.details.as_ref().map(|details| details.retry_after_seconds.into());
+        let seconds = retry_after.or(in_body).filter(|seconds| *seconds > 0);
+        Self::Status {
+            code: status.code,
+            message: clip(&status.message, LONGEST_MESSAGE).into(),
+            retry_after: seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER)),
+        }
+    }
+
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),
@@ -34,25 +59,47 @@ impl Error {
         }
     }
 
-    pub fn retry(&self) -> Retry {
+    /// How long the server asked us to wait.
+    pub fn retry_after(&self) -> Duration {
         match self {
-            Self::Stale | Self::NotLeader | Self::Status { code: 404 | 409, .. } => Retry::Now,
-            Self::Unreachable(_) | Self::Status { code: 401 | 408 | 429 | 500.., .. } => Retry::Soon,
-            Self::Status { .. } | Self::Decode(_) => Retry::Later,
+            Self::Status { retry_after: Some(pause), .. } => *pause,
+            _ => Duration::ZERO,
         }
     }
 
-    /// What status says of it. A stale read or an outage is not the object's problem.
+    pub fn retry(&self) -> Retry {
+        match self {
+            Self::Stale | Self::NotLeader | Self::Status { code: 404 | 409, .. } => Retry::Now,
+            Self::Unreachable(_) | Self::Status { code: 401, .. } => Retry::Soon,
+            Self::Status { code: 408 | 429 | 500.., .. } => Retry::Gently,
+            Self::Status { .. } | Self::Decode(_) | Self::Altered(_) => Retry::Later,
+        }
+    }
+
+    /// For a read, a failure that concerns the whole server. The client logs those, so callers need not.
+    pub fn is_outage(&self) -> bool {
+        self.retry() == Retry::Soon || matches!(self.code(), Some(502..=504))
+    }
+
+    /// What status says of it. A stale read, throttling or an outage is not the object's problem.
     pub fn refusal(&self) -> Option<Note> {
-        (self.retry() == Retry::Later)
-            .then(|| Note::new(Reason::RequestRefused, format!("the API server refused a request: {self}")))
+        match self {
+            Self::Altered(_) => Some(Note::new(Reason::RequestRefused, self.to_string())),
+            Self::Status { code: 500.., .. } => {
+                Some(Note::new(Reason::RequestFailed, format!("a request failed, and will be retried: {self}")))
+            }
+            _ if self.retry() == Retry::Later => {
+                Some(Note::new(Reason::RequestRefused, format!("the API server refused a request: {self}")))
+            }
+            _ => None,
+        }
     }
 
     /// The metric label.
     pub fn reason(&self) -> Reason {
         match self.retry() {
             Retry::Now => Reason::StaleRead,
-            Retry::Soon => Reason::ApiUnavailable,
+            Retry::Soon | Retry::Gently => Reason::ApiUnavailable,
             Retry::Later => Reason::RequestRefused,
         }
     }
@@ -60,10 +107,19 @@ impl Error {
 
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::Status { code: status.code, message: status.message },
-            other => Self::Unreachable(root_cause(&other)),
-        }
+        Self::Unreachable(root_cause(&error))
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unreachable(root_cause(&error))
+    }
+}
+
+impl From<kube::core::request::Error> for Error {
+    fn from(error: kube::core::request::Error) -> Self {
+        Self::Decode(error.to_string())
     }
 }
 

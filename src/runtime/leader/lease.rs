@@ -1,7 +1,7 @@
 //! Leader election with client-go's Lease semantics.
 //!
 //! The crates for this either keep reporting leadership while their requests hang, or judge expiry
-//! by the holder's wall clock, or never release. So it is here: [`elector`] decides, and this file
+//! by the holder's wall clock, or never release. So it is here: `elector` decides, and this file
 //! talks to the server. Leadership is a deadline ([`Fence`]), so it ends with no help from either.
 
 use std::time::{Duration, Instant};
@@ -11,15 +11,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use super::elector::Timings;
-use super::elector::{Elector, Record, Step};
-
+use super::elector::{Elector, Record, Step, Timings};
 use super::fence::Fence;
-use crate::runtime::cache::handle::Cache;
-use crate::runtime::cache::object::Resource;
-use crate::runtime::cache::watch::Watch;
-use crate::runtime::client::api::{Api, Verb, is_outage};
-use crate::runtime::client::error::{Error, Retry};
+use crate::runtime::cache::{Cache, Watch};
+use crate::runtime::client::{Api, Error, Resource, Retry};
 use crate::runtime::wake::Wake;
 
 const LEASE: Resource = Resource::new("coordination.k8s.io", "v1", "Lease", "leases");
@@ -34,6 +29,13 @@ pub struct Election {
     pub timings: Timings,
     /// What to tell a user whose Lease cannot be used.
     pub remedy: &'static str,
+}
+
+pub enum Standing {
+    /// A term begins.
+    Elected(Fence),
+    /// The first attempt did not win.
+    Following,
 }
 
 /// Untyped, so that no timestamp can fail to decode, and unknown fields survive our updates.
@@ -97,21 +99,25 @@ impl<'a> Campaign<'a> {
 
     fn explain(&self, error: &Error) -> String {
         let Election { name, namespace, remedy, .. } = self.election;
-        let server = self.api.server();
+        let server = self.api.server.url();
         match error.code() {
             Some(404) => {
                 format!("namespace {namespace:?} does not exist on {server}, so the Lease cannot be created: {remedy}")
             }
-            Some(401) => format!("{server} does not accept the credentials: {}", self.api.unusable("unauthorized")),
+            Some(401) => {
+                format!("{server} does not accept the credentials: {}", self.api.server.unusable("unauthorized"))
+            }
             _ => format!("cannot use the Lease {name:?} in namespace {namespace:?} on {server}: {error}: {remedy}"),
         }
     }
 
-    /// Campaigns for ever, and calls `won` at the start of each term.
-    pub async fn run(&mut self, won: impl Fn(Fence)) {
+    /// Campaigns for ever, and says where it stands.
+    pub async fn run(&mut self, announce: impl Fn(Standing)) {
         let Election { name, namespace, timings, .. } = self.election;
         let wake = Wake::default();
-        let _watch = Cache::<Watched>::start(&self.api, &wake, Watch::all(LEASE).within(&[namespace]).named(name));
+        let leases = Cache::<Watched>::start(&self.api, &wake, Watch::all(LEASE).within(&[namespace]).named(name));
+        leases.wake_on_change(&wake);
+        let mut is_first = true;
         let mut current = false;
         let mut reported: Option<Instant> = None;
         loop {
@@ -119,18 +125,23 @@ impl<'a> Campaign<'a> {
             let result = self.attempt(current).await;
             let until = self.move_fence();
             if let Some(until) = until.filter(|_| !self.fence.as_ref().is_some_and(Fence::is_open)) {
-                won(self.fence.insert(Fence::until(until)).clone());
+                announce(Standing::Elected(self.fence.insert(Fence::until(until)).clone()));
+            } else if is_first {
+                announce(Standing::Following);
             }
+            is_first = false;
             current = until.is_some() && result.is_ok();
             match result {
                 Ok(Some(expiry)) => wake.wait(Some(expiry.min(retry_at))).await,
                 Err(error) if error.code() == Some(409) => tokio::time::sleep(timings.retry_period / 20).await,
-                Err(error) if !is_outage(&error) && reported.is_none_or(|at| at.elapsed() > REMINDER) => {
-                    let detail = if error.retry() == Retry::Soon { error.to_string() } else { self.explain(&error) };
-                    tracing::error!(plane = self.api.plane(), detail, "cannot take or renew the Lease");
+                Err(error) if !error.is_outage() && reported.is_none_or(|at| at.elapsed() > REMINDER) => {
+                    let detail = if error.retry() == Retry::Gently { error.to_string() } else { self.explain(&error) };
+                    tracing::error!(plane = self.api.server.plane, detail, "cannot take or renew the Lease");
                     reported = Some(Instant::now());
+                    tokio::time::sleep(error.retry_after()).await;
                 }
-                _ => tokio::time::sleep_until(retry_at.into()).await,
+                Err(error) => tokio::time::sleep_until(retry_at.max(Instant::now() + error.retry_after()).into()).await,
+                Ok(None) => tokio::time::sleep_until(retry_at.into()).await,
             }
         }
     }
@@ -183,12 +194,12 @@ impl<'a> Campaign<'a> {
             }
         };
         if self.claimed && tokio::time::timeout(REFUSAL_GRACE, release).await != Ok(Ok::<_, Error>(())) {
-            tracing::warn!(plane = self.api.plane(), "cannot release the Lease, so it will have to expire");
+            tracing::warn!(plane = self.api.server.plane, "cannot release the Lease, so it will have to expire");
         }
     }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
-        let json = self.api.find(&LEASE.path(&self.election.namespace, &self.election.name)).await?;
+        let json = self.api.find(&LEASE.collection(&self.election.namespace), &self.election.name).await?;
         Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
     }
 
@@ -196,10 +207,7 @@ impl<'a> Campaign<'a> {
     /// deleted Lease.
     async fn write(&self, api: &Api, old: Option<Lease>, holder: &str, duration: Duration) -> Result<Lease, Error> {
         let Election { name, namespace, .. } = self.election;
-        let (verb, path) = match old {
-            Some(_) => (Verb::Replace, LEASE.path(namespace, name)),
-            None => (Verb::Create, LEASE.collection(namespace)),
-        };
+        let exists = old.is_some();
         let mut lease = old.unwrap_or_else(|| json!({"metadata": {"name": name}}));
         let (spec, now) = (&mut lease["spec"], json!(MicroTime(Timestamp::now())));
         if spec["holderIdentity"] != holder {
@@ -211,7 +219,10 @@ impl<'a> Campaign<'a> {
         spec["holderIdentity"] = holder.into();
         spec["leaseDurationSeconds"] = (duration.as_secs_f64().ceil() as i32).into();
         spec["renewTime"] = now;
-        Ok(serde_json::from_str(&api.write(verb, &path, &lease).await?)?)
+        let leases = LEASE.collection(namespace);
+        let body = serde_json::to_vec(&lease)?;
+        let reply = if exists { api.replace(&leases, name, body).await } else { api.create(&leases, body).await };
+        Ok(serde_json::from_str(&reply?)?)
     }
 
     fn record(&self, lease: &Lease) -> Record {

@@ -1,8 +1,14 @@
-//! The Lease and its fence.
+//! The Lease, its fence, and the threads that lead or follow by it.
 
 mod elector;
-pub mod fence;
-pub mod lease;
-pub mod plane;
+mod fence;
+mod lease;
+mod plane;
 #[cfg(test)]
 mod simulation;
+mod worker;
+
+pub use elector::Timings;
+pub use lease::Election;
+pub use plane::Plane;
+pub use worker::Worker;

@@ -1,83 +1,84 @@
 //! A control plane: an API server, the controllers that run against it, and one Lease on it.
 
-use std::rc::Rc;
+use std::future::pending;
 use std::time::Duration;
 
-use futures::future::{LocalBoxFuture, join_all};
+use futures::future::join_all;
 use tokio::sync::mpsc;
-use tracing::Instrument;
 
 use super::fence::Fence;
-use super::lease::Campaign;
-pub use super::lease::Election;
-use crate::runtime::Process;
-use crate::runtime::client::api::Api;
-use crate::runtime::reconcile::context::Context;
+use super::lease::{Campaign, Election, Standing};
+use super::worker::Worker;
+use crate::runtime::client::Api;
+use crate::runtime::metrics::{Family, Gauge};
 
 /// How long writes that are under way may take to finish when the process stops.
 const DRAIN: Duration = Duration::from_secs(5);
-
-pub struct Task {
-    pub name: &'static str,
-    pub run: Box<dyn Fn(Context) -> LocalBoxFuture<'static, ()>>,
-}
 
 pub struct Plane {
     pub api: Api,
     /// None when leader election is off.
     pub election: Option<Election>,
-    pub tasks: Vec<Task>,
+    pub workers: Vec<Worker>,
 }
 
 impl Plane {
-    /// Runs until the process stops. An error is a wrong configuration found at start.
-    pub fn run(self, process: &Rc<Process>) -> impl Future<Output = Result<(), String>> + use<> {
-        let (process, hold) = (process.clone(), process.readiness.hold());
-        async move {
-            process.metrics.set_leader(self.api.plane(), false);
-            let Some(election) = &self.election else {
-                drop(hold);
-                self.term(&self.api, std::future::pending()).await;
-                return Ok(());
-            };
-            let mut campaign = Campaign::new(&self.api, election);
-            process.stop.run_until_cancelled(campaign.check()).await.transpose()?;
-            drop(hold);
-            let (won, mut terms) = mpsc::unbounded_channel::<Fence>();
-            let lead = async {
-                while let Some(Some(fence)) = process.stop.run_until_cancelled(terms.recv()).await {
-                    let api = self.api.behind(fence.clone());
-                    self.term(&api, fence.closed()).await;
+    /// Runs until the process stops. An error is a wrong configuration found at start, and
+    /// `checked` is called once there is none.
+    pub async fn run(self, checked: impl FnOnce()) -> Result<(), String> {
+        self.set_leading(false);
+        let Some(election) = &self.election else {
+            checked();
+            self.term(None).await;
+            return Ok(());
+        };
+        let stop = &self.api.process().stop;
+        let mut campaign = Campaign::new(&self.api, election);
+        stop.run_until_cancelled(campaign.check()).await.transpose()?;
+        checked();
+        let (announce, mut standings) = mpsc::unbounded_channel();
+        let obey = async {
+            while let Some(Some(standing)) = stop.run_until_cancelled(standings.recv()).await {
+                if let Standing::Elected(fence) = standing {
+                    self.term(Some(fence)).await;
                 }
-            };
-            tokio::select! {
-                () = campaign.run(|fence| drop(won.send(fence))) => {}
-                () = lead => {}
+                self.workers.iter().for_each(Worker::follow);
             }
-            campaign.release().await;
-            Ok(())
+        };
+        tokio::select! {
+            () = campaign.run(|standing| drop(announce.send(standing))) => {}
+            () = obey => {}
         }
+        campaign.release().await;
+        Ok(())
     }
 
-    /// Runs the controllers, with caches of their own, until `lost` or until they have drained.
-    async fn term(&self, api: &Api, lost: impl Future<Output = ()>) {
-        let (plane, process) = (api.plane(), api.process());
-        tracing::info!(plane, server = api.server(), "leading");
-        process.metrics.set_leader(plane, true);
-        let controllers = self.tasks.iter().map(|task| {
-            let span = tracing::error_span!("reconcile", controller = task.name);
-            (task.run)(Context::new(api.clone(), task.name)).instrument(span)
-        });
+    /// Lets the controllers lead until the fence closes, or until they have drained.
+    async fn term(&self, fence: Option<Fence>) {
+        let plane = self.api.server.plane;
+        tracing::info!(plane, server = self.api.server.url(), "leading");
+        self.set_leading(true);
+        self.workers.iter().for_each(|worker| worker.lead(fence.clone()));
+        let lost = async {
+            match &fence {
+                Some(fence) => fence.closed().await,
+                None => pending().await,
+            }
+        };
         let drained = async {
-            process.stop.cancelled().await;
-            tokio::time::sleep(DRAIN).await;
+            self.api.process().stop.cancelled().await;
+            let _ = tokio::time::timeout(DRAIN, join_all(self.workers.iter().map(Worker::drained))).await;
         };
         tokio::select! {
             () = lost => tracing::warn!(plane, "no longer leading; campaigning again"),
-            _ = join_all(controllers) => {}
             () = drained => {}
         }
-        process.metrics.set_leader(plane, false);
-        self.tasks.iter().for_each(|task| process.metrics.forget(task.name));
+        self.set_leading(false);
+    }
+
+    fn set_leading(&self, leading: bool) {
+        let help = "1 while this process reconciles a control plane";
+        let leader: Family<1, Gauge> = self.api.process().metrics.get("leader", help);
+        leader.get_or_create(&[("plane", self.api.server.plane)]).set(leading.into());
     }
 }

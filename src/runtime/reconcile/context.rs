@@ -1,56 +1,49 @@
-//! The loop that every controller runs in, for one term of leadership.
-//!
-//! A controller makes *passes*: it looks at all its caches, plans, and writes what differs. Any
-//! change starts another pass, so bursts coalesce, and rules that span objects need no queue.
+//! The loop that runs a controller's jobs, for one term of leadership.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::rc::Rc;
+use std::time::Instant;
 
-use futures::{StreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio_util::sync::CancellationToken;
 
-use super::events;
-use super::retry::Retries;
-use super::status::{Custom, Fields, Outcome, Report, Status};
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::handle::{Cache, Loads, worst};
-use crate::runtime::cache::object::{Body, Meta, Object, Resource};
-use crate::runtime::cache::watch::{Phase, Watch};
-use crate::runtime::client::api::{Api, is_outage};
-use crate::runtime::client::error::{Error, Retry};
-use crate::runtime::serve::metrics::Metrics;
+use super::events::Outbox;
+use super::job::{Common, Job};
+use super::meters::Meters;
+use super::queue::Queue;
+use super::status::{Custom, Fields};
+use crate::reason::Reason;
+use crate::runtime::cache::{Body, Cache, Key, Loads, Object, Phase, Watch, worst};
+use crate::runtime::client::{Api, Error};
+use crate::runtime::metrics::Metrics;
 use crate::runtime::wake::Wake;
-
-const CONCURRENT_WRITES: usize = 8;
-/// A pass with much to write starts over after this long if its inputs have changed.
-const SLICE: Duration = Duration::from_millis(250);
 
 pub struct Context {
     pub api: Api,
-    pub wake: Wake,
-    name: &'static str,
-    retries: RefCell<Retries>,
-    next_pass: Cell<Option<Instant>>,
-    missing: RefCell<Vec<String>>,
-    /// Standing warnings: those raised in the last complete pass, and in this one.
-    raised: RefCell<[HashSet<(String, Note)>; 2]>,
-    complete: Cell<bool>,
-    quiet: Cell<bool>,
+    wake: Wake,
+    common: Common,
+    not_ready: Rc<Cell<i64>>,
+    phase_changes: Cell<Option<u64>>,
+    missing_crds: RefCell<Vec<String>>,
 }
 
 impl Context {
-    pub fn new(api: Api, name: &'static str) -> Self {
+    /// `wake` is the one that the controller's caches were started with.
+    pub fn new(api: &Api, wake: &Wake, name: &'static str) -> Self {
         Self {
-            api,
-            name,
-            wake: Wake::default(),
-            retries: RefCell::default(),
-            next_pass: Cell::default(),
-            missing: RefCell::default(),
-            raised: RefCell::default(),
-            complete: Cell::default(),
-            quiet: Cell::default(),
+            api: api.clone(),
+            wake: wake.clone(),
+            common: Common {
+                queue: Queue::new(wake),
+                meters: Meters::new(&api.process().metrics, name),
+                outbox: Outbox::default(),
+                publishes_events: Cell::new(true),
+                standing: RefCell::default(),
+            },
+            not_ready: Rc::default(),
+            phase_changes: Cell::default(),
+            missing_crds: RefCell::default(),
         }
     }
 
@@ -58,180 +51,117 @@ impl Context {
         &self.api.process().metrics
     }
 
-    pub fn watch<B: Body>(&self, watch: Watch) -> Cache<B> {
+    pub fn queue(&self) -> Queue {
+        self.common.queue.clone()
+    }
+
+    /// Starts a cache that only the leader needs.
+    pub fn watch<B: Body>(&self, watch: Watch<B>) -> Cache<B> {
         Cache::start(&self.api, &self.wake, watch)
     }
 
-    /// Makes passes until the process stops. One that is under way then starts no more writes.
-    pub async fn drive(&self, mut pass: impl AsyncFnMut() -> Result<(), Error>) {
-        let stop = &self.api.process().stop;
-        while stop.run_until_cancelled(self.wake.wait(self.next_pass.take())).await.is_some() {
-            let started = Instant::now();
-            self.complete.set(true);
-            let result = pass().await;
-            if result.is_ok() && self.complete.get() {
-                let [before, now] = &mut *self.raised.borrow_mut();
-                *before = std::mem::take(now);
-            }
-            self.ended("", 0, result);
-            self.retries.borrow_mut().tidy(started);
-            self.metrics().reconciled(self.name, started.elapsed());
-        }
+    /// Keeps warnings to the log.
+    pub fn without_events(&self) {
+        self.common.publishes_events.set(false);
     }
 
-    /// Asks for a pass at `time`, even if nothing changes.
-    pub fn again_at(&self, time: Instant) {
-        self.next_pass.set(Some(self.next_pass.get().map_or(time, |earlier| earlier.min(time))));
+    /// Makes each of the controller's own objects a job, which runs whenever the object changes.
+    pub fn work_on<S, F: Fields>(&self, inputs: &Cache<Custom<S, F>>)
+    where
+        Custom<S, F>: Body,
+    {
+        self.count_not_ready(inputs);
+        let queue = self.queue();
+        inputs
+            .on_change(move |change| if change.is_edit() { queue.add_now(change.key) } else { queue.add(change.key) });
     }
 
-    /// The worst phase among `caches`. Says once which CRDs are being waited for.
+    /// Keeps the gauge of objects that are not Ready, for a controller that queues its jobs itself.
+    pub fn count_not_ready<S, F: Fields>(&self, inputs: &Cache<Custom<S, F>>)
+    where
+        Custom<S, F>: Body,
+    {
+        let not_ready = self.not_ready.clone();
+        let count = |input: Option<&Object<Custom<S, F>>>| input.map_or(0, |it| i64::from(!it.body.status.is_ready()));
+        inputs.on_change(move |change| not_ready.update(|total| total + count(change.new) - count(change.old)));
+    }
+
+    /// The worst phase among `caches`, which must be all that the controller has. When any phase has
+    /// changed, the jobs that read a cache run again.
     pub fn phase(&self, caches: &[&dyn Loads]) -> Phase {
+        self.phase_beside(caches, &[])
+    }
+
+    /// Like [`Self::phase`], where only some jobs need the `optional` caches.
+    pub fn phase_beside(&self, caches: &[&dyn Loads], optional: &[&dyn Loads]) -> Phase {
         let phase = worst(caches);
-        if phase == Phase::Failing {
-            self.metrics().failed(self.name, Reason::WatchFailed);
+        let changes = Some(caches.iter().chain(optional).map(|cache| cache.phase_changes()).sum());
+        if self.phase_changes.replace(changes) != changes {
+            self.common.queue.add_all_readers();
+            match phase {
+                Phase::Failing => self.common.meters.count(Reason::WatchFailed),
+                Phase::Loading => {}
+                Phase::Synced | Phase::Missing => self.announce_missing_crds(caches),
+            }
         }
-        if phase > Phase::Missing {
-            self.complete.set(false);
-            return phase;
-        }
+        phase
+    }
+
+    fn announce_missing_crds(&self, caches: &[&dyn Loads]) {
         let missing = caches.iter().filter(|cache| cache.phase() == Phase::Missing);
         let missing: Vec<_> = missing.map(|cache| cache.resource().name()).collect();
-        let before = self.missing.replace(missing.clone());
+        let before = self.missing_crds.replace(missing.clone());
         if missing.iter().any(|name| !before.contains(name)) {
             tracing::warn!(crds = missing.join(", "), "waiting for CRDs to be installed");
         } else if missing.is_empty() && !before.is_empty() {
             tracing::info!("the CRDs are installed");
         }
-        self.metrics().set_waiting(self.name, !missing.is_empty());
-        phase
+        self.common.meters.set_waiting(!missing.is_empty());
     }
 
-    /// Works on each item, a few at a time. One that fails backs off alone.
-    pub async fn each<'a, T>(
-        &self,
-        items: impl IntoIterator<Item = (&'a Meta, T)>,
-        work: impl AsyncFn(T) -> Result<(), Error>,
-    ) {
-        let (started, work) = (Instant::now(), &work);
-        let worked = Cell::new(None);
-        let go_on = |_: &_| {
-            let interrupted = self.wake.is_set() && worked.get().is_some_and(|at: Instant| at.elapsed() > SLICE);
-            let go_on = !interrupted && !self.api.process().stop.is_cancelled();
-            self.complete.set(self.complete.get() && go_on);
-            go_on
+    /// Runs `work` for each job that falls due, while `may_start` says that the caches allow it.
+    /// When the process stops, the jobs that are under way finish, and then their Events are sent.
+    pub async fn drive(&self, may_start: impl Fn() -> bool, work: impl AsyncFn(&Job) -> Result<(), Error>) {
+        let finished = CancellationToken::new();
+        let jobs = async {
+            self.run_jobs(may_start, work).await;
+            finished.cancel();
         };
-        let attempt = |(meta, item): (&'a Meta, T)| {
-            let worked = &worked;
-            async move {
-                let waits = self.retries.borrow().waits_until(&meta.uid, meta.generation, started);
-                if let Some(due) = waits {
-                    return self.again_at(due);
-                }
-                let mut work = std::pin::pin!(work(item));
-                // The slice starts at the first request, so that every pass makes some headway.
-                let result = std::future::poll_fn(|context| {
-                    let poll = work.as_mut().poll(context);
-                    if poll.is_pending() && worked.get().is_none() {
-                        worked.set(Some(Instant::now()));
-                    }
-                    poll
-                });
-                self.ended(&meta.uid, meta.generation, result.await);
+        tokio::join!(jobs, self.common.outbox.run(&self.api, &finished));
+    }
+
+    async fn run_jobs(&self, may_start: impl Fn() -> bool, work: impl AsyncFn(&Job) -> Result<(), Error>) {
+        let Common { queue, meters, .. } = &self.common;
+        let mut stopped = std::pin::pin!(self.api.process().stop.cancelled());
+        let mut running = FuturesUnordered::new();
+        // The count means little until every object has been looked at once.
+        let mut counts = false;
+        loop {
+            let mut due = None;
+            if may_start() {
+                let now = Instant::now();
+                let starting = std::iter::from_fn(|| queue.schedule().next(now));
+                running.extend(starting.map(|key| self.run_job(key, &work)));
+                counts |= queue.schedule().has_caught_up(now);
+                due = queue.schedule().next_due(now);
             }
-        };
-        stream::iter(items.into_iter().take_while(go_on)).for_each_concurrent(CONCURRENT_WRITES, attempt).await;
-    }
-
-    /// Works on each input, and writes the status that results.
-    pub async fn each_input<'a, S, F: Fields, T>(
-        &self,
-        cache: &Cache<Custom<S, F>>,
-        inputs: impl IntoIterator<Item = (&'a Object<Custom<S, F>>, T)>,
-        work: impl AsyncFn(&'a Object<Custom<S, F>>, T) -> Result<Option<Report<F>>, Error>,
-    ) where
-        Custom<S, F>: Body,
-    {
-        let items = inputs.into_iter().map(|item| (&item.0.meta, item));
-        self.each(items, async |(input, item)| {
-            let (report, result) = match work(input, item).await {
-                Ok(report) => (report, Ok(())),
-                Err(error) => (
-                    error.refusal().map(|note| Report::new(Outcome::Problem(note), input.fields().clone())),
-                    Err(error),
-                ),
-            };
-            if let Some(report) = report {
-                self.report(cache, &input.meta, &input.body.status, &report).await?;
+            if counts {
+                meters.set_not_ready(self.not_ready.get());
             }
-            result
-        })
-        .await;
-        let not_ready = cache.snapshot().iter().filter(|input| !input.body.status.is_ready()).count();
-        self.metrics().set_not_ready(self.name, not_ready);
-    }
-
-    /// Writes status if it changed, and announces the problems that are new in it.
-    pub async fn report<B: Body, F: Fields>(
-        &self,
-        cache: &Cache<B>,
-        meta: &Meta,
-        status: &Status<F>,
-        report: &Report<F>,
-    ) -> Result<(), Error> {
-        let now = || Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-        let Some(new) = status.after(report, meta.generation, now) else { return Ok(()) };
-        cache.replace_status(meta, serde_json::to_value(new)?).await?;
-        for note in status.news(report) {
-            self.warn(cache.resource(), meta, note).await;
+            tokio::select! {
+                biased;
+                () = &mut stopped => break,
+                // Jobs with nothing to write never wait, and must not keep the watches from running.
+                Some(()) = running.next() => tokio::task::coop::consume_budget().await,
+                () = self.wake.wait(due) => {}
+            }
         }
-        Ok(())
+        while running.next().await.is_some() {}
     }
 
-    pub async fn warn(&self, resource: &Resource, about: &Meta, note: &Note) {
-        events::log(resource, about, note);
-        self.metrics().failed(self.name, note.reason);
-        if !self.quiet.get() {
-            events::publish(&self.api, resource, about, note).await;
-        }
-    }
-
-    /// Warns of a state that no status shows, once for as long as passes keep raising it.
-    pub async fn raise(&self, resource: &Resource, about: &Meta, note: &Note) {
-        if self.is_news(about, note) {
-            self.warn(resource, about, note).await;
-        }
-    }
-
-    /// Like [`Self::raise`] for a state that may rightly last, so that a restart writes no Event.
-    pub fn remark(&self, resource: &Resource, about: &Meta, note: &Note) {
-        if self.is_news(about, note) {
-            events::log(resource, about, note);
-        }
-    }
-
-    fn is_news(&self, about: &Meta, note: &Note) -> bool {
-        let (key, [before, now]) = ((about.name.clone(), note.clone()), &mut *self.raised.borrow_mut());
-        !before.contains(&key) & now.insert(key)
-    }
-
-    /// Keeps warnings to the log.
-    pub fn without_events(&self) {
-        self.quiet.set(true);
-    }
-
-    fn ended(&self, key: &str, generation: i64, result: Result<(), Error>) {
-        let mut retries = self.retries.borrow_mut();
-        let Err(error) = result else { return retries.succeeded(key) };
-        let now = Instant::now();
-        let due = retries.failed(key, generation, error.retry(), now);
-        self.again_at(due);
-        // A stale read that rereading does not cure is something else, such as a CRD with no status.
-        if error.retry() == Retry::Now && due - now < Duration::from_secs(2) {
-            return tracing::debug!(error = error.to_string(), "reading again");
-        }
-        self.metrics().failed(self.name, error.reason());
-        if !is_outage(&error) {
-            tracing::warn!(error = error.to_string(), "a request failed; retrying");
-        }
+    async fn run_job(&self, key: Key, work: &impl AsyncFn(&Job) -> Result<(), Error>) {
+        let job = Job::start(key, &self.common);
+        let result = work(&job).await;
+        job.finish(result);
     }
 }

@@ -1,6 +1,16 @@
 //! Work on objects: when it runs, its status and its Events.
 
-pub mod context;
-pub mod events;
-pub mod retry;
-pub mod status;
+mod context;
+mod events;
+mod job;
+mod meters;
+mod queue;
+mod reconciler;
+mod schedule;
+mod status;
+
+pub use context::Context;
+pub use job::Job;
+pub use queue::Queue;
+pub use reconciler::{Reconciler, Review, Verdict};
+pub use status::{Custom, Outcome, Report, Status};

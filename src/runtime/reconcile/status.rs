@@ -1,11 +1,14 @@
 //! The status that all our kinds share, and the rule for when it changes.
 
-use schemars::JsonSchema;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::reason::Note;
-use crate::runtime::cache::object::{Lenient, Object, or_default};
+use crate::reason::{Note, Reason};
+use crate::runtime::cache::Object;
+use crate::runtime::json::{Lenient, or_default};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -37,18 +40,15 @@ impl<F> Report<F> {
     pub fn new(outcome: Outcome, fields: F) -> Self {
         Self { outcome, warnings: Vec::new(), conditions: Vec::new(), fields }
     }
+
+    fn all_conditions(&self) -> impl Iterator<Item = (&str, bool, &Note)> {
+        let ready = ("Ready", matches!(self.outcome, Outcome::Ready(_)), self.outcome.note());
+        std::iter::once(ready).chain(self.conditions.iter().map(|(kind, on, note)| (*kind, *on, note)))
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-    pub last_transition_time: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
+fn word(on: bool) -> &'static str {
+    if on { "True" } else { "False" }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,13 +57,35 @@ pub struct Status<F> {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "without_spare_room")]
+    #[schemars(schema_with = "conditions_schema")]
     pub conditions: Vec<Condition>,
     /// What is permitted, but may not do what was meant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub fields: F,
+}
+
+/// A vector starts with room for four, and most objects have one condition.
+fn without_spare_room<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Condition>, D::Error> {
+    Box::<[Condition]>::deserialize(deserializer).map(Vec::from)
+}
+
+fn conditions_schema(_: &mut SchemaGenerator) -> Schema {
+    let text = json_schema!({"type": "string"});
+    json_schema!({"type": "array", "items": {
+        "type": "object",
+        "required": ["lastTransitionTime", "message", "reason", "status", "type"],
+        "properties": {
+            "type": text,
+            "status": text,
+            "reason": text,
+            "message": text,
+            "lastTransitionTime": text,
+            "observedGeneration": {"type": "integer", "format": "int64"},
+        },
+    }})
 }
 
 /// What one kind adds to the shared status.
@@ -88,48 +110,58 @@ impl<S, F> Object<Custom<S, F>> {
     pub fn fields(&self) -> &F {
         &self.body.status.fields
     }
+
+    /// A report that leaves the kind's own fields as they are.
+    pub fn unchanged(&self, outcome: Outcome) -> Report<F>
+    where
+        F: Clone,
+    {
+        Report::new(outcome, self.fields().clone())
+    }
 }
 
 impl<F: Fields> Status<F> {
     pub fn is_ready(&self) -> bool {
-        self.conditions.iter().any(|c| c.r#type == "Ready" && c.status == "True")
+        self.conditions.iter().any(|c| c.type_ == "Ready" && c.status == "True")
     }
 
-    /// The status after `report`, unless that is this one. Conditions of other types stay.
-    pub fn after(&self, report: &Report<F>, generation: i64, now: impl Fn() -> String) -> Option<Self> {
-        let ready = ("Ready", matches!(report.outcome, Outcome::Ready(_)), report.outcome.note());
-        let wanted =
-            || std::iter::once(ready).chain(report.conditions.iter().map(|(kind, on, note)| (*kind, *on, note)));
-        let word = |on| if on { "True" } else { "False" };
-        let warnings = || report.warnings.iter().map(|note| &note.message);
+    /// Whether Ready gives one of `reasons` for this generation.
+    pub fn gives(&self, reasons: &[Reason], generation: i64) -> bool {
+        let ready = self.conditions.iter().find(|c| c.type_ == "Ready" && c.observed_generation == Some(generation));
+        ready.is_some_and(|ready| reasons.iter().any(|reason| reason.as_str() == ready.reason))
+    }
+
+    /// Whether writing `report` would change nothing.
+    pub fn shows(&self, report: &Report<F>, generation: i64) -> bool {
         let holds = |(kind, on, note): (&str, bool, &Note)| {
             self.says(kind, note).is_some_and(|c| c.status == word(on) && c.observed_generation == Some(generation))
         };
-        if self.observed_generation == Some(generation)
+        self.observed_generation == Some(generation)
             && self.fields == report.fields
-            && warnings().eq(&self.warnings)
-            && wanted().all(holds)
-        {
-            return None;
-        }
+            && report.warnings.iter().map(|note| &note.message).eq(&self.warnings)
+            && report.all_conditions().all(holds)
+    }
+
+    /// The status after `report`. Conditions of other types stay.
+    pub fn after(&self, report: &Report<F>, generation: i64, now: Timestamp) -> Self {
         let condition = |(kind, on, note): (&str, bool, &Note)| {
-            let unflipped = self.conditions.iter().find(|c| c.r#type == kind && c.status == word(on));
+            let unflipped = self.conditions.iter().find(|c| c.type_ == kind && c.status == word(on));
             Condition {
-                r#type: kind.into(),
+                type_: kind.into(),
                 status: word(on).into(),
                 reason: note.reason.as_str().into(),
                 message: note.message.clone(),
-                last_transition_time: unflipped.map_or_else(&now, |c| c.last_transition_time.clone()),
+                last_transition_time: unflipped.map_or(Time(now), |c| c.last_transition_time.clone()),
                 observed_generation: Some(generation),
             }
         };
-        let others = self.conditions.iter().filter(|c| wanted().all(|(kind, ..)| kind != c.r#type));
-        Some(Self {
+        let others = self.conditions.iter().filter(|c| report.all_conditions().all(|(kind, ..)| kind != c.type_));
+        Self {
             observed_generation: Some(generation),
-            conditions: wanted().map(condition).chain(others.cloned()).collect(),
-            warnings: warnings().cloned().collect(),
+            conditions: report.all_conditions().map(condition).chain(others.cloned()).collect(),
+            warnings: report.warnings.iter().map(|note| note.message.clone()).collect(),
             fields: report.fields.clone(),
-        })
+        }
     }
 
     /// The problems and warnings in `report` that this status does not already show.
@@ -143,7 +175,7 @@ impl<F: Fields> Status<F> {
     }
 
     fn says(&self, kind: &str, note: &Note) -> Option<&Condition> {
-        let same = |c: &&Condition| c.r#type == kind && c.reason == note.reason.as_str() && c.message == note.message;
+        let same = |c: &&Condition| c.type_ == kind && c.reason == note.reason.as_str() && c.message == note.message;
         self.conditions.iter().find(same)
     }
 }
@@ -151,31 +183,34 @@ impl<F: Fields> Status<F> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reason::Reason;
 
     fn report(outcome: fn(Note) -> Outcome, message: &str) -> Report<()> {
         Report::new(outcome(Note::new(Reason::Reconciled, message)), ())
     }
 
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
     #[test]
     fn the_transition_time_moves_only_when_the_status_flips() {
-        let step = |status: &Status<()>, report, now: &str| status.after(&report, 1, || now.into());
-        let first = step(&Status::default(), report(Outcome::Ready, "a"), "1").unwrap();
-        assert_eq!(step(&first, report(Outcome::Ready, "a"), "2"), None);
-        let reworded = step(&first, report(Outcome::Ready, "b"), "3").unwrap();
-        assert_eq!(reworded.conditions[0].last_transition_time, "1");
-        let flipped = step(&reworded, report(Outcome::Waiting, "b"), "4").unwrap();
-        assert_eq!(flipped.conditions[0].last_transition_time, "4");
+        let first = Status::default().after(&report(Outcome::Ready, "a"), 1, at(1));
+        assert!(first.shows(&report(Outcome::Ready, "a"), 1));
+        assert!(!first.shows(&report(Outcome::Ready, "b"), 1));
+        let reworded = first.after(&report(Outcome::Ready, "b"), 1, at(3));
+        assert_eq!(reworded.conditions[0].last_transition_time.0, at(1));
+        let flipped = reworded.after(&report(Outcome::Waiting, "b"), 1, at(4));
+        assert_eq!(flipped.conditions[0].last_transition_time.0, at(4));
     }
 
     #[test]
     fn conditions_of_others_stay_and_a_problem_is_news_once() {
-        let theirs = Condition { r#type: "Available".into(), ..Condition::default() };
-        let before = Status { conditions: vec![theirs.clone()], ..Status::default() };
+        let mut before = Status::default().after(&report(Outcome::Ready, "theirs"), 1, at(1));
+        before.conditions[0].type_ = "Available".into();
         let problem = report(Outcome::Problem, "a");
         assert_eq!(before.news(&problem).len(), 1);
-        let after = before.after(&problem, 2, String::new).unwrap();
-        assert_eq!(after.conditions[1], theirs);
+        let after = before.after(&problem, 2, at(2));
+        assert_eq!(after.conditions[1], before.conditions[0]);
         assert!(after.news(&problem).is_empty());
     }
 }

@@ -16,6 +16,8 @@ use tokio::net::{TcpListener, TcpStream};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const MOST_CONNECTIONS: usize = 256;
+/// For each connection. It also bounds a request's headers.
+const READ_BUFFER: usize = 32 << 10;
 
 pub type Response = hyper::Response<Full<Bytes>>;
 
@@ -63,7 +65,9 @@ pub async fn exchange(
     handle: impl AsyncFn(Request<Incoming>) -> Response,
 ) {
     let service = hyper::service::service_fn(|request| async { Ok::<_, Infallible>(handle(request).await) });
-    let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+    let mut builder = http1::Builder::new();
+    let connection =
+        builder.keep_alive(false).max_buf_size(READ_BUFFER).serve_connection(TokioIo::new(stream), service);
     if let Err(error) = connection.await {
         tracing::debug!(error = error.to_string(), "a connection failed");
     }

@@ -2,5 +2,4 @@
 
 pub mod http;
 pub mod logging;
-pub mod metrics;
 pub mod probes;

@@ -3,12 +3,13 @@
 use std::cell::Cell;
 use std::future::pending;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use hyper::StatusCode;
 use tokio::net::TcpListener;
 
 use super::http::{self, Response, plain};
-use crate::runtime::Process;
+use crate::runtime::process::Process;
 
 /// The process is ready once every part that asked for a [`Hold`] has let go of it.
 #[derive(Default)]
@@ -42,19 +43,17 @@ impl Readiness {
     }
 }
 
-pub async fn serve_health(listener: TcpListener, process: Rc<Process>) {
+pub async fn serve_health(listener: TcpListener, process: Arc<Process>, readiness: Rc<Readiness>) {
     serve(listener, |path| match path {
         "/healthz" => Some(plain(StatusCode::OK, "ok\n")),
-        "/readyz" if process.readiness.is_ready() && !process.stop.is_cancelled() => {
-            Some(plain(StatusCode::OK, "ok\n"))
-        }
+        "/readyz" if readiness.is_ready() && !process.stop.is_cancelled() => Some(plain(StatusCode::OK, "ok\n")),
         "/readyz" => Some(plain(StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n")),
         _ => None,
     })
     .await;
 }
 
-pub async fn serve_metrics(listener: TcpListener, process: Rc<Process>) {
+pub async fn serve_metrics(listener: TcpListener, process: Arc<Process>) {
     const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     let metrics = || http::respond(StatusCode::OK, OPEN_METRICS, process.metrics.encode());
     serve(listener, |path| (path == "/metrics").then(metrics)).await;

@@ -150,6 +150,11 @@ spec:
             default:
               observedGeneration: -1
             properties:
+              alteredDigest:
+                description: >-
+                  Set when a mutating policy changed a project, so that it is not written again
+                  and again.
+                type: string
               argoCDError:
                 description: What keeps Argo CD from syncing.
                 type: string

@@ -1,0 +1,128 @@
+use proptest::prelude::*;
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::super::argo::LOCAL_SERVER;
+use super::super::flags::Settings;
+use super::*;
+use crate::runtime::cache::Object;
+
+fn settings() -> Settings {
+    Settings {
+        argocd_namespace: "argocd".into(),
+        protected: ["argocd", "operator", "kube-system"].map(String::from),
+        local: vec![LOCAL_SERVER.into()],
+        application_sets: false,
+    }
+}
+
+fn destinations(pattern: &str) -> Value {
+    json!([{"server": LOCAL_SERVER, "namespace": pattern}])
+}
+
+fn request(created: usize, namespace: &str, pattern: &str) -> Option<Request> {
+    let metadata = json!({"namespace": "argocd", "creationTimestamp": format!("{created:05}")});
+    let spec = json!({"sourceNamespace": namespace, "source": {"repoURL": "r"}, "destinations": destinations(pattern)});
+    Some(Request::of(&settings(), &Object::from_json(json!({"metadata": metadata, "spec": spec}))))
+}
+
+fn holding(name: &str, is_ours: bool, namespace: &str, pattern: &str) -> Option<Holding> {
+    let labels = if is_ours { marks::labels(name, "uid") } else { json!({}) };
+    let metadata = json!({"name": name, "labels": labels, "annotations": {marks::NAMESPACES: namespace}});
+    let project = json!({"metadata": metadata, "spec": {"destinations": destinations(pattern)}});
+    Some(Holding::of(&settings(), &Object::from_json(project)))
+}
+
+fn reason(boundary: &mut Boundary, name: &str) -> &'static str {
+    boundary.settle();
+    boundary.verdict(name).unwrap().as_ref().map_or_else(|note| note.reason.as_str(), |()| "accepted")
+}
+
+#[rstest]
+#[case("other", "cf-b", "b-*", "accepted")]
+#[case("other", "cf-a", "b-*", "NamespaceTaken")]
+#[case("other", "a-apps", "b-*", "NamespaceTaken")]
+#[case("other", "cf-b", "*f-a", "DestinationOverlap")]
+#[case("a-restricted", "cf-b", "b-*", "NameConflict")]
+fn the_newer_source_gives_way_until_the_older_goes(
+    #[case] name: &str,
+    #[case] namespace: &str,
+    #[case] pattern: &str,
+    #[case] expected: &str,
+) {
+    let mut boundary = Boundary::default();
+    boundary.set_source(name, request(2, namespace, pattern));
+    assert_eq!(reason(&mut boundary, name), "accepted");
+    boundary.set_source("a", request(1, "cf-a", "a-*"));
+    assert_eq!([reason(&mut boundary, "a"), reason(&mut boundary, name)], ["accepted", expected]);
+    boundary.set_source("a", None);
+    assert_eq!(reason(&mut boundary, name), "accepted");
+}
+
+#[test]
+fn a_namespace_stays_taken_while_a_write_is_under_way() {
+    let mut boundary = Boundary::default();
+    boundary.set_source("a", request(1, "cf", "a"));
+    boundary.set_source("b", request(2, "cf", "b"));
+    boundary.set_writing("a", true);
+    boundary.set_source("a", None);
+    assert_eq!(reason(&mut boundary, "b"), "NamespaceTaken");
+    boundary.set_writing("a", false);
+    assert_eq!(reason(&mut boundary, "b"), "accepted");
+}
+
+#[test]
+fn one_change_among_many_wildcards_puts_one_source_in_doubt() {
+    let mut boundary = Boundary::default();
+    for n in 0..300 {
+        boundary.set_source(&format!("team{n}"), request(n, &format!("team{n}-source"), &format!("*-team{n}")));
+    }
+    assert_eq!(boundary.settle().len(), 300);
+    boundary.set_project("team7", holding("team7", true, "team7-source", "*-team7"));
+    assert_eq!(boundary.in_doubt, HashSet::from(["team7".into()]));
+}
+
+const NAMES: [&str; 5] = ["a", "a-restricted", "b", "c", "d"];
+const NAMESPACES: [&str; 4] = ["n-a", "n-b", "m-b", "o"];
+const PATTERNS: [&str; 6] = ["x", "y-*", "n-*", "*-b", "o", "{m,n}-?"];
+
+type Step = (u8, usize, usize, usize, usize);
+
+fn take(boundary: &mut Boundary, &(action, name, created, namespace, pattern): &Step) {
+    let (name, namespace, pattern) = (NAMES[name], NAMESPACES[namespace], PATTERNS[pattern]);
+    match action {
+        0..=3 => boundary.set_source(name, request(created, namespace, pattern)),
+        4 => boundary.set_source(
+            name,
+            request(created, namespace, pattern).map(|mut request| {
+                request.established = created % 2 == 0;
+                request.deleting = created == 1;
+                request
+            }),
+        ),
+        5 => boundary.set_source(name, None),
+        6 => boundary.set_project(name, holding(name, created > 0, namespace, pattern)),
+        7 => boundary.set_project(name, None),
+        8 => boundary.set_writing(name, created % 2 == 0),
+        _ => boundary.set_application(name, (created == 0).then_some(Ownership::Foreign)),
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(300))]
+
+    #[test]
+    fn judging_after_each_change_agrees_with_judging_everything_once(
+        steps in prop::collection::vec((0..10u8, 0..5usize, 0..4usize, 0..4usize, 0..6usize), 1..20),
+    ) {
+        let mut gradual = Boundary::default();
+        for (done, step) in steps.iter().enumerate() {
+            take(&mut gradual, step);
+            gradual.settle();
+            let mut at_once = Boundary::default();
+            steps[..=done].iter().for_each(|step| take(&mut at_once, step));
+            at_once.settle();
+            prop_assert_eq!(&gradual.verdicts, &at_once.verdicts);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The two ways to read a whole collection: as the first events of a watch, and page by page.
+
+use futures::{AsyncBufRead, AsyncBufReadExt};
+use kube::core::params::ListParams;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::object::{Meta, Object};
+use super::page;
+use super::selection::Watch;
+use crate::runtime::client::{Api, Collection, Error, LIST_PATIENCE};
+
+const END_OF_INITIAL_EVENTS: &str = "k8s.io/initial-events-end";
+/// What the buffer for one event shrinks to after a large object.
+const KEPT_BUFFER: usize = 16 << 10;
+
+/// The events of one watch request, one at a time.
+pub struct Events {
+    body: Box<dyn AsyncBufRead + Unpin>,
+    line: String,
+}
+
+pub enum Event<'a> {
+    /// Added or modified.
+    Applied(&'a str),
+    Deleted(&'a str),
+    Bookmark(&'a str),
+}
+
+impl Events {
+    pub fn new(body: impl AsyncBufRead + Unpin + 'static) -> Self {
+        Self { body: Box::new(body), line: String::new() }
+    }
+
+    /// None when the server ends the watch.
+    pub async fn next(&mut self) -> Result<Option<Event<'_>>, Error> {
+        #[derive(Deserialize)]
+        struct Envelope<'a> {
+            r#type: &'a str,
+            #[serde(borrow)]
+            object: &'a RawValue,
+        }
+        self.line.clear();
+        self.line.shrink_to(KEPT_BUFFER);
+        if self.body.read_line(&mut self.line).await? == 0 {
+            return Ok(None);
+        }
+        let envelope: Envelope = serde_json::from_str(&self.line)?;
+        let json = envelope.object.get();
+        Ok(Some(match envelope.r#type {
+            "ERROR" => return Err(Error::of_status(&serde_json::from_str(json)?, None)),
+            "ADDED" | "MODIFIED" => Event::Applied(json),
+            "DELETED" => Event::Deleted(json),
+            _ => Event::Bookmark(json),
+        }))
+    }
+}
+
+pub struct Listing<B> {
+    pub objects: Vec<Object<B>>,
+    pub version: String,
+    /// The watch that brought the objects, if one did. It goes on from `version`.
+    pub events: Option<Events>,
+}
+
+/// Kubernetes 1.30, and any version on an old etcd, refuses a watch with initial events. How it
+/// refuses varies, so every answer that paging could improve on leads to paging.
+pub async fn list<B>(api: &Api, collection: &Collection, watch: &Watch<B>) -> Result<Listing<B>, Error> {
+    match by_watch(api, collection, watch).await {
+        Err(error) if !error.is_outage() && !matches!(error.code(), Some(403 | 404 | 429)) => {
+            tracing::debug!(resource = watch.resource.name(), cause = error.to_string(), "listing in pages");
+        }
+        result => return result,
+    }
+    let mut objects = Vec::new();
+    let mut take = |json: &str| (watch.decode)(json).map(|object| objects.push(object));
+    let version = by_pages(api, collection, watch.list_params(), &mut take).await?;
+    Ok(Listing { objects, version, events: None })
+}
+
+async fn by_watch<B>(api: &Api, collection: &Collection, watch: &Watch<B>) -> Result<Listing<B>, Error> {
+    let mut events = Events::new(api.watch(collection, &watch.watch_params().initial_events(), "").await?);
+    let mut objects = Vec::new();
+    loop {
+        let event = tokio::time::timeout(LIST_PATIENCE, events.next()).await;
+        match event.unwrap_or(Ok(None))? {
+            Some(Event::Applied(json)) => objects.push((watch.decode)(json)?),
+            Some(Event::Bookmark(json)) => {
+                let meta = Meta::keeping(json, END_OF_INITIAL_EVENTS)?;
+                if meta.annotation(END_OF_INITIAL_EVENTS) == Some("true") {
+                    return Ok(Listing { objects, version: meta.resource_version, events: Some(events) });
+                }
+            }
+            Some(Event::Deleted(json)) => {
+                let uid = Meta::bare(json)?.uid;
+                objects.retain(|object| object.meta.uid != uid);
+            }
+            None => return Err(Error::Decode("the watch did not finish its initial events".into())),
+        }
+    }
+}
+
+/// Gives each object's JSON to `take`, and returns the list's version.
+pub async fn by_pages(
+    api: &Api,
+    collection: &Collection,
+    mut params: ListParams,
+    take: &mut dyn FnMut(&str) -> Result<(), Error>,
+) -> Result<String, Error> {
+    loop {
+        let metadata = page::read(api.list(collection, &params).await?, take).await?;
+        params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(metadata.resource_version.unwrap_or_default());
+        }
+    }
+}

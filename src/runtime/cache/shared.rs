@@ -1,0 +1,119 @@
+//! What a cache shares with its watches. Every change to its objects passes here, and reaches the
+//! listeners only if something that we keep of the object differs.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use super::object::{Body, Key, Object};
+use super::selection::Watch;
+use super::store::Store;
+use crate::runtime::client::Api;
+use crate::runtime::wake::Wake;
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Synced,
+    /// The resource is not served.
+    Missing,
+    Loading,
+    Failing,
+}
+
+pub struct Change<'a, B> {
+    pub key: &'a Key,
+    pub old: Option<&'a Object<B>>,
+    pub new: Option<&'a Object<B>>,
+}
+
+impl<'a, B> Change<'a, B> {
+    /// The object before and after, as far as it exists.
+    pub fn both(&self) -> impl Iterator<Item = &'a Object<B>> + use<'a, B> {
+        self.old.into_iter().chain(self.new)
+    }
+
+    /// Whether the object came, went, or had its spec or metadata changed, and not only its status.
+    pub fn is_edit(&self) -> bool {
+        let edited = |(old, new): (&Object<B>, &Object<B>)| {
+            old.meta.generation != new.meta.generation || old.meta.differs_from(&new.meta)
+        };
+        self.old.zip(self.new).is_none_or(edited)
+    }
+}
+
+type Listener<B> = Box<dyn Fn(&Change<B>)>;
+
+pub struct Shared<B> {
+    pub api: Api,
+    pub watch: Watch<B>,
+    pub store: RefCell<Store<B>>,
+    /// One for each scope.
+    pub phases: Vec<Cell<Phase>>,
+    pub phase_changes: Cell<u64>,
+    pub object_changes: Cell<u64>,
+    pub crd_uid: RefCell<String>,
+    pub listeners: RefCell<Vec<Listener<B>>>,
+    /// Set when a phase changes.
+    wake: Wake,
+}
+
+impl<B: Body> Shared<B> {
+    pub fn new(api: &Api, wake: &Wake, watch: Watch<B>) -> Self {
+        Self {
+            api: api.clone(),
+            store: RefCell::new(Store::new(watch.group)),
+            phases: vec![Cell::new(Phase::Loading); watch.scopes.len()],
+            phase_changes: Cell::default(),
+            object_changes: Cell::default(),
+            crd_uid: RefCell::default(),
+            listeners: RefCell::default(),
+            wake: wake.clone(),
+            watch,
+        }
+    }
+
+    pub fn enter(&self, index: usize, phase: Phase) {
+        if self.phases[index].replace(phase) != phase {
+            self.phase_changes.update(|count| count + 1);
+            self.wake.set();
+        }
+    }
+
+    pub fn insert(&self, key: &Key, new: Rc<Object<B>>) {
+        let old = self.store.borrow_mut().insert(key, new.clone());
+        if old.as_ref().is_none_or(|old| self.differ(old, &new)) {
+            self.notify(&Change { key, old: old.as_deref(), new: Some(&new) });
+        }
+    }
+
+    pub fn remove(&self, key: &Key) {
+        let old = self.store.borrow_mut().remove(key);
+        if old.is_some() {
+            self.notify(&Change { key, old: old.as_deref(), new: None });
+        }
+    }
+
+    /// Replaces everything in `scope` with a complete list, whose versions may be lower than those held.
+    pub fn replace(&self, scope: &str, objects: Vec<Object<B>>, revision: u128) {
+        let missing = self.store.borrow().missing_from(scope, &objects);
+        for key in missing {
+            self.remove(&key);
+        }
+        for object in objects {
+            self.insert(&object.meta.key(), object.into());
+        }
+        self.store.borrow_mut().set_cursor(scope, revision);
+    }
+
+    fn differ(&self, old: &Object<B>, new: &Object<B>) -> bool {
+        let new_generation = old.meta.generation != new.meta.generation;
+        (new_generation && !self.watch.noisy) || old.meta.differs_from(&new.meta) || old.body != new.body
+    }
+
+    fn notify(&self, change: &Change<B>) {
+        self.object_changes.update(|count| count + 1);
+        for listener in self.listeners.borrow().iter() {
+            listener(change);
+        }
+    }
+}

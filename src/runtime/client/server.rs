@@ -1,0 +1,182 @@
+//! What all threads know of one API server: its credentials, whether it answers, and whether
+//! connections to it and caches of it can still be trusted.
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use hyper::header::USER_AGENT;
+use kube::{Client, Config};
+use tokio::sync::watch;
+
+use super::credentials::{Credentials, Source};
+use super::error::Error;
+use super::exchange::{self, Request};
+use crate::runtime::metrics::{Family, Gauge};
+use crate::runtime::process::Process;
+
+const CREDENTIALS_POLL: Duration = Duration::from_secs(2);
+const OUTAGE_REMINDER: Duration = Duration::from_secs(60);
+
+pub struct Server {
+    pub plane: &'static str,
+    pub process: Arc<Process>,
+    source: Source,
+    namespace: Option<String>,
+    state: watch::Sender<State>,
+    reachable: Family<1, Gauge>,
+    outage_reported: Mutex<Option<Instant>>,
+}
+
+struct State {
+    config: Config,
+    connection_epoch: u64,
+    cache_epoch: u64,
+}
+
+impl Server {
+    /// Reads the credentials, and follows them from then on. Sends nothing yet.
+    pub async fn new(process: &Arc<Process>, plane: &'static str, source: Source) -> Result<Arc<Self>, String> {
+        let Credentials { config, namespace, digest } = source.load().await?;
+        client(&config, process).map_err(|cause| source.unusable(&cause))?;
+        let help = "1 if the last request to a control plane was served";
+        let server = Arc::new(Self {
+            plane,
+            process: process.clone(),
+            source,
+            namespace,
+            state: watch::Sender::new(State { config, connection_epoch: 0, cache_epoch: 0 }),
+            reachable: process.metrics.get("control_plane_reachable", help),
+            outage_reported: Mutex::default(),
+        });
+        if matches!(server.source, Source::Files { .. }) {
+            tokio::task::spawn_local(follow(Arc::downgrade(&server), digest));
+        }
+        Ok(server)
+    }
+
+    pub fn url(&self) -> String {
+        self.state.borrow().config.cluster_url.to_string().trim_end_matches('/').into()
+    }
+
+    /// Says which credentials have a problem, and which setting names them.
+    pub fn unusable(&self, cause: &str) -> String {
+        self.source.unusable(cause)
+    }
+
+    pub fn named_namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// Our own namespace.
+    pub fn namespace(&self) -> &str {
+        self.named_namespace().unwrap_or("default")
+    }
+
+    /// A client whose connections belong to the calling thread.
+    pub(super) fn client(&self) -> Result<Client, String> {
+        let config = self.state.borrow().config.clone();
+        client(&config, &self.process)
+    }
+
+    /// Connections from an earlier epoch must not be used.
+    pub(super) fn connection_epoch(&self) -> u64 {
+        self.state.borrow().connection_epoch
+    }
+
+    /// What was listed in an earlier epoch must be listed again.
+    pub fn cache_epoch(&self) -> u64 {
+        self.state.borrow().cache_epoch
+    }
+
+    pub(super) fn reconnect(&self) {
+        self.state.send_modify(|state| state.connection_epoch += 1);
+    }
+
+    /// Makes every cache of this server list again, over new connections.
+    pub fn distrust_caches(&self) {
+        self.state.send_modify(State::start_over);
+    }
+
+    /// Completes when the connections that are open now should no longer be trusted.
+    pub fn reconnected(&self) -> impl Future<Output = ()> + use<> {
+        let mut state = self.state.subscribe();
+        async move { drop(state.changed().await) }
+    }
+
+    /// Takes in how a request ended.
+    pub(super) fn note_outage(&self, outage: Option<&Error>) {
+        let plane = self.plane;
+        self.reachable.get_or_create(&[("plane", plane)]).set(outage.is_none().into());
+        let mut reported = self.outage_reported.lock().unwrap_or_else(PoisonError::into_inner);
+        match outage {
+            Some(error) if reported.is_none_or(|at| at.elapsed() > OUTAGE_REMINDER) => {
+                tracing::warn!(plane, server = self.url(), error = error.to_string(), "unreachable; retrying");
+                *reported = Some(Instant::now());
+            }
+            None if reported.take().is_some() => tracing::info!(plane, "reachable again"),
+            _ => {}
+        }
+    }
+
+    async fn rotate(&self, digest: &mut String) -> Result<(), String> {
+        let fresh = self.source.load().await?;
+        if fresh.digest == *digest {
+            return Ok(());
+        }
+        let new = client(&fresh.config, &self.process).map_err(|cause| self.unusable(&cause))?;
+        // An outage proves nothing about the new credentials, so they are tried again after it.
+        if let Err(error) = probe(&new).await
+            && (error.is_outage() || probe(&self.client()?).await.is_ok())
+        {
+            return Err(self.unusable(&error.to_string()));
+        }
+        tracing::info!(plane = self.plane, "credentials reloaded");
+        *digest = fresh.digest;
+        // They may name another server.
+        self.state.send_modify(|state| {
+            state.config = fresh.config;
+            state.start_over();
+        });
+        Ok(())
+    }
+}
+
+impl State {
+    fn start_over(&mut self) {
+        self.connection_epoch += 1;
+        self.cache_epoch += 1;
+    }
+}
+
+fn client(config: &Config, process: &Process) -> Result<Client, String> {
+    let mut config = config.clone();
+    // kube's own retries go on for minutes inside one call, out of sight of the fence.
+    config.default_retry = false;
+    // Each request has one deadline of ours. kube's would set a timer for every write to a socket.
+    config.write_timeout = None;
+    let agent = format!("gitops-operator/{} ({})", env!("CARGO_PKG_VERSION"), process.identity);
+    config.headers.extend(agent.parse().ok().map(|agent| (USER_AGENT, agent)));
+    Client::try_from(config).map_err(|e| e.to_string())
+}
+
+/// kube reloads neither client certificates nor a kubeconfig's CA, so a change means new clients.
+async fn follow(server: Weak<Server>, mut digest: String) {
+    let mut complaint = None;
+    loop {
+        tokio::time::sleep(CREDENTIALS_POLL).await;
+        let Some(server) = server.upgrade() else { return };
+        let problem = server.rotate(&mut digest).await.err();
+        if let Some(cause) = problem.as_ref().filter(|_| problem != complaint) {
+            tracing::warn!(plane = server.plane, cause, "keeping the previous credentials");
+        }
+        complaint = problem;
+    }
+}
+
+/// Every authenticated user may read `/api`, and an anonymous one may not.
+async fn probe(client: &Client) -> Result<(), Error> {
+    let mut request = Request::default();
+    *request.uri_mut() = hyper::Uri::from_static("/api");
+    let reply = tokio::time::timeout(CREDENTIALS_POLL, exchange::text(client, request)).await;
+    reply.map_err(|_| Error::Unreachable("no answer".into()))?.map(drop)
+}
