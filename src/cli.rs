@@ -122,13 +122,14 @@ pub fn with_variables(
     };
     let longs = command.get_arguments().filter_map(Arg::get_long);
     // A laptop under mirrord inherits the pod's variables, and must not inherit its idleness.
-    let mut merged: Vec<_> = longs
+    let mut variables: Vec<_> = longs
         .filter(|long| *long != "debug")
         .filter_map(|long| {
             let value = variable(&long.to_uppercase().replace('-', "_"))?;
             (!value.is_empty()).then(|| format!("--{long}={value}"))
         })
         .collect();
+    let mut given: Vec<String> = Vec::new();
     let mut arguments = arguments.into_iter().peekable();
     while let Some(mut argument) = arguments.next() {
         if flag(&argument).is_some_and(|flag| !flag.is_require_equals_set())
@@ -139,12 +140,22 @@ pub fn with_variables(
         match argument.strip_suffix('=').filter(|name| flag(name).is_some()) {
             Some("--feature-gates") => {}
             Some(name) => {
-                merged.retain(|earlier| earlier.split('=').next() != Some(name));
+                variables.retain(|variable| flag_name(variable) != name);
+                given.retain(|earlier| flag_name(earlier) != name);
             }
-            None => merged.push(argument),
+            None => {
+                // clap would parse the variable's value too, although the flag wins.
+                let name = flag_name(&argument);
+                variables.retain(|variable| name == "--feature-gates" || flag_name(variable) != name);
+                given.push(argument);
+            }
         }
     }
-    merged
+    [variables, given].concat()
+}
+
+fn flag_name(argument: &str) -> &str {
+    argument.split_once('=').map_or(argument, |(name, _)| name)
 }
 
 /// The log format, for reporting that the arguments do not parse.
@@ -211,6 +222,15 @@ mod tests {
     #[case("--log-format=json --log-format=", "", Format::Text)]
     fn the_last_flag_beats_the_variable(#[case] line: &str, #[case] variable: &str, #[case] expected: Format) {
         assert_eq!(parse(line, &[("LOG_FORMAT", variable)]).unwrap().log_format, expected);
+    }
+
+    #[rstest]
+    #[case("--log-level=debug", "LOG_LEVEL")]
+    #[case("--leader-elect", "LEADER_ELECT")]
+    #[case("--kops-namespaces a", "KOPS_NAMESPACES")]
+    fn an_unreadable_variable_matters_only_without_its_flag(#[case] line: &str, #[case] variable: &str) {
+        assert!(parse("", &[(variable, "Not Valid")]).is_err());
+        parse(line, &[(variable, "Not Valid")]).unwrap();
     }
 
     #[test]
