@@ -2,7 +2,7 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-mod access;
+pub mod access;
 mod admission;
 pub mod cli;
 pub mod controllers;

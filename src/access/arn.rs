@@ -3,11 +3,9 @@
 //! The authenticator compares the caller's ARN with ours as whole strings, ignoring case. It turns
 //! a caller's role session into the role, with no path, and normalises nothing of ours.
 
-use super::aws_auth::list::Key;
+use super::aws_auth::entry::PARTITIONS;
+use super::aws_auth::key::Key;
 use crate::reason::{Note, Reason};
-
-const PARTITIONS: [&str; 8] =
-    ["aws", "aws-cn", "aws-us-gov", "aws-iso", "aws-iso-b", "aws-iso-e", "aws-iso-f", "aws-eusc"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Arn {
@@ -15,6 +13,13 @@ pub struct Arn {
     pub text: String,
     pub key: Key,
     pub path_dropped: bool,
+}
+
+impl Arn {
+    /// An IAM user or the root user. A federated user has a session, as a role does.
+    pub fn has_no_session(&self) -> bool {
+        self.key == Key::Users && self.text.split(':').nth(2).is_some_and(|service| service.eq_ignore_ascii_case("iam"))
+    }
 }
 
 /// The ARN, with any warnings about it.

@@ -1,109 +1,128 @@
 //! Finds a principal's entries across both lists: which one is ours, and what the others say.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::aws_auth::list::{Entry, Key, List};
+use super::aws_auth::edit::{NewEntry, spell};
+use super::aws_auth::entry::Entry;
+use super::aws_auth::key::Key;
+use super::aws_auth::list::List;
 use super::aws_auth::map::{Broken, Map};
 use super::mapping::Wanted;
 use super::record::{Claim, Principal};
 use crate::reason::{Note, Reason};
 
+/// An entry, and where it is.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct Located<'a> {
     pub list: &'a List,
     pub index: usize,
+    pub entry: &'a Entry,
 }
 
-impl<'a> Place<'a> {
-    pub fn entry(&self) -> &'a Entry {
-        &self.list.entries[self.index]
+impl Located<'_> {
+    fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self.entry, other.entry)
     }
 
-    fn is(&self, other: &Self) -> bool {
-        (self.list.key, self.index) == (other.list.key, other.index)
+    pub fn is_aliased(&self) -> bool {
+        self.list.items.get(self.index).is_some_and(|item| item.is_aliased)
+    }
+
+    /// The bytes that its text takes.
+    pub fn size(&self) -> usize {
+        self.list.text_of(self.index).len()
+    }
+
+    fn is_in_our_spelling(&self) -> bool {
+        let ours = spell(self.list, NewEntry { arn: &self.entry.arn, grant: &self.entry.grant });
+        self.list.text_of(self.index).lines().eq(ours.lines())
     }
 }
 
 pub struct Lookup<'a> {
     map: &'a Map,
-    places: HashMap<Principal, Vec<Place<'a>>>,
-    sso: Vec<&'a str>,
-    /// Claims cover only entries that are exactly as we wrote them.
-    exact_only: bool,
+    /// Sorted by principal, and then in the order of the text.
+    entries: Vec<Located<'a>>,
+    sso: Vec<&'a Entry>,
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(map: &'a Map, exact_only: bool) -> Self {
-        let count = map.lists.iter().flatten().map(|list| list.entries.len()).sum();
-        let (mut places, mut sso) = (HashMap::<_, Vec<_>>::with_capacity(count), Vec::new());
-        for list in map.lists.iter().flatten() {
-            for (index, entry) in list.entries.iter().enumerate() {
-                places.entry(entry.principal).or_default().push(Place { list, index });
-                sso.extend(entry.sso.as_deref());
-            }
+    pub fn new(map: &'a Map) -> Self {
+        let mut entries = Vec::with_capacity(map.readable().map(|list| list.items.len()).sum());
+        for list in map.readable() {
+            entries.extend(list.entries().map(|(index, entry)| Located { list, index, entry }));
         }
-        Self { map, places, sso, exact_only }
+        entries.sort_by_key(|located| located.entry.principal);
+        let sso = entries.iter().map(|located| located.entry).filter(|entry| entry.is_sso).collect();
+        Self { map, entries, sso }
     }
 
-    fn places(&self, principal: &Principal) -> &[Place<'a>] {
-        self.places.get(principal).map_or(&[], Vec::as_slice)
+    /// The entries of each principal.
+    pub fn by_principal(&self) -> impl Iterator<Item = &[Located<'a>]> {
+        self.entries.chunk_by(|one, other| one.entry.principal == other.entry.principal)
     }
 
-    pub fn broken_mentioning(&self, arn: &str) -> Option<&'a Broken> {
-        self.map.lists.iter().filter_map(|list| list.as_ref().err()).find(|broken| broken.mentions(arn))
+    pub fn entries_of(&self, principal: &Principal) -> &[Located<'a>] {
+        let rest = &self.entries[self.entries.partition_point(|located| located.entry.principal < *principal)..];
+        &rest[..rest.iter().take_while(|located| located.entry.principal == *principal).count()]
     }
 
-    /// The entry that a claim is about: one that says what we wrote, in our spelling if there is a
-    /// choice, or else the principal's only one, which has drifted. Among several that all differ we
-    /// cannot tell, so none is ours.
-    pub fn claimed(&self, principal: &Principal, claim: &Claim, wanted: Option<&Wanted>) -> Option<Place<'a>> {
-        let places = self.places(principal);
-        let as_written = |place: &&Place| match wanted.filter(|wanted| wanted.digest == claim.grant) {
-            Some(wanted) => place.entry().grant == wanted.grant,
-            None => place.entry().grant.digest() == claim.grant,
-        };
-        let respelled = |place: &&Place| places.len() > 1 && !place.list.is_in_our_spelling(place.index);
-        places.iter().filter(as_written).min_by_key(respelled).copied().or_else(|| match places {
-            [only] if !self.exact_only && self.broken_mentioning(&only.entry().arn).is_none() => Some(*only),
+    /// A key that cannot be read, and may have an entry for the principal.
+    pub fn broken_mentioning(&self, principal: &Principal) -> Option<&'a Broken> {
+        self.map.broken().find(|broken| broken.mention_of(principal).is_some())
+    }
+
+    /// The entry that says what a claim says we wrote, in our spelling if there is a choice.
+    pub fn as_claimed(&self, principal: &Principal, claim: &Claim) -> Option<Located<'a>> {
+        let entries = self.entries_of(principal);
+        let is_as_written = |located: &&Located| located.entry.digest == claim.grant;
+        let is_respelled = |located: &&Located| entries.len() > 1 && !located.is_in_our_spelling();
+        entries.iter().filter(is_as_written).min_by_key(is_respelled).copied()
+    }
+
+    /// The principal's entry, if it surely has just one.
+    pub fn only_entry(&self, principal: &Principal) -> Option<Located<'a>> {
+        match self.entries_of(principal) {
+            [only] if self.broken_mentioning(principal).is_none() => Some(*only),
             _ => None,
-        })
+        }
     }
 
     /// The principal's entries apart from `ours`.
-    pub fn foreign(&self, principal: &Principal, ours: Option<Place>) -> Vec<Place<'a>> {
-        self.places(principal).iter().filter(|place| ours.is_none_or(|ours| !ours.is(place))).copied().collect()
+    pub fn foreign(&self, principal: &Principal, ours: Option<Located>) -> Vec<Located<'a>> {
+        let is_foreign = |located: &&Located| ours.is_none_or(|ours| !ours.is(located));
+        self.entries_of(principal).iter().filter(is_foreign).copied().collect()
     }
 
-    /// Compares with the foreign entries that the authenticator may use: the last in `mapRoles`,
-    /// else in `mapUsers` the last of each spelling.
-    pub fn conflict(&self, foreign: &[Place], wanted: &Wanted) -> Option<Note> {
+    /// Says why `wanted` cannot stand beside the principal's `foreign` entries.
+    pub fn conflict(&self, foreign: &[Located], wanted: &Wanted) -> Option<Note> {
         let arn = &wanted.arn.text;
-        let mut spellings = HashSet::new();
-        let differing = match foreign.iter().rfind(|place| place.list.key == Key::Roles) {
-            Some(last) => Some(last).filter(|place| place.entry().grant != wanted.grant),
-            None => foreign
-                .iter()
-                .rev()
-                .find(|place| spellings.insert(&place.entry().arn) && place.entry().grant != wanted.grant),
-        };
-        let found = match differing {
-            Some(place) => {
-                let grant = &place.entry().grant;
-                format!(
-                    "{} already maps {arn} to the user {:?} with the groups {:?}",
-                    place.list.key.name(),
-                    grant.username,
-                    grant.groups
-                )
+        let found = match in_use(foreign).into_iter().find(|located| located.entry.grant != wanted.grant) {
+            Some(Located { list, entry, .. }) => {
+                let key = list.key.name();
+                let username = entry.grant.username();
+                let groups: Vec<_> = entry.grant.groups().collect();
+                format!("{key} already maps {arn} to the user {username:?} with the groups {groups:?}")
             }
-            None if self.sso.iter().any(|pattern| arn.to_lowercase().contains(pattern)) => {
+            None if self.sso.iter().any(|entry| entry.sso_matches(arn)) => {
                 format!("an sso entry in mapRoles also matches {arn}")
             }
             None => return None,
         };
-        Some(Note::new(
-            Reason::ForeignEntryConflict,
-            format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it"),
-        ))
+        let message = format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it");
+        Some(Note::new(Reason::ForeignEntryConflict, message))
     }
+}
+
+/// Of one principal's entries, those that the authenticator may use: the last in `mapRoles`, or
+/// else the last of each spelling in `mapUsers`.
+pub fn in_use<'a>(entries: &[Located<'a>]) -> Vec<Located<'a>> {
+    if entries.len() <= 1 {
+        return entries.to_vec();
+    }
+    if let Some(last) = entries.iter().rfind(|located| located.list.key == Key::Roles) {
+        return vec![*last];
+    }
+    let mut spellings = HashSet::new();
+    entries.iter().rev().filter(|located| spellings.insert(&located.entry.arn)).copied().collect()
 }

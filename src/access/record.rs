@@ -6,6 +6,7 @@
 //! meaning is digested, so the record survives reformatting. It is this terse because all of an
 //! object's annotations must fit in 256 KiB.
 
+use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -15,6 +16,8 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 pub const ANNOTATION: &str = "gitops-runtime.io/owned";
+/// The annotation on a mapping that says what its deletion does.
+pub const ON_DELETE: &str = "gitops-runtime.io/on-delete";
 pub const CHART: &str = "chart";
 /// A token and its separator.
 pub const CLAIM_BYTES: usize = 34;
@@ -34,8 +37,10 @@ impl<const N: usize> Tag<N> {
             context.update(&(part.len() as u64).to_be_bytes());
             context.update(part.as_bytes());
         }
-        let text = BASE64_URL_SAFE_NO_PAD.encode(context.finish());
-        Self(std::array::from_fn(|index| text.as_bytes()[index]))
+        let mut text = [0; 43];
+        // It cannot fail: that is the length of a SHA-256 in base64.
+        let _ = BASE64_URL_SAFE_NO_PAD.encode_slice(context.finish(), &mut text);
+        Self(std::array::from_fn(|index| text[index]))
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -64,6 +69,10 @@ impl Principal {
     pub fn of_arn(arn: &str) -> Self {
         Self::of([arn.to_lowercase().as_str()])
     }
+}
+
+pub fn owner_digest(from_chart: bool, name: &str) -> Digest {
+    Digest::of([if from_chart { CHART } else { "object" }, name])
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,6 +151,19 @@ impl Record {
     }
 }
 
+/// Remembers the last record that was decoded, since most passes find its text unchanged.
+#[derive(Default)]
+pub struct Decoded(RefCell<Option<(String, Rc<Record>)>>);
+
+impl Decoded {
+    pub fn read(&self, text: &str) -> Result<Rc<Record>, Unreadable> {
+        let mut last = self.0.borrow_mut();
+        let known = last.take().filter(|(known, _)| known == text);
+        let decoded = known.map_or_else(|| Record::decode(text).map(|record| (text.into(), record.into())), Ok)?;
+        Ok(last.insert(decoded).1.clone())
+    }
+}
+
 fn decode_token(token: &str, origin: &Rc<str>) -> Option<(Principal, Claim)> {
     let on_delete = match token.get(32..)? {
         "-" => OnDelete::Default,
@@ -155,21 +177,14 @@ fn decode_token(token: &str, origin: &Rc<str>) -> Option<(Principal, Claim)> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::mapping::Grant;
-    use super::super::plan::owner_digest;
     use super::*;
 
     /// Every later release must read this text as this record.
     #[test]
     fn format_1_is_fixed() {
         let text = r#"{"v":1,"claims":{"chart":"xQziJtj9HGBDDDkXeM7EnGH063mDTdt8k"}}"#;
-        let grant = Grant { username: "dev".into(), groups: vec!["b".into(), "a".into()] };
-        let claim = Claim {
-            origin: CHART.into(),
-            owner: owner_digest(false, "dev"),
-            grant: grant.digest(),
-            on_delete: OnDelete::Keep,
-        };
+        let grant = Digest::of(["dev", "a", "b"]);
+        let claim = Claim { origin: CHART.into(), owner: owner_digest(false, "dev"), grant, on_delete: OnDelete::Keep };
         let record = Record([(Principal::of_arn("arn:aws:iam::111122223333:role/Dev"), claim)].into());
         assert_eq!(record.encode().unwrap(), text);
         assert_eq!(Record::decode(text), Ok(record));

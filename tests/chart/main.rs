@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aws_auth;
 mod comment;
 mod dockerfile;
 mod generated;

@@ -179,10 +179,10 @@ fn an_unparsable_key_a_failed_read_and_a_newer_record_cause_no_write() {
     assert!(cluster.writes_of(&operator).is_empty());
 
     proxy.heal();
-    assert_has(
-        message(&cluster.reaches(&dev, "False AwsAuthUnparsable")),
-        "mapRoles in kube-system/aws-auth cannot be parsed, at line 6",
-    );
+    for said in [message(&cluster.reaches(&dev, "False AwsAuthUnparsable")), cluster.warning("AwsAuthUnparsable")] {
+        assert_has(&said, "mapRoles in kube-system/aws-auth cannot be parsed, at line 6");
+        assert_has(&said, "nobody in mapRoles can log in");
+    }
     cluster.reaches(&user, "True Mapped");
     assert_eq!(cluster.map_roles(), broken);
     assert_has(text(&cluster.get(AWS_AUTH)["data"]["mapUsers"]), "user/ops/user");
@@ -230,8 +230,8 @@ fn a_rival_that_restores_an_older_copy_is_a_fight_too() {
 }
 
 #[test]
-fn an_entry_that_a_policy_refuses_delays_no_update_and_no_revocation() {
-    let (cluster, _operator) = start();
+fn an_entry_that_a_policy_refuses_delays_no_other_change() {
+    let (cluster, operator) = start();
     let [leaver, mover] = ["leaver", "mover"].map(|name| mapped(&cluster, mapping(name)));
     let policy = |kind, spec| {
         cluster.create(object("admissionregistration.k8s.io/v1", kind, "", "no-bad", json!({"spec": spec})))
@@ -245,6 +245,16 @@ fn an_entry_that_a_policy_refuses_delays_no_update_and_no_revocation() {
     until("the policy", || !cluster.request("PATCH", &format!("{AWS_AUTH}?dryRun=All"), &trial).is_ok());
     let bad = cluster.create(mapping("bad"));
     cluster.reaches(&bad, "False RequestRefused");
+    // Frozen, so that the good and the bad arrive together.
+    operator.signal("STOP");
+    let batch = ["good-1", "bad-1", "good-2", "good-3", "bad-2"].map(|name| cluster.create(mapping(name)));
+    operator.signal("CONT");
+    for new in &batch {
+        let is_good = text(&new["metadata"]["name"]).starts_with("good");
+        cluster.reaches(new, if is_good { "True Mapped" } else { "False RequestRefused" });
+    }
+    assert_eq!(cluster.map_roles().matches("role/good-").count(), 3);
+    batch.iter().for_each(|new| cluster.delete(new));
     cluster.patch(&leaver, json!({"spec": {"groups": ["demoted"]}}));
     until("the update", || cluster.map_roles().contains("demoted"));
     // An update that is refused in turn holds back no revocation either.
@@ -339,6 +349,65 @@ fn deleting_or_recreating_the_crd_revokes_nothing(#[values(false, true)] during_
 }
 
 #[test]
+fn a_duplicate_that_is_restored_before_the_owner_gains_nothing() {
+    let (cluster, _operator) = start();
+    let duplicate = with_spec(mapping("duplicate"), json!({"arn": role("owner"), "groups": ["system:masters"]}));
+    mapped(&cluster, mapping("owner"));
+    cluster.reaches(&cluster.create(duplicate.clone()), "False DuplicateMapping");
+    let before = cluster.map_roles();
+    cluster.delete_crd(MAPPING_CRD)();
+
+    let duplicate = cluster.create(duplicate);
+    assert_has(message(&cluster.reaches(&duplicate, "False Orphaned")), "restore that mapping");
+    assert_eq!(cluster.map_roles(), before);
+    mapped(&cluster, mapping("owner"));
+    cluster.reaches(&duplicate, "False DuplicateMapping");
+    assert_eq!(cluster.map_roles(), before);
+}
+
+#[test]
+fn a_revocation_passes_an_entry_at_a_lower_indent_and_says_when_it_has_to_wait() {
+    let cluster = with_map(json!({"mapRoles": "  - rolearn: foreign\n"}));
+    let _operator = cluster.operate(only(&[GATE]));
+    let [first, second] = ["first", "second"].map(|name| mapped(&cluster, mapping(name)));
+    append(&cluster, "dead");
+    assert_has(cluster.warning("IgnoredText"), "ends before line 8");
+    cluster.delete(&first);
+    until("the revocation", || !has_role(&cluster.map_roles(), "first"));
+
+    let readable = cluster.map_roles();
+    set_roles(&cluster, &format!("\t\n{readable}"));
+    cluster.reaches(&second, "False AwsAuthUnparsable");
+    cluster.delete(&second);
+    let waiting = format!("the entry for {} cannot be revoked yet", role("second"));
+    until("a Warning", || cluster.events("AwsAuthUnparsable").iter().any(|it| text(&it["message"]).contains(&waiting)));
+    set_roles(&cluster, &readable);
+    becomes(|| cluster.map_roles(), format!("  - rolearn: foreign\n- rolearn: {} # theirs\n", role("dead")));
+}
+
+#[test]
+fn a_failing_write_is_not_searched_for_a_culprit_but_the_revocation_gets_its_own_try() {
+    let cluster = with_map(json!({"mapRoles": NODE_ENTRY}));
+    let proxy = Proxy::to(&cluster);
+    let operator = cluster.install(only(&[GATE])).launch().through(&proxy).start();
+    let leaver = mapped(&cluster, mapping("leaver"));
+    operator.stop();
+    cluster.delete(&leaver);
+    let newcomers = ["a", "b", "c"].map(|name| cluster.create(mapping(name)));
+    let mut writes = 0;
+    proxy.set(move |line| {
+        let is_write = line.starts_with(&format!("PUT {AWS_AUTH}"));
+        writes += usize::from(is_write);
+        if is_write && writes != 2 { Fault::Status(500) } else { Fault::Pass }
+    });
+    let _operator = cluster.launch().through(&proxy).start();
+    newcomers.iter().for_each(|new| drop(cluster.reaches(new, "False RequestFailed")));
+    assert_eq!(cluster.map_roles(), NODE_ENTRY);
+    proxy.heal();
+    newcomers.iter().for_each(|new| drop(cluster.reaches(new, "True Mapped")));
+}
+
+#[test]
 fn the_charts_mappings_need_no_crd_win_over_objects_and_are_revoked_with_their_value() {
     let cluster = Cluster::start();
     let declared =
@@ -399,7 +468,8 @@ fn a_cold_start_writes_the_map_once_and_one_change_rewrites_no_other_status() {
     let operator = cluster.launch().through(&proxy).start();
     operator.metric_becomes("objects_not_ready{controller=\"IdentityMappings\"}", 0.0);
     mapped(&cluster, mapping("one-more"));
-    becomes(|| cluster.writes_of(&operator).len(), 603);
+    // Two writes of the map, 601 statuses, and 21 Events for the first write and one for the second.
+    becomes(|| cluster.writes_of(&operator).len(), 625);
     assert!(pages.load(SeqCst) > 2);
     assert_eq!(cluster.map_roles().matches("rolearn").count(), 601);
 }

@@ -5,6 +5,7 @@ mod support;
 
 mod admission;
 mod argo_cd;
+mod audit;
 mod compliance;
 mod gates;
 mod git_sources;

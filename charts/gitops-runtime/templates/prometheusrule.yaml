@@ -34,5 +34,12 @@ spec:
           labels:
             severity: critical
           annotations:
-            summary: A key of kube-system/aws-auth cannot be parsed or edited. See the Events on it.
+            summary: A key of kube-system/aws-auth cannot be parsed. See the Events on it.
+        - alert: GitopsRuntimeNewForeignAdmin
+          {{- $admins := printf `max(gitops_runtime_identities{%s, owner="foreign", admin="true"})` $ours }}
+          expr: {{ $admins }} > min_over_time({{ $admins }}[1h:1m])
+          labels:
+            severity: warning
+          annotations:
+            summary: In the last hour, somebody gained system:masters through an aws-auth entry that no mapping asks for. See the ForeignAdmin Event on kube-system/aws-auth.
 {{- end }}

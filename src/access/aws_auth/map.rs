@@ -1,81 +1,146 @@
 //! aws-auth as a whole: both lists, and the room that is left.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::rc::Rc;
 
-use super::list::{Key, List};
+use super::key::Key;
+use super::list::{List, Unparsable};
+use crate::access::record::Principal;
 use crate::reason::{Note, Reason};
 
 pub const NAMESPACE: &str = "kube-system";
 pub const NAME: &str = "aws-auth";
+pub const ACCOUNTS: &str = "mapAccounts";
 /// Kubernetes' limits, less a little for the keys and brackets that a write may add.
 const MOST_DATA: usize = (1 << 20) - 512;
 const MOST_ANNOTATIONS: usize = (256 << 10) - 512;
 
-/// A list that must not be edited.
-#[derive(Clone, Debug)]
+/// A key that could not be read, and so must not be edited.
+#[derive(Debug)]
 pub struct Broken {
     pub note: Note,
-    lower_text: Rc<str>,
+    /// Nobody in it can log in. Otherwise it is only beyond our limits.
+    pub is_lost: bool,
+    text: String,
+    arns: OnceCell<HashMap<Principal, Range<usize>>>,
 }
 
 impl Broken {
-    pub fn new(note: Note, text: &str) -> Self {
-        Self { note, lower_text: text.to_lowercase().into() }
+    fn new(key: Key, text: &str, unparsable: Unparsable) -> Self {
+        let Unparsable { line, cause, loses_the_key } = unparsable;
+        let key = key.name();
+        let consequence = if loses_the_key {
+            format!("The authenticator drops the whole key, so nobody in {key} can log in until it is mended by hand")
+        } else {
+            "That is the operator's limit, so its entries may still work, but none is added or revoked until it is simplified by hand".into()
+        };
+        let message = format!("{key} in {NAMESPACE}/{NAME} cannot be parsed, at line {line}: {cause}. {consequence}");
+        let note = Note::new(Reason::AwsAuthUnparsable, message);
+        Self { note, is_lost: loses_the_key, text: text.into(), arns: OnceCell::new() }
     }
 
-    /// Whether the list may turn out to have an entry for `arn`, once it is mended.
-    pub fn mentions(&self, arn: &str) -> bool {
-        self.lower_text.contains(&arn.to_lowercase())
+    /// The principal's ARN, if the text mentions it, and so may have an entry for it once it is mended.
+    pub fn mention_of(&self, principal: &Principal) -> Option<&str> {
+        self.text.get(self.arns.get_or_init(|| arns_in(&self.text)).get(principal)?.clone())
     }
 }
+
+/// Everything that looks like an ARN, whatever stands around it.
+fn arns_in(text: &str) -> HashMap<Principal, Range<usize>> {
+    const SHORTEST_ARN: usize = "arn:aws:iam::111122223333:root".len();
+    let mut arns = HashMap::new();
+    let mut start = 0;
+    for rest in text.to_ascii_lowercase().split("arn:") {
+        let word = rest.split(|c: char| !c.is_ascii_graphic() || "\"'[]{}".contains(c)).next().unwrap_or_default();
+        // A comma may be part of a name, or end it.
+        for word in [word.trim_end_matches(','), word.split(',').next().unwrap_or_default()] {
+            if start > 0 && "arn:".len() + word.len() >= SHORTEST_ARN {
+                let arn = format!("arn:{}", word.replace('\\', ""));
+                arns.insert(Principal::of_arn(&arn), start - "arn:".len()..start + word.len());
+            }
+        }
+        start += rest.len() + "arn:".len();
+    }
+    arns
+}
+
+/// One key, as it was read.
+pub type Reading = Result<Rc<List>, Rc<Broken>>;
 
 #[derive(Clone, Debug)]
 pub struct Map {
     /// Indexed by [`Key`].
-    pub lists: [Result<Rc<List>, Broken>; 2],
+    pub lists: [Reading; 2],
+    /// The text of `mapAccounts`, which we never write.
+    pub accounts: Rc<str>,
     /// The bytes that the lists may still grow by.
     pub data_room: usize,
     /// The bytes that the record may take.
     pub record_room: usize,
 }
 
-/// Remembers the last lists that were parsed, since most passes find the text unchanged.
+impl Map {
+    pub fn list(&self, key: Key) -> &Reading {
+        &self.lists[key as usize]
+    }
+
+    pub fn readable(&self) -> impl Iterator<Item = &List> {
+        self.lists.iter().flatten().map(Rc::as_ref)
+    }
+
+    pub fn broken(&self) -> impl Iterator<Item = &Broken> {
+        self.lists.iter().filter_map(|list| list.as_ref().err()).map(Rc::as_ref)
+    }
+
+    /// The map with `lists` in place of its own. Its room is not worked out again.
+    pub fn with(&self, lists: &[Rc<List>]) -> Self {
+        let mut map = self.clone();
+        for list in lists {
+            map.lists[list.key as usize] = Ok(list.clone());
+        }
+        map
+    }
+}
+
+/// Remembers the last texts that were parsed, since most passes find them unchanged.
 #[derive(Default)]
-pub struct Parsed(RefCell<[Option<Rc<List>>; 2]>);
+pub struct Parsed {
+    read: RefCell<[Option<Reading>; 2]>,
+    /// What we last tried to write, which the next read finds unless it was refused.
+    sent: RefCell<[Option<Reading>; 2]>,
+}
 
 impl Parsed {
     pub fn remember(&self, list: &Rc<List>) {
-        self.0.borrow_mut()[list.key as usize] = Some(list.clone());
+        self.sent.borrow_mut()[list.key as usize] = Some(Ok(list.clone()));
     }
 
     /// `binary` and `annotations` are the bytes that binary data and others' annotations take.
     pub fn read(&self, data: &BTreeMap<String, String>, binary: usize, annotations: usize) -> Map {
-        let lists = Key::BOTH.map(|key| self.list(key, data.get(key.name()).map_or("", |text| text)));
-        let growth = lists.iter().flatten().map(|list| list.size() - list.text.len());
-        let data = data.iter().map(|(key, text)| key.len() + text.len()).chain([binary]).chain(growth).sum();
+        let text_of = |name| data.get(name).map_or("", String::as_str);
+        let data_bytes: usize = data.iter().map(|(key, text)| key.len() + text.len()).sum();
         Map {
-            lists,
-            data_room: MOST_DATA.saturating_sub(data),
+            lists: Key::BOTH.map(|key| self.list(key, text_of(key.name()))),
+            accounts: text_of(ACCOUNTS).into(),
+            data_room: MOST_DATA.saturating_sub(data_bytes + binary),
             record_room: MOST_ANNOTATIONS.saturating_sub(annotations),
         }
     }
 
-    fn list(&self, key: Key, text: &str) -> Result<Rc<List>, Broken> {
-        if let Some(list) = self.0.borrow()[key as usize].as_ref().filter(|list| list.text == text) {
-            return Ok(list.clone());
-        }
-        let list = List::parse(key, text.into()).map(Rc::new).map_err(|mistake| {
-            let message = format!(
-                "{} in {NAMESPACE}/{NAME} cannot be parsed, at line {}: {}. Its entries may not work until it is mended by hand",
-                key.name(),
-                mistake.line,
-                mistake.cause
-            );
-            Broken::new(Note::new(Reason::AwsAuthUnparsable, message), text)
-        })?;
-        self.remember(&list);
-        Ok(list)
+    fn list(&self, key: Key, text: &str) -> Reading {
+        let has_the_text = |reading: &Reading| match reading {
+            Ok(list) => list.text == text,
+            Err(broken) => broken.text == text,
+        };
+        let read = &mut self.read.borrow_mut()[key as usize];
+        let sent = &mut self.sent.borrow_mut()[key as usize];
+        let known = read.take().filter(has_the_text).or_else(|| sent.take().filter(has_the_text));
+        let reading = known.unwrap_or_else(|| match List::parse(key, text) {
+            Ok(list) => Ok(list.into()),
+            Err(unparsable) => Err(Broken::new(key, text, unparsable).into()),
+        });
+        read.insert(reading).clone()
     }
 }

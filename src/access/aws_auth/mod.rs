@@ -1,5 +1,11 @@
 //! The text of the aws-auth ConfigMap: read as the authenticator does, edit, and prove the edit.
 
+pub mod edit;
+pub mod entry;
+pub mod key;
 pub mod list;
 pub mod map;
+mod splice;
+#[cfg(test)]
+mod tests;
 mod yaml;

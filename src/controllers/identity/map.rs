@@ -25,13 +25,6 @@ pub struct ConfigMap {
 }
 
 impl ConfigMap {
-    /// The field manager that wrote last, other than us.
-    pub fn rival(&self) -> Option<&str> {
-        let managers = self.metadata["managedFields"].as_array().into_iter().flatten();
-        let last = managers.filter(|m| m["manager"] != FIELD_MANAGER).max_by_key(|m| m["time"].as_str());
-        last.and_then(|m| m["manager"].as_str())
-    }
-
     /// The object with new lists and a new record, still at the version that was read.
     pub fn with(&self, lists: &[Rc<List>], record: &Record) -> Value {
         let mut object = json!({"metadata": self.metadata, "data": self.data});
@@ -48,6 +41,23 @@ impl ConfigMap {
         }
         object
     }
+}
+
+/// The field manager that wrote last, other than us.
+pub fn rival(found: Option<&Object<ConfigMap>>) -> &str {
+    latest_manager(found, |entry| entry["manager"] != FIELD_MANAGER)
+}
+
+/// The field manager that last wrote a key of the data. A key that is gone has none.
+pub fn writer_of<'a>(found: Option<&'a Object<ConfigMap>>, key: &str) -> &'a str {
+    let field = format!("f:{key}");
+    latest_manager(found, |entry| entry["fieldsV1"]["f:data"].get(&field).is_some())
+}
+
+fn latest_manager(found: Option<&Object<ConfigMap>>, counts: impl Fn(&Value) -> bool) -> &str {
+    let entries = found.and_then(|map| map.body.metadata["managedFields"].as_array()).into_iter().flatten();
+    let latest = entries.filter(|entry| counts(entry)).max_by_key(|entry| entry["time"].as_str());
+    latest.and_then(|entry| entry["manager"].as_str()).unwrap_or("unknown")
 }
 
 pub fn read(parsed: &Parsed, found: Option<&Object<ConfigMap>>) -> Map {

@@ -1,5 +1,8 @@
 //! Keeps one entry in `kube-system/aws-auth` for each IAMIdentityMapping, beside everyone else's.
+//!
+//! This folder only watches, reads and writes. `access` decides, and words what there is to say.
 
+mod announce;
 mod api;
 mod flags;
 mod map;
@@ -7,36 +10,33 @@ mod report;
 mod statuses;
 mod view;
 
-use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
+use announce::{Announcer, Gauges};
 pub use api::{IAMIdentityMapping, MAPPING};
 pub use flags::Flags;
 use map::ConfigMap;
 use statuses::Statuses;
-use view::StoredMapping;
 pub use view::View;
+use view::{Observed, StoredMapping};
 
-use crate::access::aws_auth::list::Key;
-use crate::access::aws_auth::map::{NAME, NAMESPACE};
-use crate::access::contest::Contest;
-use crate::access::plan::{self, Hold, Input, Mapping, Parting, Plan, owner_digest};
-use crate::access::record::{ANNOTATION, Digest, OnDelete, Record, Unreadable};
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::{self, Loads, Meta, Object, Phase, crd, worst};
-use crate::runtime::client::{Error, Resource};
-use crate::runtime::metrics::{Family, Gauge};
+use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
+use crate::access::input::{Deleted, Input};
+use crate::access::memory::Memory;
+use crate::access::plan::{Plan, plan};
+use crate::access::warnings;
+use crate::runtime::cache::{self, Loads, Object, Phase, crd, worst};
+use crate::runtime::client::{Error, Retry};
 use crate::runtime::reconcile::{Context, Job, Outcome, Reconciler, Verdict};
 
 /// The job that plans and writes the map. Every other job writes one mapping's status.
 const MAP_JOB: &str = "aws-auth";
-const MOST_NOTES: usize = 100;
 
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
@@ -56,19 +56,15 @@ struct Identity<'a> {
     context: &'a Context,
     view: &'a View,
     statuses: Rc<Statuses>,
-    /// The record as it last stood, in case the annotation is stripped.
-    remembered: RefCell<Rc<Record>>,
-    /// What deleted mappings last said about their entries. The record may not have caught up.
-    pending_on_delete: Rc<RefCell<HashMap<Digest, OnDelete>>>,
-    contest: RefCell<Contest>,
-    unparsable: Family<1, Gauge>,
+    memory: Rc<RefCell<Memory>>,
+    gauges: Gauges,
 }
 
-/// A follower's last view would contradict the leader's.
-impl Drop for Identity<'_> {
-    fn drop(&mut self) {
-        self.unparsable.clear();
-    }
+/// How one plan ended.
+struct Attempt {
+    /// The server answered its write with an error.
+    rejection: Option<Error>,
+    next: ControlFlow<()>,
 }
 
 impl<'a> Identity<'a> {
@@ -77,10 +73,8 @@ impl<'a> Identity<'a> {
             context,
             view,
             statuses: Rc::new(Statuses::new(context.queue())),
-            remembered: RefCell::default(),
-            pending_on_delete: Rc::default(),
-            contest: RefCell::default(),
-            unparsable: context.metrics().get("aws_auth_unparsable", "1 while a key of aws-auth cannot be parsed"),
+            memory: Rc::default(),
+            gauges: Gauges::new(context.metrics()),
         }
     }
 
@@ -110,13 +104,12 @@ impl<'a> Identity<'a> {
         let on_map_change = plan_again.clone();
         self.view.maps.on_change(move |_| on_map_change());
         let statuses = self.statuses.clone();
-        let pending_on_delete = self.pending_on_delete.clone();
+        let memory = self.memory.clone();
         self.view.mappings.on_change(move |change| {
             let leaving = change.both().last().filter(|last| change.new.is_none() || last.meta.is_deleting());
-            if let Some(Object { meta, .. }) = leaving
-                && let Ok(on_delete) = view::on_delete(meta)
-            {
-                pending_on_delete.borrow_mut().insert(owner_digest(false, &meta.name), on_delete);
+            if let Some(Object { meta, .. }) = leaving {
+                let deleted = Deleted { name: meta.name.clone(), on_delete: view::on_delete(meta).ok() };
+                memory.borrow_mut().note_deleted(deleted);
             }
             if change.is_edit() || !statuses.expects(change) {
                 plan_again();
@@ -124,192 +117,127 @@ impl<'a> Identity<'a> {
         });
     }
 
+    /// Plans and writes, and after a rejected write does so again with a part of the changes.
     async fn reconcile_map(&self, job: &Job<'_>) -> Result<(), Error> {
-        let Self { context, view, .. } = self;
-        let phase = worst(&view.caches());
-        let stored_mappings = view.mappings.all();
-        let objects = view::living(&stored_mappings);
-        let crd = view.mappings.crd_uid();
-        let found = view.maps.get(NAMESPACE, NAME);
-        let found = found.as_deref();
-        let mappings = view.all_mappings(&objects);
-        let about = found.map_or_else(
-            || Meta { namespace: NAMESPACE.into(), name: NAME.into(), ..Meta::default() },
-            |map| map.meta.clone(),
-        );
-
-        let on_deletes = self.pending_on_delete.borrow().clone();
-        let stored = match about.annotation(ANNOTATION).map(Record::decode) {
-            Some(Err(Unreadable::Newer(version))) => {
-                self.stand_back(job, &objects, &about, version);
-                return Ok(());
+        self.memory.borrow_mut().begin_pass(Instant::now());
+        let mut rejection = None;
+        loop {
+            let attempt = self.attempt(job).await?;
+            rejection = attempt.rejection.or(rejection);
+            if attempt.next.is_break() {
+                break;
             }
-            decoded => decoded.and_then(Result::ok),
-        };
-        let record = self.working_record(stored.as_ref(), &objects, &crd, &on_deletes);
-        let owners: HashSet<_> = mappings.iter().map(|mapping| mapping.owner).collect();
-        let any_deleted = record.0.values().any(|claim| *claim.origin == crd && !owners.contains(&claim.owner));
-        let crd_is_live = any_deleted
-            && phase == Phase::Synced
-            && crd::live_uid(&context.api, &MAPPING).await?.as_ref() == Some(&crd);
-        let paused = self.contest.borrow().paused_until(Instant::now());
-        let remembered = self.remembered.borrow().clone();
-        let input = Input {
-            mappings: &mappings,
-            record: &record,
-            rebuilt: stored.is_none(),
-            crd: crd.into(),
-            crd_is_live,
-            adopt: view.flags.identity_adopt_existing,
-            repair: paused.is_none(),
-            written: &remembered,
-            refused: None,
-        };
-        let map = map::read(&view.parsed, found);
-        let mut plan = plan::plan(&input, &map);
-        let mut written = self.carry_out(job, &plan, &input, stored.as_ref(), found, &about).await;
-        let mut is_recorded = written.is_ok();
-        // A policy that refuses one new entry must not keep anyone's access alive.
-        if let Some(refusal) = written.as_ref().err().and_then(Error::refusal) {
-            for hold in [Hold::NewEntries, Hold::AllButRevocations] {
-                let input = Input { refused: Some((hold, &refusal)), ..input.clone() };
-                plan = plan::plan(&input, &map);
-                let partly = self.carry_out(job, &plan, &input, stored.as_ref(), found, &about).await;
-                if partly.as_ref().err().and_then(Error::refusal).is_none() {
-                    is_recorded = partly.is_ok();
-                    written = partly.and(written);
-                    break;
-                }
-            }
-            job.raise(&Resource::CONFIG_MAP, &about, &refusal);
         }
-        if is_recorded {
-            // Deletions that arrived during the write are for the next plan.
-            self.pending_on_delete.borrow_mut().retain(|owner, latest| on_deletes.get(owner) != Some(latest));
+        if let Some(due) = self.memory.borrow().next_due(Instant::now()) {
+            job.again_at(due);
         }
-        if written.as_ref().is_err_and(|error| error.refusal().is_none()) {
-            return written;
-        }
-        if let Some(until) = paused {
-            job.again_at(until);
-            let rival = &self.contest.borrow().rival;
-            let message = format!(
-                "our entries were reverted five times in a minute, last by the field manager {rival:?}; repairs are slowed until it stops"
-            );
-            job.raise(&Resource::CONFIG_MAP, &about, &Note::new(Reason::Contested, message));
-        }
-        self.announce(job, &plan, &mappings, &about);
-        let fates = objects.iter().copied().zip(&plan.fates[mappings.len() - objects.len()..]);
-        let dry_run = view.flags.identity_dry_run;
-        let reports = fates.map(|(object, fate)| (object, report::report(object, fate, &plan, dry_run)));
-        self.statuses.replace(&view.mappings, reports);
-        written
+        rejection.map_or(Ok(()), Err)
     }
 
-    fn working_record<'r>(
-        &self,
-        stored: Option<&'r Record>,
-        objects: &[&StoredMapping],
-        crd: &str,
-        on_deletes: &HashMap<Digest, OnDelete>,
-    ) -> Cow<'r, Record> {
-        let rebuild = || {
-            let mut record = view::claims_in_status(objects, crd);
-            record.0.extend(self.remembered.borrow().0.clone());
-            Cow::Owned(record)
-        };
-        let mut record = stored.map_or_else(rebuild, Cow::Borrowed);
-        if !on_deletes.is_empty() {
-            for claim in record.to_mut().0.values_mut() {
-                claim.on_delete = on_deletes.get(&claim.owner).copied().unwrap_or(claim.on_delete);
-            }
+    async fn attempt(&self, job: &Job<'_>) -> Result<Attempt, Error> {
+        let observed = self.view.observe();
+        let objects = observed.living();
+        let announcer = Announcer::new(job, observed.found.as_deref());
+        self.audit_others(&announcer, &observed);
+        if let Some(version) = observed.newer_record {
+            self.stand_back(&announcer, &objects, version);
+            return Ok(Attempt { rejection: None, next: ControlFlow::Break(()) });
         }
-        record
+        let mappings = self.view.all_mappings(&objects);
+        let mut input = self.view.input(&observed, &objects, &mappings, &mut self.memory.borrow_mut());
+        input.crd_is_live = input.misses_an_owner() && self.crd_is_live(&input.crd).await?;
+        let plan = plan(&input, &observed.map);
+
+        let attempt = self.carry_out(&announcer, &plan, &input, &observed).await?;
+        if attempt.next.is_break() {
+            let is_in_force = attempt.rejection.is_none() && !self.view.flags.identity_dry_run;
+            let map = observed.map.with(if is_in_force { &plan.lists } else { &[] });
+            self.gauges.set(&map, if is_in_force { &plan.record } else { &input.ownership.record });
+            self.announce(&announcer, &plan, &map);
+            self.queue_statuses(&plan, &objects);
+        }
+        Ok(attempt)
+    }
+
+    async fn crd_is_live(&self, uid: &str) -> Result<bool, Error> {
+        let is_synced = worst(&self.view.caches()) == Phase::Synced;
+        Ok(is_synced && crd::live_uid(&self.context.api, &MAPPING).await?.as_deref() == Some(uid))
+    }
+
+    fn audit_others(&self, announcer: &Announcer, observed: &Observed) {
+        let mut memory = self.memory.borrow_mut();
+        if let Some(report) = memory.confirm(&observed.map, &observed.record.clone().unwrap_or_default()) {
+            announcer.our_write(&report);
+        }
+        memory.foreign_changes(&observed.map).iter().for_each(|change| announcer.foreign_change(change));
+    }
+
+    /// Fails if the write got no answer, or was made from an old version.
+    async fn carry_out(
+        &self,
+        announcer: &Announcer<'_>,
+        plan: &Plan<'_>,
+        input: &Input<'_>,
+        observed: &Observed,
+    ) -> Result<Attempt, Error> {
+        if self.view.flags.identity_dry_run {
+            self.memory.borrow_mut().previewed(input);
+            return Ok(Attempt { rejection: None, next: ControlFlow::Break(()) });
+        }
+        let found = observed.found.as_deref();
+        let written = if plan.needs_write(input) { self.write(found, plan).await } else { Ok(()) };
+        let now = Instant::now();
+        let mut memory = self.memory.borrow_mut();
+        let Err(error) = written else {
+            announcer.our_write(&memory.carried_out(plan, input, map::rival(found), now));
+            return Ok(Attempt { rejection: None, next: memory.after_success(now) });
+        };
+        if matches!(error.retry(), Retry::Soon | Retry::Gently) {
+            memory.unanswered(plan, input);
+        }
+        let Some(note) = error.refusal() else { return Err(error) };
+        announcer.raise(&note);
+        let next = match error.retry() {
+            Retry::Later => memory.after_refusal(plan, &note, now),
+            _ => memory.after_failure(plan, &note),
+        };
+        Ok(Attempt { rejection: Some(error), next })
     }
 
     /// The lists and the record go in one request, so they never disagree.
-    async fn write(&self, found: Option<&Object<ConfigMap>>, plan: &Plan) -> Result<(), Error> {
-        plan.lists.iter().for_each(|list| self.view.parsed.remember(list));
-        let (maps, Plan { lists, record, .. }) = (&self.view.maps, plan);
+    async fn write(&self, found: Option<&Object<ConfigMap>>, plan: &Plan<'_>) -> Result<(), Error> {
+        let Plan { lists, record, .. } = plan;
+        let maps = &self.view.maps;
+        lists.iter().for_each(|list| self.view.parsed.remember(list));
         match found {
             Some(map) => maps.replace(&map.meta, &map.body.with(lists, record)).await?,
             None if lists.is_empty() => return Ok(()),
             None => maps.create_by_name(NAMESPACE, NAME, ConfigMap::default().with(lists, record)).await?,
         };
-        tracing::info!(owned = plan.record.0.len(), "wrote aws-auth");
+        tracing::info!(owned = record.0.len(), "wrote aws-auth");
         Ok(())
     }
 
-    /// Writes the plan if it changes anything. `stored` is the record that aws-auth holds.
-    async fn carry_out(
-        &self,
-        job: &Job<'_>,
-        plan: &Plan,
-        input: &Input<'_>,
-        stored: Option<&Record>,
-        found: Option<&Object<ConfigMap>>,
-        about: &Meta,
-    ) -> Result<(), Error> {
-        if self.view.flags.identity_dry_run {
-            return Ok(());
-        }
-        let restores_record = stored.is_none() && !input.record.0.is_empty() && !plan.record.0.is_empty();
-        let writes_record = match stored {
-            Some(stored) => plan.record != *stored,
-            None => !plan.record.0.is_empty() && (input.repair || plan.record != *input.record),
-        };
-        if !plan.lists.is_empty() || writes_record {
-            self.write(found, plan).await?;
-            if plan.repairs || restores_record {
-                self.contest
-                    .borrow_mut()
-                    .repaired(Instant::now(), found.and_then(|map| map.body.rival()).unwrap_or("unknown"));
-            }
-        }
-        let held =
-            plan.contested.iter().filter_map(|principal| Some((*principal, input.written.0.get(principal)?.clone())));
-        self.remembered.replace(Record(plan.record.0.clone().into_iter().chain(held).collect()).into());
-        for parting in &plan.partings {
-            match (parting, report::warning(parting)) {
-                (Parting::Revoked(arn), _) => tracing::info!(arn, "revoked"),
-                (Parting::Released(..), Some(note)) => job.warn(&Resource::CONFIG_MAP, about, &note),
-                (Parting::Released(arn, _), None) => tracing::info!(arn, "released"),
-                (Parting::Orphaned(_) | Parting::Aliased(_), _) => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// Raises what has no status to show it.
-    fn announce(&self, job: &Job, plan: &Plan, mappings: &[Mapping<'_>], about: &Meta) {
+    fn announce(&self, announcer: &Announcer, plan: &Plan, map: &Map) {
         let dry_run = self.view.flags.identity_dry_run;
-        for key in Key::BOTH {
-            let is_broken = plan.broken.iter().any(|(broken, _)| *broken == key);
-            self.unparsable.get_or_create(&[("key", key.name())]).set(is_broken.into());
-        }
-        let mut notes: Vec<_> = plan.broken.iter().map(|(_, note)| note.clone()).collect();
-        for (mapping, fate) in mappings.iter().zip(&plan.fates).filter(|(mapping, _)| mapping.from_chart) {
-            let (problem, remarks) = report::about_declared(mapping, fate, dry_run);
-            notes.extend(problem);
-            remarks.iter().for_each(|note| job.remark(&Resource::CONFIG_MAP, about, note));
-        }
-        notes.extend(plan.partings.iter().filter_map(|parting| match parting {
-            Parting::Orphaned(_) | Parting::Aliased(_) => report::warning(parting),
-            Parting::Revoked(arn) if dry_run => Some(Note::new(Reason::DryRun, format!("would revoke {arn}"))),
-            _ => None,
-        }));
-        // A deleted CRD can orphan thousands of entries, and the first few tell the story.
-        for note in notes.iter().take(MOST_NOTES) {
-            job.raise(&Resource::CONFIG_MAP, about, note);
-        }
+        warnings::standing(plan, map, dry_run).iter().for_each(|note| announcer.raise(note));
+        self.memory.borrow().warnings(Instant::now()).iter().for_each(|note| announcer.raise(note));
+        warnings::remarks(plan, dry_run).iter().for_each(|note| announcer.remark(note));
     }
 
-    fn stand_back(&self, job: &Job, objects: &[&StoredMapping], about: &Meta, version: u64) {
-        let message = format!(
-            "{ANNOTATION} on aws-auth has format {version}, which only a later release reads: upgrade the operator"
-        );
-        let note = Note::new(Reason::RecordTooNew, message);
-        job.raise(&Resource::CONFIG_MAP, about, &note);
+    fn queue_statuses(&self, plan: &Plan, objects: &[&StoredMapping]) {
+        let dry_run = self.view.flags.identity_dry_run;
+        let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart).map(|(_, change)| change);
+        let reports = objects
+            .iter()
+            .zip(changes)
+            .filter_map(|(object, change)| Some((*object, report::report(object, change, plan, dry_run)?)));
+        self.statuses.replace(&self.view.mappings, reports);
+    }
+
+    fn stand_back(&self, announcer: &Announcer, objects: &[&StoredMapping], version: u64) {
+        let note = warnings::record_too_new(version);
+        announcer.raise(&note);
         let reports = objects.iter().map(|object| (*object, object.unchanged(Outcome::Problem(note.clone()))));
         self.statuses.replace(&self.view.mappings, reports);
     }

@@ -6,13 +6,10 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::api::MappingFields;
-use super::view::StoredMapping;
-use crate::access::mapping::Checked;
+use super::view::{MappingBody as Body, StoredMapping};
 use crate::runtime::cache::{Cache, Change, Key};
 use crate::runtime::client::Error;
-use crate::runtime::reconcile::{Custom, Job, Queue, Report};
-
-type Body = Custom<Checked, MappingFields>;
+use crate::runtime::reconcile::{Job, Queue, Report};
 
 struct Pending {
     /// The mapping as it was planned.

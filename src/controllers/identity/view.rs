@@ -1,61 +1,100 @@
 //! The caches, and the planner's input as read from them. The webhook judges from the same view.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
+use std::time::Instant;
+
+use serde::Deserialize;
 
 use super::api::{MAPPING, MappingFields};
 use super::flags::Flags;
 use super::map::{self, ConfigMap};
-use super::report::report;
-use crate::access::aws_auth::map::{NAME, NAMESPACE, Parsed};
-use crate::access::mapping::Checked;
-use crate::access::plan::{self, Fate, Input, Mapping, Plan, owner_digest};
-use crate::access::record::{ANNOTATION, Claim, Digest, OnDelete, Principal, Record};
-use crate::reason::{Note, Reason};
+use crate::access::aws_auth::map::{Map, NAME, NAMESPACE, Parsed};
+use crate::access::input::Input;
+use crate::access::mapping::{self, Checked, Mapping};
+use crate::access::memory::Memory;
+use crate::access::record::{ANNOTATION, Decoded, Digest, ON_DELETE, OnDelete, Record, Unreadable, owner_digest};
+use crate::access::status::{self, Written};
+use crate::reason::Note;
 use crate::runtime::cache::{Cache, Loads, Meta, Object, Watch};
 use crate::runtime::client::{Api, Error, Resource};
 use crate::runtime::reconcile::{Custom, Verdict};
 use crate::runtime::wake::Wake;
 
-pub const ON_DELETE: &str = "gitops-runtime.io/on-delete";
+pub type MappingBody = Custom<StoredSpec, MappingFields>;
+pub type StoredMapping = Object<MappingBody>;
 
-pub type StoredMapping = Object<Custom<Checked, MappingFields>>;
+#[derive(Debug, Deserialize)]
+#[serde(transparent)]
+pub struct StoredSpec {
+    pub checked: Checked,
+    /// The digest of the object's name, which every plan needs.
+    #[serde(skip)]
+    owner: OnceCell<Digest>,
+}
+
+impl PartialEq for StoredSpec {
+    fn eq(&self, other: &Self) -> bool {
+        self.checked == other.checked
+    }
+}
 
 pub struct View {
     pub flags: Flags,
-    pub mappings: Cache<Custom<Checked, MappingFields>>,
+    pub mappings: Cache<MappingBody>,
     pub maps: Cache<ConfigMap>,
     pub parsed: Parsed,
+    decoded: Decoded,
+}
+
+/// The caches at one moment.
+pub struct Observed {
+    objects: Vec<Rc<StoredMapping>>,
+    crd: Rc<str>,
+    pub found: Option<Rc<Object<ConfigMap>>>,
+    pub map: Map,
+    /// None if it is missing, or cannot be read.
+    pub record: Option<Rc<Record>>,
+    /// The version of a record that only a later release reads.
+    pub newer_record: Option<u64>,
+}
+
+impl Observed {
+    /// The objects that count, from the oldest.
+    pub fn living(&self) -> Vec<&StoredMapping> {
+        let mut objects: Vec<_> = self.objects.iter().map(Rc::as_ref).collect();
+        objects.retain(|object| !object.meta.is_deleting());
+        objects.sort_by_key(|object| object.meta.seniority());
+        objects
+    }
 }
 
 pub fn on_delete(meta: &Meta) -> Result<OnDelete, Note> {
-    let given = meta.annotation(ON_DELETE);
-    OnDelete::parse(given).ok_or_else(|| {
-        Note::new(
-            Reason::InvalidOnDelete,
-            format!("{ON_DELETE} is {:?}, which is ignored: use keep or remove", given.unwrap_or_default()),
-        )
-    })
+    mapping::on_delete(meta.annotation(ON_DELETE))
 }
 
-/// The objects that count, from the oldest.
-pub fn living(stored: &[Rc<StoredMapping>]) -> Vec<&StoredMapping> {
-    let mut objects: Vec<_> = stored.iter().map(Rc::as_ref).filter(|object| !object.meta.is_deleting()).collect();
-    objects.sort_by_key(|object| object.meta.seniority());
-    objects
+/// What is permitted in the object, but may not do what was meant.
+pub fn warnings(object: &StoredMapping) -> Vec<Note> {
+    let wanted = object.spec().ok().and_then(|spec| spec.checked.wanted.as_ref().ok());
+    wanted.iter().flat_map(|wanted| wanted.warnings.clone()).chain(on_delete(&object.meta).err()).collect()
 }
 
-/// What the objects' status says that they own.
-pub fn claims_in_status(objects: &[&StoredMapping], crd: &str) -> Record {
-    let claim = |object: &&StoredMapping| {
-        let claim = Claim {
-            origin: crd.into(),
-            owner: owner_digest(false, &object.meta.name),
-            grant: Digest::parse(object.fields().owned_entry.as_ref()?)?,
-            on_delete: on_delete(&object.meta).unwrap_or(OnDelete::Default),
-        };
-        Some((Principal::of_arn(object.fields().written_arn.as_ref()?), claim))
-    };
-    Record(objects.iter().filter_map(claim).collect())
+pub fn written(object: &StoredMapping) -> Written<'_> {
+    let fields = object.fields();
+    Written { arn: fields.written_arn.as_deref(), owned: fields.owned_entry.as_deref() }
+}
+
+fn as_mapping(object: &StoredMapping) -> Mapping<'_> {
+    let name = &object.meta.name;
+    let spec = object.spec().ok();
+    let digest = || owner_digest(false, name);
+    Mapping {
+        name,
+        from_chart: false,
+        owner: spec.map_or_else(digest, |spec| *spec.owner.get_or_init(digest)),
+        wanted: spec.map(|spec| &spec.checked.wanted),
+        on_delete: on_delete(&object.meta).unwrap_or(OnDelete::Default),
+    }
 }
 
 impl View {
@@ -65,28 +104,58 @@ impl View {
             mappings: Cache::start(api, wake, Watch::all(MAPPING).input().guarded()),
             maps: Cache::start(api, wake, Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(NAME)),
             parsed: Parsed::default(),
+            decoded: Decoded::default(),
+        }
+    }
+
+    pub fn caches(&self) -> Vec<&dyn Loads> {
+        vec![&self.mappings, &self.maps]
+    }
+
+    pub fn observe(&self) -> Observed {
+        let found = self.maps.get(NAMESPACE, NAME);
+        let annotation = found.as_ref().and_then(|map| map.meta.annotation(ANNOTATION));
+        let (record, newer_record) = match annotation.map(|text| self.decoded.read(text)) {
+            Some(Ok(record)) => (Some(record), None),
+            Some(Err(Unreadable::Newer(version))) => (None, Some(version)),
+            Some(Err(Unreadable::Damaged)) | None => (None, None),
+        };
+        Observed {
+            objects: self.mappings.all(),
+            crd: self.mappings.crd_uid().into(),
+            map: map::read(&self.parsed, found.as_deref()),
+            found,
+            record,
+            newer_record,
         }
     }
 
     /// The chart's mappings, then one for each of `objects`.
     pub fn all_mappings<'a>(&'a self, objects: &[&'a StoredMapping]) -> Vec<Mapping<'a>> {
-        let mapping = |name: &'a str, from_chart, checked: Option<&'a Checked>, on_delete| Mapping {
+        let declared = self.flags.identity_mappings.0.iter().map(|(name, checked, on_delete)| Mapping {
             name,
-            from_chart,
-            owner: owner_digest(from_chart, name),
-            wanted: checked.map(|checked| &checked.wanted),
-            on_delete,
-        };
-        let declared = self.flags.identity_mappings.0.iter();
-        let declared = declared.map(|(name, checked, on_delete)| mapping(name, true, Some(checked), *on_delete));
-        let objects = objects
-            .iter()
-            .map(|o| mapping(&o.meta.name, false, o.spec().ok(), on_delete(&o.meta).unwrap_or(OnDelete::Default)));
-        declared.chain(objects).collect()
+            from_chart: true,
+            owner: owner_digest(true, name),
+            wanted: Some(&checked.wanted),
+            on_delete: *on_delete,
+        });
+        declared.chain(objects.iter().copied().map(as_mapping)).collect()
     }
 
-    pub fn caches(&self) -> Vec<&dyn Loads> {
-        vec![&self.mappings, &self.maps]
+    pub fn input<'a>(
+        &self,
+        observed: &Observed,
+        objects: &[&StoredMapping],
+        mappings: &'a [Mapping<'a>],
+        memory: &mut Memory,
+    ) -> Input<'a> {
+        let statuses = objects.iter().map(|object| (as_mapping(object), written(object)));
+        Input {
+            ownership: memory.ownership(observed.record.clone(), || status::claims(statuses, &observed.crd)),
+            crd: observed.crd.clone(),
+            adopt: self.flags.identity_adopt_existing,
+            ..memory.input(mappings, Instant::now())
+        }
     }
 
     /// Plans as the controller would, with the object as the newest mapping.
@@ -95,28 +164,12 @@ impl View {
         if let Err(note) = candidate.spec() {
             return Ok(Err(note));
         }
-        let stored_mappings = self.mappings.all();
-        let mut objects = living(&stored_mappings);
+        let observed = self.observe();
+        let mut objects = observed.living();
         objects.retain(|other| other.meta.name != candidate.meta.name);
         objects.push(&candidate);
-        let found = self.maps.get(NAMESPACE, NAME);
-        let found = found.as_deref();
-        let crd = self.mappings.crd_uid();
-        let stored = found.and_then(|map| Record::decode(map.meta.annotation(ANNOTATION)?).ok());
-        let input = Input {
-            mappings: &self.all_mappings(&objects),
-            rebuilt: stored.is_none(),
-            record: &stored.unwrap_or_else(|| claims_in_status(&objects, &crd)),
-            crd: crd.into(),
-            crd_is_live: true,
-            adopt: false,
-            repair: true,
-            written: &Record::default(),
-            refused: None,
-        };
-        Ok(match plan::fates(&input, &map::read(&self.parsed, found)).pop() {
-            Some(Fate::Refused(note)) => Err(note),
-            _ => Ok(report(&candidate, &Fate::Present, &Plan::default(), false).warnings),
-        })
+        let mappings = self.all_mappings(&objects);
+        let input = Input { crd_is_live: true, ..self.input(&observed, &objects, &mappings, &mut Memory::default()) };
+        Ok(status::refusal(&input, &observed.map).map_or_else(|| Ok(warnings(&candidate)), Err))
     }
 }

@@ -21,6 +21,7 @@ const MOST_REMEMBERED: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
+    Normal,
     Warning,
     /// A Warning about a state that lasts, which an earlier leader may have announced.
     Standing,
@@ -111,7 +112,7 @@ async fn publish(api: &Api, event: &Event, name: Option<String>) -> Result<(), E
         "apiVersion": EVENT.api_version(),
         "kind": EVENT.kind,
         "metadata": name.map_or_else(|| json!({"generateName": "gitops-runtime-"}), |name| json!({"name": name})),
-        "type": "Warning",
+        "type": if event.kind == Kind::Normal { "Normal" } else { "Warning" },
         "action": "Reconcile",
         "reason": event.note.reason.as_str(),
         "note": event.note.message,

@@ -191,6 +191,13 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    /// Publishes a Normal Event about something that has just been done. The caller logs it.
+    pub fn inform(&self, resource: &Resource, about: &Meta, note: &Note) {
+        if self.common.publishes_events.get() {
+            self.common.outbox.push(Event::new(Kind::Normal, resource, about, note));
+        }
+    }
+
     /// Warns of something that has just happened.
     pub fn warn(&self, resource: &Resource, about: &Meta, note: &Note) {
         events::log(resource, about, note);

@@ -1,102 +1,11 @@
-//! The planner and the list editor together, on text as people and tools write it.
+//! What is written, for which mapping, and what stays foreign.
 
 use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::json;
 
-use super::aws_auth::list::{Key, List};
-use super::aws_auth::map::Parsed;
-use super::mapping::{Checked, Grant, Spec};
-use super::plan::{Fate, Input, Mapping, Parting, Plan, owner_digest, plan};
-use super::record::{OnDelete, Record};
-
-const R: &str = "arn:aws:iam::111122223333:role";
-
-fn full(text: &str) -> String {
-    text.replace("R/", &format!("{R}/")).replace("U/", "arn:aws:iam::111122223333:user/")
-}
-
-type Named = (String, Checked);
-
-fn mapping(name: &str, arn: &str, groups: &[&str]) -> Named {
-    let groups = Some(groups.iter().map(|group| group.to_string()).collect());
-    (name.into(), Spec { arn: full(arn), username: "u".into(), groups }.into())
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-struct World {
-    texts: [String; 2],
-    record: Record,
-    adopt: bool,
-    keep: bool,
-    crd_gone: bool,
-}
-
-impl World {
-    fn new(roles: &str, users: &str) -> Self {
-        Self { texts: [full(roles), full(users)], ..Self::default() }
-    }
-
-    fn apply(&mut self, mappings: &[Named]) -> Plan {
-        let mappings: Vec<_> = mappings
-            .iter()
-            .map(|(name, checked)| Mapping {
-                name,
-                from_chart: false,
-                owner: owner_digest(false, name),
-                wanted: Some(&checked.wanted),
-                on_delete: if self.keep { OnDelete::Keep } else { OnDelete::Default },
-            })
-            .collect();
-        let data = Key::BOTH.map(|key| (key.name().into(), self.texts[key as usize].clone()));
-        let (record, crd_is_live, adopt) = (&self.record, !self.crd_gone, self.adopt);
-        let input = Input {
-            mappings: &mappings,
-            record,
-            rebuilt: false,
-            crd: "uid".into(),
-            crd_is_live,
-            adopt,
-            repair: true,
-            written: record,
-            refused: None,
-        };
-        let plan = plan(&input, &Parsed::default().read(&data.into(), 0, 0));
-        plan.lists.iter().for_each(|list| self.texts[list.key as usize] = list.text.clone());
-        self.record = plan.record.encode().map_or_else(Record::default, |text| Record::decode(&text).unwrap());
-        plan
-    }
-
-    fn reasons(&mut self, mappings: &[Named]) -> Vec<&'static str> {
-        let reason = |fate: &Fate| match fate {
-            Fate::Refused(note) | Fate::Held(note) => note.reason.as_str(),
-            Fate::Owns { .. } => "Owns",
-            _ => "Present",
-        };
-        self.apply(mappings).fates.iter().map(reason).collect()
-    }
-
-    /// The authenticator's lookup, over a second reading of the text through serde.
-    fn resolve(&self, arn: &str) -> Option<(String, Vec<String>)> {
-        ["rolearn", "userarn"].iter().zip(&self.texts).find_map(|(field, text)| {
-            let entries: Option<Vec<serde_json::Value>> = serde_saphyr::from_str(text).unwrap();
-            let get = |entry: &serde_json::Value, name: &str| {
-                entry
-                    .as_object()?
-                    .iter()
-                    .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                    .map(|(_, value)| value.clone())
-            };
-            let entry = entries?
-                .into_iter()
-                .rfind(|entry| get(entry, field).is_some_and(|a| a.as_str().unwrap().eq_ignore_ascii_case(arn)))?;
-            let mut groups: Vec<String> =
-                get(&entry, "groups").map_or(Vec::new(), |g| serde_json::from_value(g).unwrap());
-            groups.sort();
-            Some((get(&entry, "username").map_or(String::new(), |u| u.as_str().unwrap().into()), groups))
-        })
-    }
-}
+use super::world::{World, full, mapping};
+use crate::reason::Reason;
 
 #[rstest]
 #[case::plain("- rolearn: R/a\n  username: x\n")]
@@ -139,53 +48,20 @@ fn a_json_list_stays_json_with_its_values() {
 }
 
 #[rstest]
-#[case("- {rolearn: a, username: no, groups: [on, 'on', 0x1f, 1_000, 1e3, 1.2.3]}", "", &["", "on", "1.2.3"])]
-#[case("- {rolearn: a, username: x, username: z, groups: g}", "z", &[])]
-#[case("- {rOlEaRn: a, UsErNaMe: !!str 12, group: [g]}", "12", &[])]
-#[case("- rolearn: a\n  username: dev:{{SessionName}}\n  groups:\n    - a\n     - b", "dev:{{SessionName}}", &["a - b"])]
-fn values_are_read_as_the_authenticator_reads_them(
-    #[case] text: &str,
-    #[case] username: &str,
-    #[case] groups: &[&str],
-) {
-    let entry = &List::parse(Key::Roles, text.into()).unwrap().entries[0];
-    let expected = Grant { username: username.into(), groups: groups.iter().map(|g| g.to_string()).collect() };
-    assert_eq!((entry.arn.as_str(), &entry.grant), ("a", &expected));
-}
-
-#[rstest]
 #[case("- rolearn: a\n- rolearn: \"b\n", "line 2")]
 #[case("- rolearn: a\n  username: {{SessionName}}\n", "line 2: a key is not a name")]
 #[case("rolearn: a\n", "line 1: expected a list")]
 #[case("- &a [*a]\n", "line 1")]
-#[case("  - rolearn: a\n- rolearn: b\n", "line 2")]
+#[case("- rolearn: a\n\t\n", "line 2: a tab")]
+#[case(r#"[{"rolearn": "role\/admin", "groups": ["system:masters"]}]"#, "line 1")]
 fn an_unparsable_key_is_left_and_the_other_goes_on(#[case] text: &str, #[case] cause: &str) {
     let mut world = World::new(text, "");
-    let plan = world.apply(&[mapping("r", "R/r", &[]), mapping("u", "U/u", &[])]);
-    assert!(
-        matches!(&plan.fates[..], [Fate::Held(note), Fate::Owns { .. }] if note.message.contains(cause)),
-        "{:?}",
-        plan.fates
-    );
+    let applied = world.apply(&[mapping("r", "R/r", &[]), mapping("u", "U/u", &[])]);
+    assert_eq!(applied.reasons, ["AwsAuthUnparsable", "Owns"]);
+    let message = &applied.problems[0].message;
+    assert!(message.contains(cause) && message.contains("nobody in mapRoles can log in"), "{message}");
+    assert!(applied.warns(Reason::AwsAuthUnparsable, message));
     assert_eq!(world.texts[0], text);
-}
-
-#[test]
-fn aliases_cannot_blow_up() {
-    let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(9));
-    let text = format!("- &a0 x\n{}", (0..30).map(level).collect::<String>());
-    assert!(List::parse(Key::Roles, text).unwrap_err().cause.contains("16 MiB"));
-}
-
-#[test]
-fn ownership_and_pending_revocations_outlast_a_broken_key() {
-    let mut world = World::new("", "");
-    world.apply(&[mapping("m", "R/m", &[])]);
-    let good = world.texts[0].clone();
-    world.texts[0] += "- \"";
-    world.apply(&[]);
-    world.texts[0] = good;
-    assert_eq!(world.apply(&[]).partings, [Parting::Revoked(full("R/m"))]);
 }
 
 #[rstest]
@@ -263,9 +139,72 @@ fn an_edit_that_would_change_a_foreign_alias_is_refused() {
     let before = world.texts.clone();
     world.apply(&[mapping("m", "R/m", &[]), mapping("n", "R/n", &[])]);
     assert_eq!(world.reasons(&[mapping("m", "R/m", &["g"]), mapping("n", "R/n", &[])]), ["UnsafeEdit", "Owns"]);
-    let partings = world.apply(&[]).partings;
-    assert!(partings.contains(&Parting::Aliased(full("R/m"))) && partings.contains(&Parting::Revoked(full("R/n"))));
+    let applied = world.apply(&[]);
+    assert!(applied.warns(Reason::UnsafeEdit, "R/m"));
+    assert_eq!(applied.trail(), ["Revoke n"]);
     assert_eq!(world.texts, before);
+}
+
+#[test]
+fn a_text_beyond_our_limits_is_left_without_saying_that_nobody_can_log_in() {
+    let mut world = World::new(&"- ".repeat(200), "");
+    let applied = world.apply(&[mapping("m", "R/m", &[])]);
+    assert!(applied.warns(Reason::AwsAuthUnparsable, "may still work"));
+    assert!(!applied.warns(Reason::AwsAuthUnparsable, "nobody"));
+}
+
+#[test]
+fn a_mapping_whose_entry_fails_its_proof_holds_up_no_other() {
+    let mut world = World::new("", "");
+    let mappings = [mapping("a", "R/a", &[]), mapping("huge", "R/huge", &["g"; 50_000]), mapping("b", "R/b", &[])];
+    assert_eq!(world.reasons(&mappings), ["Owns", "UnsafeEdit", "Owns"]);
+}
+
+#[rstest]
+#[case::plain("{RoleARN: R/m, username: u, groups: null}", "Owns")]
+#[case::unknown_field("{rolearn: R/m, username: u, note: theirs}", "Present")]
+#[case::user_id("{rolearn: R/m, username: u, userid: AROA}", "Present")]
+#[case::wrong_type("{rolearn: R/m, username: u, groups: 'system:masters'}", "Present")]
+fn only_an_entry_that_we_could_have_written_is_adopted(#[case] entry: &str, #[case] expected: &str) {
+    let mut world = World { adopt: true, ..World::new(&format!("- {entry}"), "") };
+    assert_eq!(world.reasons(&[mapping("m", "R/m", &[])]), [expected]);
+}
+
+#[test]
+fn a_claimed_entry_stays_ours_when_it_gains_a_field() {
+    let mut world = World::new("", "");
+    let mappings = [mapping("m", "R/m", &[])];
+    world.apply(&mappings);
+    world.texts[0] += "  note: added\n";
+    assert_eq!(world.reasons(&mappings), ["Owns"]);
+    assert_eq!(world.apply(&[]).trail(), ["Revoke m"]);
+}
+
+#[rstest]
+fn the_order_of_a_restore_does_not_change_who_has_access(#[values(false, true)] duplicate_first: bool) {
+    let mut mappings = [mapping("owner", "R/m", &["g"]), mapping("duplicate", "R/m", &["system:masters"])];
+    let mut world = World::new("", "");
+    world.apply(&mappings);
+    let before = world.texts.clone();
+    world.crd = "recreated".into();
+    let mut expected = ["Owns", "DuplicateMapping"];
+    if duplicate_first {
+        mappings.reverse();
+        expected.reverse();
+    }
+    assert_eq!(world.reasons(&mappings[..1]), [if duplicate_first { "Orphaned" } else { "Owns" }]);
+    assert_eq!(world.texts, before);
+    assert_eq!(world.reasons(&mappings), expected);
+    assert_eq!(world.texts, before);
+}
+
+#[test]
+fn an_equal_mapping_takes_over_an_orphaned_entry_and_may_then_change_it() {
+    let mut world = World::new("", "");
+    world.apply(&[mapping("old", "R/m", &["g"])]);
+    world.crd = "recreated".into();
+    assert_eq!(world.reasons(&[mapping("new", "R/m", &["g"])]), ["Owns"]);
+    assert_eq!(world.apply(&[mapping("new", "R/m", &["h"])]).trail(), ["Update m"]);
 }
 
 #[test]
@@ -294,7 +233,7 @@ fn five_thousand_fit_and_a_full_map_still_revokes() {
     let reasons = world.reasons(&all);
     assert_eq!((reasons[5000], reasons[8999]), ("Owns", "AwsAuthFull"));
     assert!(world.texts[0].len() <= 1 << 20 && world.record.encode().unwrap().len() <= 256 << 10);
-    assert_eq!(world.apply(&all[1..]).partings, [Parting::Revoked(full("R/team-developer-0"))]);
+    assert_eq!(world.apply(&all[1..]).trail(), ["Revoke team-developer-0", "Grant team-developer-7695"]);
 }
 
 #[test]
@@ -346,8 +285,8 @@ proptest! {
         for (step, crd_gone) in history {
             let mappings: Vec<_> = step.iter().map(|(name, (arn, groups))| mapping(&name.to_string(), NAMES[*arn], GROUPS[*groups])).collect();
             world.crd_gone = crd_gone;
-            let plan = world.apply(&mappings);
-            prop_assert!(plan.broken.is_empty());
+            let reasons = world.reasons(&mappings);
+            prop_assert!(world.map().broken().next().is_none());
             for arn in NAMES.map(full) {
                 prop_assert!(start.resolve(&arn).is_none_or(|before| world.resolve(&arn) == Some(before)));
             }
@@ -355,10 +294,10 @@ proptest! {
                 let mut lines = after.lines();
                 prop_assert!(before.lines().all(|line| lines.any(|kept| kept == line)));
             }
-            for ((_, checked), fate) in mappings.iter().zip(&plan.fates) {
+            for ((_, checked), reason) in mappings.iter().zip(reasons) {
                 let wanted = checked.wanted.as_ref().unwrap();
-                let granted = world.resolve(&wanted.arn.text) == Some(("u".into(), wanted.grant.groups.clone()));
-                prop_assert!(granted || matches!(fate, Fate::Refused(_)) || (crd_gone && matches!(fate, Fate::Held(_))));
+                let granted = world.resolve(&wanted.arn.text) == Some(("u".into(), wanted.grant.groups().map(String::from).collect()));
+                prop_assert!(granted || ["DuplicateMapping", "ForeignEntryConflict"].contains(&reason) || (crd_gone && reason == "Orphaned"));
             }
             let once = world.clone();
             world.apply(&mappings);

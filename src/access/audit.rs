@@ -1,0 +1,240 @@
+//! The audit trail: one line for each change of access, ours or anybody else's.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::aws_auth::key::Key;
+use super::aws_auth::list::List;
+use super::aws_auth::map::{ACCOUNTS, Map, Reading};
+use super::change::{Change, Removal, Request};
+use super::grant::Grant;
+use super::input::Input;
+use super::logins::{Owner, logins};
+use super::lookup::Located;
+use super::plan::Plan;
+use super::quoted::Quoted;
+use super::record::{Principal, Record};
+use crate::reason::{Note, Reason};
+
+const CHART_MAPPINGS: &str = "identity.mappings";
+/// An Event is a request to the API server, and a first start may make thousands of changes.
+const MOST_EVENTS: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Grant,
+    Update,
+    Revoke,
+    Release,
+    Adopt,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Grant => "Grant",
+            Self::Update => "Update",
+            Self::Revoke => "Revoke",
+            Self::Release => "Release",
+            Self::Adopt => "Adopt",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    pub change: Kind,
+    pub arn: String,
+    /// Empty for another writer's change, and for a mapping that was deleted while we were down.
+    pub mapping: String,
+    /// The username and groups, as JSON. Empty if there was no entry.
+    pub before: String,
+    pub after: String,
+    /// It has `system:masters`, before or after.
+    pub concerns_an_admin: bool,
+}
+
+impl Line {
+    fn new(change: Kind, arn: &str, mapping: String, before: Option<&Grant>, after: Option<&Grant>) -> Self {
+        let shown = |grant: Option<&Grant>| grant.map(Grant::to_string).unwrap_or_default();
+        let concerns_an_admin = before.into_iter().chain(after).any(Grant::is_admin);
+        Self { change, arn: arn.into(), mapping, before: shown(before), after: shown(after), concerns_an_admin }
+    }
+
+    fn event(&self) -> Note {
+        let Self { change, arn, mapping, before, after, .. } = self;
+        let whose = if mapping.is_empty() { "a deleted mapping".into() } else { format!("the mapping {mapping:?}") };
+        let (reason, message) = match change {
+            Kind::Grant => (Reason::Granted, format!("{arn} is now {after}, for {whose}")),
+            Kind::Update => (Reason::Updated, format!("{arn} is now {after}, for {whose}; it was {before}")),
+            Kind::Revoke => (Reason::Revoked, format!("{arn} is no longer {before}, as it was for {whose}")),
+            Kind::Release => (Reason::Released, format!("{arn} stays {after}, but no longer belongs to {whose}")),
+            Kind::Adopt => (Reason::Adopted, format!("{arn} stays {after}, and now belongs to {whose}")),
+        };
+        Note::new(reason, message)
+    }
+}
+
+/// The lines for a plan, to be logged once it has been written.
+pub fn our_changes(plan: &Plan, input: &Input) -> Vec<Line> {
+    plan.changes.iter().filter_map(|change| our_change(change, input)).collect()
+}
+
+/// The Normal Events for the lines of one write, those about admins first.
+pub fn events(lines: &[Line]) -> Vec<Note> {
+    let admins = lines.iter().filter(|line| line.concerns_an_admin);
+    let others = lines.iter().filter(|line| !line.concerns_an_admin);
+    let mut events: Vec<_> = admins.chain(others).take(MOST_EVENTS).map(Line::event).collect();
+    if lines.len() > MOST_EVENTS {
+        let more = lines.len() - MOST_EVENTS;
+        let message =
+            format!("{more} more changes were in the same write: see \"access changed\" in the operator's log");
+        events.push(Note::new(Reason::MoreChanges, message));
+    }
+    events
+}
+
+fn our_change(change: &Change, input: &Input) -> Option<Line> {
+    let requested = |kind, Request { mapping, wanted, .. }: &Request, before| {
+        Line::new(kind, &wanted.arn.text, name(mapping.from_chart, mapping.name), before, Some(&wanted.grant))
+    };
+    let removed = |kind, removal: &Removal, stays: bool| {
+        let entry = removal.ours.entry;
+        Line::new(kind, &entry.arn, former_owner(removal, input), Some(&entry.grant), stays.then_some(&entry.grant))
+    };
+    match change {
+        Change::Grant(request) => Some(requested(Kind::Grant, request, None)),
+        Change::Update(request, ours) => Some(requested(Kind::Update, request, Some(&ours.entry.grant))),
+        Change::Adopt(request) => Some(requested(Kind::Adopt, request, Some(&request.wanted.grant))),
+        Change::Revoke(removal) => Some(removed(Kind::Revoke, removal, false)),
+        Change::Release(removal) => Some(removed(Kind::Release, removal, true)),
+        _ => None,
+    }
+}
+
+/// An object's name has no slash, so the chart's mappings cannot be mistaken for one.
+fn name(from_chart: bool, name: &str) -> String {
+    if from_chart { format!("{CHART_MAPPINGS}/{name}") } else { name.into() }
+}
+
+fn former_owner(removal: &Removal, input: &Input) -> String {
+    let deleted = input.deleted.get(&removal.owner).map(|deleted| deleted.name.as_str());
+    let living = || input.mappings.iter().find(|mapping| mapping.owner == removal.owner).map(|mapping| mapping.name);
+    name(removal.from_chart, deleted.or_else(living).unwrap_or_default())
+}
+
+/// A change that we found, and did not make.
+#[derive(Debug, PartialEq)]
+pub struct ForeignChange {
+    pub line: Line,
+    /// The key of aws-auth that changed.
+    pub key: &'static str,
+    pub makes_an_admin: bool,
+}
+
+impl ForeignChange {
+    pub fn warning(&self, manager: &str) -> Option<Note> {
+        let Line { arn, after, .. } = &self.line;
+        let message = || {
+            format!(
+                "{} gained system:masters through an entry in {} that no mapping asks for, \
+                 written by the field manager {manager:?}: it is now {after}",
+                Quoted(arn),
+                self.key
+            )
+        };
+        self.makes_an_admin.then(|| Note::new(Reason::ForeignAdmin, message()))
+    }
+}
+
+/// aws-auth as we last saw it, or wrote it.
+#[derive(Default)]
+pub struct Seen(Option<Map>);
+
+impl Seen {
+    /// What has changed since the last call. The first call has nothing to compare with.
+    pub fn compare(&mut self, map: &Map, record: &Record) -> Vec<ForeignChange> {
+        let Some(before) = self.replace(map) else { return Vec::new() };
+        let Some(after) = &self.0 else { return Vec::new() };
+        let mut changes = login_changes(&before, after, record);
+        changes.extend(accounts_change(&before.accounts, &after.accounts));
+        changes
+    }
+
+    /// Takes in lists that we wrote ourselves.
+    pub fn include(&mut self, lists: &[Rc<List>]) {
+        self.0 = self.0.as_ref().map(|map| map.with(lists));
+    }
+
+    /// Returns what was seen before. A key that is beyond our limits counts as unchanged, since
+    /// its entries may well work.
+    fn replace(&mut self, map: &Map) -> Option<Map> {
+        let mut map = map.clone();
+        for key in Key::BOTH {
+            if let (Some(before), Err(broken)) = (&self.0, map.list(key))
+                && !broken.is_lost
+            {
+                map.lists[key as usize] = before.list(key).clone();
+            }
+        }
+        self.0.replace(map)
+    }
+}
+
+fn is_same(one: &Reading, other: &Reading) -> bool {
+    match (one, other) {
+        (Ok(one), Ok(other)) => Rc::ptr_eq(one, other),
+        _ => one.is_err() && other.is_err(),
+    }
+}
+
+fn login_changes(before: &Map, after: &Map, record: &Record) -> Vec<ForeignChange> {
+    let changed: Vec<_> = Key::BOTH.into_iter().filter(|key| !is_same(before.list(*key), after.list(*key))).collect();
+    if changed.is_empty() {
+        return Vec::new();
+    }
+    let mut pairs: BTreeMap<Principal, (Option<Located>, Option<Located>)> = BTreeMap::new();
+    for login in logins(before) {
+        pairs.entry(login.entry.principal).or_default().0 = Some(login);
+    }
+    for login in logins(after) {
+        pairs.entry(login.entry.principal).or_default().1 = Some(login);
+    }
+    pairs.into_values().filter_map(|(before, after)| login_change(before, after, &changed, record)).collect()
+}
+
+fn login_change(
+    before: Option<Located>,
+    after: Option<Located>,
+    changed: &[Key],
+    record: &Record,
+) -> Option<ForeignChange> {
+    let old = before.map(|login| &login.entry.grant);
+    let new = after.map(|login| &login.entry.grant);
+    let kind = match (old, new) {
+        _ if old == new => return None,
+        (None, _) => Kind::Grant,
+        (_, None) => Kind::Revoke,
+        _ => Kind::Update,
+    };
+    let key = [after, before].into_iter().flatten().map(|login| login.list.key).find(|key| changed.contains(key))?;
+    let is_foreign = after.is_some_and(|login| Owner::of(&login, record) == Owner::Foreign);
+    Some(ForeignChange {
+        line: Line::new(kind, &after.or(before)?.entry.arn, String::new(), old, new),
+        key: key.name(),
+        makes_an_admin: is_foreign && new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin),
+    })
+}
+
+/// It names no principal and gives no group, so its text is shown as it is.
+fn accounts_change(before: &str, after: &str) -> Option<ForeignChange> {
+    let line = || Line {
+        change: Kind::Update,
+        arn: ACCOUNTS.into(),
+        mapping: String::new(),
+        before: Quoted(before).to_string(),
+        after: Quoted(after).to_string(),
+        concerns_an_admin: false,
+    };
+    (before != after).then(|| ForeignChange { line: line(), key: ACCOUNTS, makes_an_admin: false })
+}

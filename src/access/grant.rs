@@ -1,0 +1,104 @@
+//! What a principal becomes in Kubernetes.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::quoted::Quoted;
+use super::record::Digest;
+
+/// A username and groups. The order of groups means nothing.
+///
+/// There is one for every mapping and every entry, so the names share one string and a clone
+/// copies nothing.
+#[derive(Clone)]
+pub struct Grant {
+    names: Arc<str>,
+    /// Where each name ends, the username first.
+    ends: Arc<[u32]>,
+}
+
+impl Grant {
+    pub fn new<'a>(username: &str, groups: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut names = username.to_owned();
+        let mut ends = vec![names.len() as u32];
+        for group in groups {
+            names += group;
+            ends.push(names.len() as u32);
+        }
+        Self { names: names.into(), ends: ends.into() }
+    }
+
+    /// The username, then the groups.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let starts = std::iter::once(&0).chain(self.ends.iter());
+        starts.zip(self.ends.iter()).filter_map(|(start, end)| self.names.get(*start as usize..*end as usize))
+    }
+
+    pub fn username(&self) -> &str {
+        self.names().next().unwrap_or_default()
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.names().skip(1)
+    }
+
+    fn group_set(&self) -> BTreeSet<&str> {
+        let mut set = BTreeSet::new();
+        set.extend(self.groups());
+        set
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(std::iter::once(self.username()).chain(self.group_set()))
+    }
+
+    pub fn is_for_nodes(&self) -> bool {
+        self.groups().any(|group| group == "system:nodes")
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.groups().any(|group| group == "system:masters")
+    }
+}
+
+impl PartialEq for Grant {
+    fn eq(&self, other: &Self) -> bool {
+        let is_identical = self.names == other.names && self.ends == other.ends;
+        is_identical || (self.username() == other.username() && self.group_set() == other.group_set())
+    }
+}
+
+/// As JSON, which is how the audit trail shows it.
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, r#"{{"username":{},"groups":["#, Quoted(self.username()))?;
+        for (index, group) in self.groups().enumerate() {
+            write!(f, "{}{}", if index == 0 { "" } else { "," }, Quoted(group))?;
+        }
+        f.write_str("]}")
+    }
+}
+
+impl fmt::Debug for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ownership record holds this digest, so every later release must compute the same.
+    #[test]
+    fn the_digest_is_fixed_and_ignores_the_order_of_groups() {
+        assert_eq!(Grant::new("dev", ["b", "a", "b"]).digest().as_str(), "63mDTdt8");
+    }
+
+    #[test]
+    fn names_do_not_run_into_each_other() {
+        assert_ne!(Grant::new("ab", ["c"]), Grant::new("a", ["bc"]));
+        assert_eq!(Grant::new("", ["", "\"é\n"]).to_string(), r#"{"username":"","groups":["","\"é\u000a"]}"#);
+    }
+}

@@ -1,0 +1,108 @@
+//! What a change means for its mapping: its status, the same in a dry run, and the webhook's verdict.
+
+use std::rc::Rc;
+
+use super::aws_auth::map::Map;
+use super::change::{Change, Request};
+use super::decide::decide;
+use super::input::Input;
+use super::mapping::Mapping;
+use super::plan::Plan;
+use super::record::{Claim, Digest, Principal, Record};
+use crate::reason::{Note, Reason};
+
+#[derive(Debug, PartialEq)]
+pub enum State {
+    Ready(Note),
+    /// A dry run says what it would do.
+    Previewed(Note),
+    Problem(Note),
+}
+
+/// What a mapping's status says about its entry. A stripped record is rebuilt from this.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Written<'a> {
+    pub arn: Option<&'a str>,
+    /// The digest of the entry, if the mapping owns it.
+    pub owned: Option<&'a str>,
+}
+
+/// None for a change that is about no mapping, or about one that cannot be decoded.
+pub fn state(change: &Change, before: Written, dry_run: bool) -> Option<State> {
+    if dry_run && change.step().is_some() {
+        return preview(change, before).map(State::Previewed);
+    }
+    Some(match change {
+        Change::Hold(_, note) | Change::Refuse(_, note) => State::Problem(note.clone()),
+        Change::AlreadyPresent(_) => State::Ready(already_present()),
+        _ if change.owning()?.has_twin => State::Ready(already_present()),
+        _ => State::Ready(Note::new(Reason::Mapped, "written to aws-auth")),
+    })
+}
+
+/// What status says about the entry once the plan has been written.
+pub fn written<'a>(change: &Change<'a>, before: Written<'a>, plan: &Plan) -> Written<'a> {
+    if let Some(Request { wanted, .. }) = change.owning() {
+        return Written { arn: Some(&wanted.arn.text), owned: Some(wanted.digest.as_str()) };
+    }
+    match change {
+        Change::AlreadyPresent(request) => Written { arn: Some(&request.wanted.arn.text), owned: None },
+        Change::Refuse(..) => Written::default(),
+        // In a rebuilt record, a stale claim could take in a foreign entry.
+        Change::Hold(mapping, note) if has_given_up(mapping, note, before, plan) => Written::default(),
+        _ => before,
+    }
+}
+
+fn has_given_up(mapping: &Mapping, note: &Note, before: Written, plan: &Plan) -> bool {
+    let Written { arn: Some(arn), owned: Some(_) } = before else { return false };
+    let is_still_wanted = mapping.valid().is_some_and(|wanted| wanted.arn.text.eq_ignore_ascii_case(arn));
+    let awaits_repair = note.reason == Reason::Contested && is_still_wanted;
+    !awaits_repair && !plan.claims(mapping.name, arn)
+}
+
+/// The record as the mappings' statuses tell it.
+pub fn claims<'a>(statuses: impl Iterator<Item = (Mapping<'a>, Written<'a>)>, crd: &Rc<str>) -> Record {
+    let claim = |(mapping, written): (Mapping, Written)| {
+        let grant = Digest::parse(written.owned?)?;
+        let claim = Claim { origin: crd.clone(), owner: mapping.owner, grant, on_delete: mapping.on_delete };
+        Some((Principal::of_arn(written.arn?), claim))
+    };
+    Record(statuses.filter_map(claim).collect())
+}
+
+/// The webhook's verdict: why the input's last mapping is refused, if it is.
+pub fn refusal(input: &Input, map: &Map) -> Option<Note> {
+    match decide(input, map, &input.held).pop()? {
+        Change::Refuse(_, note) => Some(note),
+        _ => None,
+    }
+}
+
+pub fn already_present() -> Note {
+    let message = "aws-auth has an equal entry that is not ours, so deleting this mapping will not revoke access. \
+                   identity.adoptExisting takes over an entry that is the only one for its ARN, and has no other fields";
+    Note::new(Reason::AlreadyPresent, message)
+}
+
+/// What a dry run says about the change.
+pub fn preview(change: &Change, before: Written) -> Option<Note> {
+    if let Change::Revoke(removal) = change {
+        return Some(Note::new(Reason::DryRun, format!("would revoke {}", removal.ours.entry.arn)));
+    }
+    let wanted = change.owning()?.wanted;
+    let arn = &wanted.arn.text;
+    let mut message = match change {
+        Change::Grant(_) if wanted.arn.path_dropped => {
+            format!("would add {arn}: with its path dropped, this access would start to work")
+        }
+        Change::Grant(_) => format!("would add {arn}"),
+        Change::Update(..) => format!("would update the entry for {arn}"),
+        Change::Adopt(_) => format!("would adopt the equal entry for {arn}"),
+        _ => format!("would leave {arn} as it is"),
+    };
+    if let Some(old) = before.arn.filter(|old| before.owned.is_some() && !old.eq_ignore_ascii_case(arn)) {
+        message += &format!(", and would give up {old}");
+    }
+    Some(Note::new(Reason::DryRun, message))
+}

@@ -1,0 +1,137 @@
+//! An aws-auth in memory, which takes each plan as it is made.
+
+use std::rc::Rc;
+
+use crate::access::audit::{Line, our_changes};
+use crate::access::aws_auth::key::Key;
+use crate::access::aws_auth::map::{Map, Parsed};
+use crate::access::change::Change;
+use crate::access::input::{Input, Ownership};
+use crate::access::mapping::{Checked, Mapping, Spec};
+use crate::access::plan::{Plan, plan};
+use crate::access::record::{OnDelete, Record, owner_digest};
+use crate::access::warnings;
+use crate::reason::{Note, Reason};
+
+pub fn full(text: &str) -> String {
+    text.replace("R/", "arn:aws:iam::111122223333:role/").replace("U/", "arn:aws:iam::111122223333:user/")
+}
+
+pub type Named = (String, Checked);
+
+pub fn mapping(name: &str, arn: &str, groups: &[&str]) -> Named {
+    let groups = Some(groups.iter().map(|group| group.to_string()).collect());
+    (name.into(), Spec { arn: full(arn), username: "u".into(), groups }.into())
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct World {
+    pub texts: [String; 2],
+    pub record: Record,
+    pub adopt: bool,
+    pub keep: bool,
+    pub crd: Rc<str>,
+    pub crd_gone: bool,
+}
+
+/// The views of one plan.
+pub struct Applied {
+    /// For each mapping: `Owns`, `Present`, or the reason of its problem.
+    pub reasons: Vec<&'static str>,
+    pub problems: Vec<Note>,
+    pub lines: Vec<Line>,
+    pub warnings: Vec<Note>,
+}
+
+impl Applied {
+    /// The audit trail in short, such as `Revoke m`.
+    pub fn trail(&self) -> Vec<String> {
+        let short = |line: &Line| format!("{} {}", line.change.as_str(), line.arn.rsplit('/').next().unwrap());
+        self.lines.iter().map(short).collect()
+    }
+
+    pub fn warns(&self, reason: Reason, part: &str) -> bool {
+        self.warnings.iter().any(|note| note.reason == reason && note.message.contains(&full(part)))
+    }
+}
+
+impl World {
+    pub fn new(roles: &str, users: &str) -> Self {
+        Self { texts: [full(roles), full(users)], ..Self::default() }
+    }
+
+    pub fn map(&self) -> Map {
+        let data = Key::BOTH.map(|key| (key.name().into(), self.texts[key as usize].clone()));
+        Parsed::default().read(&data.into(), 0, 0)
+    }
+
+    pub fn mappings<'a>(&self, named: &'a [Named]) -> Vec<Mapping<'a>> {
+        let on_delete = if self.keep { OnDelete::Keep } else { OnDelete::Default };
+        let mapping = |(name, checked): &'a Named| Mapping {
+            name,
+            from_chart: false,
+            owner: owner_digest(false, name),
+            wanted: Some(&checked.wanted),
+            on_delete,
+        };
+        named.iter().map(mapping).collect()
+    }
+
+    pub fn input<'a>(&self, from_memory: Input<'a>) -> Input<'a> {
+        let ownership = Ownership { record: self.record.clone().into(), ..Ownership::default() };
+        Input { ownership, crd: self.crd.clone(), crd_is_live: !self.crd_gone, adopt: self.adopt, ..from_memory }
+    }
+
+    pub fn write(&mut self, plan: &Plan) {
+        plan.lists.iter().for_each(|list| self.texts[list.key as usize] = list.text.clone());
+        self.record = plan.record.encode().map_or_else(Record::default, |text| Record::decode(&text).unwrap());
+    }
+
+    pub fn apply(&mut self, named: &[Named]) -> Applied {
+        let mappings = self.mappings(named);
+        let input = self.input(Input { mappings: &mappings, ..Input::default() });
+        let map = self.map();
+        let plan = plan(&input, &map);
+        self.write(&plan);
+        let problem = |change: &Change| match change {
+            Change::Refuse(_, note) | Change::Hold(_, note) => Some(note.clone()),
+            _ => None,
+        };
+        let reason = |change: &Change| {
+            let otherwise = if change.owning().is_some() { "Owns" } else { "Present" };
+            problem(change).map_or(otherwise, |note| note.reason.as_str())
+        };
+        Applied {
+            reasons: plan.outcomes().map(|(_, change)| reason(change)).collect(),
+            problems: plan.changes.iter().filter_map(problem).collect(),
+            lines: our_changes(&plan, &input),
+            warnings: [warnings::standing(&plan, &map.with(&plan.lists), false), warnings::after_writing(&plan)]
+                .concat(),
+        }
+    }
+
+    pub fn reasons(&mut self, named: &[Named]) -> Vec<&'static str> {
+        self.apply(named).reasons
+    }
+
+    /// The authenticator's lookup, over a second reading of the text through serde.
+    pub fn resolve(&self, arn: &str) -> Option<(String, Vec<String>)> {
+        ["rolearn", "userarn"].iter().zip(&self.texts).find_map(|(field, text)| {
+            let entries: Option<Vec<serde_json::Value>> = serde_saphyr::from_str(text).unwrap();
+            let get = |entry: &serde_json::Value, name: &str| {
+                entry
+                    .as_object()?
+                    .iter()
+                    .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                    .map(|(_, value)| value.clone())
+            };
+            let entry = entries?
+                .into_iter()
+                .rfind(|entry| get(entry, field).is_some_and(|a| a.as_str().unwrap().eq_ignore_ascii_case(arn)))?;
+            let mut groups: Vec<String> =
+                get(&entry, "groups").map_or(Vec::new(), |g| serde_json::from_value(g).unwrap());
+            groups.sort();
+            Some((get(&entry, "username").map_or(String::new(), |u| u.as_str().unwrap().into()), groups))
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! What has no status to show it, and so becomes a Warning Event on aws-auth, or a line in the log.
+
+use super::aws_auth::list::List;
+use super::aws_auth::map::Map;
+use super::change::Change;
+use super::mapping::Mapping;
+use super::plan::Plan;
+use super::record::{ANNOTATION, ON_DELETE, OnDelete};
+use super::status::{self, Written};
+use crate::reason::{Note, Reason};
+
+/// A deleted CRD can orphan thousands of entries, and the first few tell the story.
+const MOST_NOTES: usize = 100;
+
+/// The problems that last until somebody mends them, the most urgent first. `map` is as it stands
+/// after the plan.
+pub fn standing(plan: &Plan, map: &Map, dry_run: bool) -> Vec<Note> {
+    let held = |orphaned: bool| {
+        plan.changes.iter().filter_map(move |change| match change {
+            Change::HoldRevocation(note) if (note.reason == Reason::Orphaned) == orphaned => Some(note.clone()),
+            _ => None,
+        })
+    };
+    let chart_problems = plan.changes.iter().filter_map(|change| match change {
+        Change::Hold(mapping, note) | Change::Refuse(mapping, note) if mapping.from_chart => Some(named(mapping, note)),
+        _ => None,
+    });
+    let revocations = plan.changes.iter().filter(|change| dry_run && matches!(change, Change::Revoke(_)));
+    let broken = map.broken().map(|broken| broken.note.clone());
+    broken
+        .chain(map.readable().filter_map(ignored_text))
+        .chain(held(false))
+        .chain(chart_problems)
+        .chain(revocations.filter_map(|change| status::preview(change, Written::default())))
+        .chain(held(true))
+        .take(MOST_NOTES)
+        .collect()
+}
+
+/// What is said once, when the plan has been written: access that outlasts its mapping.
+pub fn after_writing(plan: &Plan) -> Vec<Note> {
+    let warning = |change: &Change| match change {
+        Change::Release(removal) if removal.on_delete == OnDelete::Default => {
+            let arn = &removal.ours.entry.arn;
+            let message = format!(
+                "the entry for {arn} has the group system:nodes, so it was left in place and is no longer ours. \
+                 To remove such entries, annotate their mappings with {ON_DELETE}=remove"
+            );
+            Some(Note::new(Reason::NodeEntryReleased, message))
+        }
+        Change::StillMapped(other) => {
+            let arn = &other.entry.arn;
+            let key = other.list.key.name();
+            let message = format!(
+                "{arn} can still log in, since {key} has an entry for it that is not ours: \
+                 remove that by hand if the access should end"
+            );
+            Some(Note::new(Reason::StillMapped, message))
+        }
+        _ => None,
+    };
+    plan.changes.iter().filter_map(warning).collect()
+}
+
+/// What is only worth logging about the chart's mappings.
+pub fn remarks(plan: &Plan, dry_run: bool) -> Vec<Note> {
+    let mut remarks = Vec::new();
+    for (mapping, change) in plan.outcomes().take_while(|(mapping, _)| mapping.from_chart) {
+        let has_twin = change.owning().is_some_and(|request| request.has_twin);
+        let remark = if has_twin || matches!(change, Change::AlreadyPresent(_)) {
+            Some(status::already_present())
+        } else {
+            status::preview(change, Written::default()).filter(|_| dry_run)
+        };
+        let warnings = mapping.valid().into_iter().flat_map(|wanted| &wanted.warnings);
+        remarks.extend(remark.iter().chain(warnings).map(|note| named(mapping, note)));
+    }
+    remarks
+}
+
+pub fn record_too_new(version: u64) -> Note {
+    let message = format!(
+        "{ANNOTATION} on aws-auth has format {version}, which only a later release reads: upgrade the operator"
+    );
+    Note::new(Reason::RecordTooNew, message)
+}
+
+fn named(mapping: &Mapping, note: &Note) -> Note {
+    Note::new(note.reason, format!("identity.mappings, {:?}: {}", mapping.name, note.message))
+}
+
+fn ignored_text(list: &List) -> Option<Note> {
+    let line = list.ignored_line()?;
+    let key = list.key.name();
+    let message = format!(
+        "the list in {key} ends before line {line}, so the authenticator ignores the text from there on, \
+         and entries in it do not work: move them into the list, at its indent, or remove them"
+    );
+    Some(Note::new(Reason::IgnoredText, message))
+}

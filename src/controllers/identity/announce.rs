@@ -1,0 +1,95 @@
+//! Sends what `access` has to say about aws-auth to the log, to Events and to the gauges.
+
+use super::map::{self, ConfigMap};
+use crate::access::audit::{self, ForeignChange, Line};
+use crate::access::aws_auth::key::Key;
+use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
+use crate::access::logins::{Census, Owner};
+use crate::access::memory::Report;
+use crate::access::record::Record;
+use crate::reason::Note;
+use crate::runtime::cache::{Meta, Object};
+use crate::runtime::client::{FIELD_MANAGER, Resource};
+use crate::runtime::metrics::{Family, Gauge, Metrics};
+use crate::runtime::reconcile::Job;
+
+pub struct Announcer<'a> {
+    job: &'a Job<'a>,
+    found: Option<&'a Object<ConfigMap>>,
+    about: Meta,
+}
+
+impl<'a> Announcer<'a> {
+    pub fn new(job: &'a Job<'a>, found: Option<&'a Object<ConfigMap>>) -> Self {
+        let uid = found.map(|map| map.meta.uid.clone()).unwrap_or_default();
+        Self { job, found, about: Meta { namespace: NAMESPACE.into(), name: NAME.into(), uid, ..Meta::default() } }
+    }
+
+    pub fn our_write(&self, report: &Report) {
+        for line in &report.lines {
+            log(line, FIELD_MANAGER);
+        }
+        for note in audit::events(&report.lines) {
+            self.job.inform(&Resource::CONFIG_MAP, &self.about, &note);
+        }
+        for note in &report.warnings {
+            self.job.warn(&Resource::CONFIG_MAP, &self.about, note);
+        }
+    }
+
+    pub fn foreign_change(&self, change: &ForeignChange) {
+        let manager = map::writer_of(self.found, change.key);
+        log(&change.line, manager);
+        if let Some(note) = change.warning(manager) {
+            self.job.warn(&Resource::CONFIG_MAP, &self.about, &note);
+        }
+    }
+
+    pub fn raise(&self, note: &Note) {
+        self.job.raise(&Resource::CONFIG_MAP, &self.about, note);
+    }
+
+    pub fn remark(&self, note: &Note) {
+        self.job.remark(&Resource::CONFIG_MAP, &self.about, note);
+    }
+}
+
+fn log(line: &Line, manager: &str) {
+    let Line { change, arn, mapping, before, after, .. } = line;
+    tracing::info!(change = change.as_str(), arn, mapping, before, after, manager, "access changed");
+}
+
+pub struct Gauges {
+    unparsable: Family<1, Gauge>,
+    identities: Family<2, Gauge>,
+}
+
+impl Gauges {
+    pub fn new(metrics: &Metrics) -> Self {
+        Self {
+            unparsable: metrics.get("aws_auth_unparsable", "1 while a key of aws-auth cannot be parsed"),
+            identities: metrics.get("identities", "Principals that can log in through aws-auth"),
+        }
+    }
+
+    pub fn set(&self, map: &Map, record: &Record) {
+        for key in Key::BOTH {
+            self.unparsable.get_or_create(&[("key", key.name())]).set(map.list(key).is_err().into());
+        }
+        let census = Census::of(map, record);
+        for owner in Owner::ALL {
+            for (is_admin, admin) in [(false, "false"), (true, "true")] {
+                let count = census.count(owner, is_admin) as i64;
+                self.identities.get_or_create(&[("owner", owner.as_str()), ("admin", admin)]).set(count);
+            }
+        }
+    }
+}
+
+/// A follower's last view would contradict the leader's.
+impl Drop for Gauges {
+    fn drop(&mut self) {
+        self.unparsable.clear();
+        self.identities.clear();
+    }
+}
