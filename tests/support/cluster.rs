@@ -20,7 +20,8 @@ pub struct Cluster {
     pub port: u16,
     pub authority: Authority,
     server: Mutex<(Option<Process>, Command)>,
-    _etcd: Process,
+    etcd: Mutex<(Option<Process>, Command)>,
+    etcd_urls: [String; 2],
     files: AtomicU32,
     pub folder: TempDir,
 }
@@ -35,7 +36,11 @@ impl Deref for Cluster {
 
 /// `KUBERNETES=oldest` selects the oldest supported version.
 pub fn server_tool(name: &str) -> Command {
-    tool_from(if std::env::var("KUBERNETES").as_deref() == Ok("oldest") { "oldest" } else { "main" }, name)
+    tool_from(server_set(), name)
+}
+
+fn server_set() -> &'static str {
+    if std::env::var("KUBERNETES").as_deref() == Ok("oldest") { "oldest" } else { "main" }
 }
 
 pub fn kubeconfig(cluster: Value, user: Value, namespace: &str) -> Value {
@@ -68,6 +73,11 @@ impl Cluster {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
+        Self::start_from(server_set(), flags)
+    }
+
+    /// With the API server of one of the sets of `ci/tools`.
+    pub fn start_from(set: &'static str, flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let write = |name: &str, content: &str| {
             std::fs::write(folder.path().join(name), content).unwrap();
@@ -77,12 +87,15 @@ impl Cluster {
         let mut etcd = tool("etcd");
         etcd.arg("--data-dir").arg(folder.path().join("etcd")).args([
             "--unsafe-no-fsync",
+            // A lone member otherwise waits about a second to elect itself.
+            "--heartbeat-interval=10",
+            "--election-timeout=100",
             "--initial-cluster",
             &format!("default={peer}"),
         ]);
         etcd.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
         etcd.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
-        let etcd = Process::spawn(&mut etcd, folder.path().join("etcd.log"));
+        let etcd = Mutex::new((Some(Process::spawn(&mut etcd, folder.path().join("etcd.log"))), etcd));
 
         let (authority, port, token) = (Authority::new(), free_port(), format!("{:032x}", fastrand::u128(..)));
         let (serving, signing) = (authority.issue("127.0.0.1", 86_400), rcgen::KeyPair::generate().unwrap());
@@ -91,9 +104,9 @@ impl Cluster {
             {"level": "Request", "resources": [{"group": "coordination.k8s.io"}]},
             {"level": "Metadata"},
         ]});
-        let mut server = server_tool("kube-apiserver");
+        let mut server = tool_from(set, "kube-apiserver");
         for (flag, value) in [
-            ("etcd-servers", client),
+            ("etcd-servers", client.clone()),
             ("secure-port", port.to_string()),
             ("tls-cert-file", write("server.crt", &serving.certificate)),
             ("tls-private-key-file", write("server.key", &serving.key)),
@@ -115,7 +128,8 @@ impl Cluster {
         let address = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": BASE64_STANDARD.encode(authority.pem())});
         let admin = write("admin.kubeconfig", &kubeconfig(address, json!({"token": token}), NAMESPACE).to_string());
         let (kube, server) = (Kube::new(admin.as_ref()), Mutex::new((None, server)));
-        let cluster = Self { kube, port, authority, server, _etcd: etcd, files: AtomicU32::new(0), folder };
+        let cluster =
+            Self { kube, port, authority, server, etcd, etcd_urls: [client, peer], files: AtomicU32::new(0), folder };
         cluster.start_server();
         cluster
     }
@@ -131,6 +145,27 @@ impl Cluster {
         until("the API server", || {
             ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"].into_iter().all(answers)
         });
+    }
+
+    /// Saves what etcd holds now.
+    pub fn snapshot(&self) -> PathBuf {
+        let file = self.file("snapshot.db");
+        run(tool("etcdctl").args(["--endpoints", &self.etcd_urls[0], "snapshot", "save"]).arg(&file));
+        file
+    }
+
+    /// Stops the API server and etcd, and starts both again from `snapshot`.
+    pub fn restore(&self, snapshot: &std::path::Path) {
+        self.stop_server();
+        let (process, command) = &mut *self.etcd.lock().unwrap();
+        *process = None;
+        let data = self.folder.path().join("etcd");
+        std::fs::remove_dir_all(&data).unwrap();
+        let peer = &self.etcd_urls[1];
+        let members = ["--initial-cluster", &format!("default={peer}"), "--initial-advertise-peer-urls", peer];
+        run(tool("etcdctl").args(["snapshot", "restore"]).arg(snapshot).args(members).arg("--data-dir").arg(data));
+        *process = Some(Process::spawn(command, self.file("etcd.log")));
+        self.start_server();
     }
 
     /// A new path in the cluster's folder.

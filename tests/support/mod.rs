@@ -10,6 +10,8 @@ pub mod operator;
 pub mod pki;
 pub mod process;
 pub mod proxy;
+pub mod strangers;
+pub mod webhook;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
@@ -21,6 +23,7 @@ pub use operator::*;
 pub use process::*;
 pub use proxy::*;
 pub use serde_json::{Value, json};
+pub use strangers::*;
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -15,6 +15,10 @@ use super::*;
 pub enum Fault {
     Pass,
     Status(u16),
+    /// 429, with this many seconds in `Retry-After`.
+    Throttle(u64),
+    /// Forwarded after this long.
+    Delay(Duration),
     /// Never forwarded and never answered.
     Hang,
     Cut,
@@ -74,6 +78,17 @@ impl Proxy {
         *self.state.rule.lock().unwrap() = Box::new(rule);
     }
 
+    /// Passes all requests, and returns a function that gives their first lines from now on.
+    pub fn record(&self) -> impl Fn() -> Vec<String> + use<> {
+        let lines = Arc::new(Mutex::new(Vec::new()));
+        let recorded = lines.clone();
+        self.set(move |line| {
+            recorded.lock().unwrap().push(line.to_owned());
+            Fault::Pass
+        });
+        move || lines.lock().unwrap().clone()
+    }
+
     /// Closes the open connections, which are mostly watches.
     pub fn cut_open(&self) {
         self.state.cut.fetch_add(1, SeqCst);
@@ -98,8 +113,13 @@ impl Drop for Proxy {
     }
 }
 
+/// Whether a request's first line asks for a whole collection, in either way.
+pub fn is_list(line: &str) -> bool {
+    line.contains("limit=250") || line.contains("sendInitialEvents=true")
+}
+
 /// The head and body of one HTTP/1 request.
-pub fn read_request(client: &TcpStream) -> io::Result<(String, Vec<u8>)> {
+pub fn read_request(client: impl Read) -> io::Result<(String, Vec<u8>)> {
     let (mut reader, mut head) = (BufReader::new(client), String::new());
     while !head.ends_with("\r\n\r\n") {
         if reader.read_line(&mut head)? == 0 {
@@ -111,7 +131,7 @@ pub fn read_request(client: &TcpStream) -> io::Result<(String, Vec<u8>)> {
     reader.read_exact(&mut body).map(|()| (head, body))
 }
 
-pub fn write_response(mut client: &TcpStream, code: u16, body: &Value) -> io::Result<()> {
+pub fn write_response(mut client: impl Write, code: u16, body: &Value) -> io::Result<()> {
     let body = body.to_string();
     write!(client, "HTTP/1.1 {code} Reply\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
@@ -128,6 +148,13 @@ impl State {
             Fault::Status(code) => {
                 return write_response(&client, code, &json!({"kind": "Status", "code": code, "message": "injected"}));
             }
+            Fault::Throttle(seconds) => {
+                return write!(
+                    client,
+                    "HTTP/1.1 429 Reply\r\nconnection: close\r\nretry-after: {seconds}\r\n\r\nslow down"
+                );
+            }
+            Fault::Delay(pause) => std::thread::sleep(pause),
             Fault::Pass | Fault::LoseReply => {}
         }
         let connection = rustls::ClientConnection::new(self.tls.clone(), "127.0.0.1".try_into().unwrap()).unwrap();
