@@ -1,6 +1,5 @@
 //! A thousand mappings, beside the peer and beside bare requests.
 
-use std::io::BufRead;
 use std::process::Command;
 use std::time::Instant;
 
@@ -9,20 +8,6 @@ use crate::support::*;
 
 const COUNT: usize = 1000;
 const CHANGES: usize = 15;
-
-/// Returns a function that waits for the next revision of aws-auth whose JSON satisfies a test.
-fn watch(cluster: &Cluster) -> impl FnMut(&dyn Fn(&str) -> bool) + use<> {
-    let since = text(&cluster.get(AWS_AUTH)["metadata"]["resourceVersion"]);
-    let query = format!("watch=true&fieldSelector=metadata.name%3Daws-auth&resourceVersion={since}");
-    let mut lines = cluster.stream(&format!("/api/v1/namespaces/kube-system/configmaps?{query}")).lines();
-    move |wanted| while !wanted(&lines.next().unwrap().unwrap()) {}
-}
-
-fn milliseconds(action: impl FnOnce()) -> f64 {
-    let started = Instant::now();
-    action();
-    started.elapsed().as_secs_f64() * 1000.0
-}
 
 fn writes(cluster: &Cluster, since: usize, resource: impl Fn(&Value) -> bool) -> f64 {
     cluster.audit()[since..]
@@ -57,7 +42,7 @@ fn measure(samples: &mut Samples, peer: Option<&str>) {
         Box::new(move || Process::spawn(&mut command, log))
     };
 
-    let (start, mut until_map) = (prepare(), watch(&cluster));
+    let (start, mut until_map) = (prepare(), watch_aws_auth(&cluster));
     let started = Instant::now();
     let mut process = start();
     until_map(&|json| json.matches("rolearn").count() == COUNT);
@@ -76,7 +61,7 @@ fn measure(samples: &mut Samples, peer: Option<&str>) {
 
     for n in 0..CHANGES {
         let (name, pause) = (format!("new-{n}-x"), || std::thread::sleep(std::time::Duration::from_millis(200)));
-        let mut until_map = watch(&cluster);
+        let mut until_map = watch_aws_auth(&cluster);
         pause();
         samples.add(
             "new",
@@ -98,7 +83,7 @@ fn measure(samples: &mut Samples, peer: Option<&str>) {
     }
     drop(process);
     for n in (0..CHANGES).filter(|_| peer.is_none()) {
-        let (name, mut until_map) = (format!("floor-{n}-x"), watch(&cluster));
+        let (name, mut until_map) = (format!("floor-{n}-x"), watch_aws_auth(&cluster));
         let mut map = cluster.get(AWS_AUTH);
         map["data"]["mapRoles"] = format!("{}- rolearn: {}\n", text(&map["data"]["mapRoles"]), role(&name)).into();
         let map = map.to_string();

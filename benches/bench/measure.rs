@@ -1,6 +1,7 @@
 //! What all parts of the benchmark measure with.
 
 use std::collections::BTreeMap;
+use std::io::BufRead;
 use std::time::{Duration, Instant};
 
 use crate::support::*;
@@ -66,4 +67,50 @@ pub fn quiet(process: &Process) -> f64 {
         }
         assert!(started.elapsed() < Duration::from_secs(900), "it never became quiet");
     }
+}
+
+/// Returns a function that waits for the next revision of aws-auth whose JSON satisfies a test.
+pub fn watch_aws_auth(cluster: &Cluster) -> impl FnMut(&dyn Fn(&str) -> bool) + use<> {
+    let since = text(&cluster.get(AWS_AUTH)["metadata"]["resourceVersion"]);
+    let query = format!("watch=true&fieldSelector=metadata.name%3Daws-auth&resourceVersion={since}");
+    let mut lines = cluster.stream(&format!("/api/v1/namespaces/kube-system/configmaps?{query}")).lines();
+    move |wanted| while !wanted(&lines.next().unwrap().unwrap()) {}
+}
+
+pub fn milliseconds(action: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    action();
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
+/// An object of the gate's own kind.
+pub fn create_input(cluster: &Cluster, api: ClusterApi, gate: &str, name: &str) {
+    cluster.create(match gate {
+        "GitSources" => source(name),
+        "IdentityMappings" => mapping(name),
+        "Compliance" => vendor(name),
+        _ => merged(kops_config(name), api.owner(cluster, "Machine", name)),
+    });
+}
+
+/// Asks seldom, since each answer costs the operator CPU.
+pub fn await_all_ready(operator: &Operator, gate: &str) {
+    let started = Instant::now();
+    while operator.metric(&format!("objects_not_ready{{controller=\"{gate}\"}}")) != Some(0.0) {
+        assert!(started.elapsed() < Duration::from_secs(900), "{gate} never became Ready");
+        std::thread::sleep(Duration::from_millis(500));
+    }
+}
+
+/// The milliseconds that the slowest answer of `/healthz` took during `action`.
+pub fn slowest_probe(operator: &Operator, action: impl FnOnce() + Send) -> f64 {
+    std::thread::scope(|scope| {
+        let action = scope.spawn(action);
+        let mut slowest = 0.0;
+        while !action.is_finished() {
+            slowest = milliseconds(|| assert_eq!(operator.probe("/healthz"), 200)).max(slowest);
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        slowest
+    })
 }

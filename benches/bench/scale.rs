@@ -5,15 +5,6 @@ use crate::support::*;
 
 const API: ClusterApi = ClusterApi("v1beta2");
 
-fn create(cluster: &Cluster, gate: &str, name: &str) {
-    cluster.create(match gate {
-        "GitSources" => source(name),
-        "IdentityMappings" => mapping(name),
-        "Compliance" => vendor(name),
-        _ => merged(kops_config(name), API.owner(cluster, "Machine", name)),
-    });
-}
-
 fn cluster() -> Cluster {
     let cluster = installed(merged(only(&GATES), json!({"webhook": {"enabled": false}})));
     API.set_up(&cluster);
@@ -22,10 +13,9 @@ fn cluster() -> Cluster {
 
 fn row(title: &str, cluster: &Cluster, gate: &str) {
     let operator = release(cluster).start();
-    quiet(&operator);
-    operator.metric_becomes(&format!("objects_not_ready{{controller=\"{gate}\"}}"), 0.0);
+    await_all_ready(&operator, gate);
     let (cold, before) = (quiet(&operator), cluster.writes_of(&operator).len());
-    create(cluster, gate, "one-more");
+    create_input(cluster, API, gate, "one-more");
     let (one, writes) = (quiet(&operator) - cold, cluster.writes_of(&operator).len() - before);
     println!("| {title} | {cold:.2} s | {:.1} MiB | {:.0} ms | {writes} |", operator.memory("VmHWM"), one * 1000.0);
 }
@@ -47,7 +37,7 @@ pub fn run() {
             if ["IdentityMappings", "Compliance"].contains(&gate) { &[100, 1000, 5000] } else { &[100, 1000] };
         for count in counts {
             let cluster = cluster();
-            in_parallel(*count, |n| create(&cluster, gate, &format!("n{n}")));
+            in_parallel(*count, |n| create_input(&cluster, API, gate, &format!("n{n}")));
             row(&format!("{gate}, {count}"), &cluster, gate);
         }
     }
