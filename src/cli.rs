@@ -8,12 +8,12 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 use crate::controllers;
-use crate::gates::{Gates, parse_bool};
+use crate::gates::{self, Gates, parse_bool};
 use crate::runtime::leader::Timings;
 use crate::runtime::names::{is_dns_label, namespace};
 use crate::runtime::serve::logging::{Filter, Format};
 
-/// A Kubernetes operator with four feature-gated controllers.
+/// A Kubernetes operator with feature-gated controllers.
 #[derive(Clone, Debug, Parser)]
 #[command(
     name = "gitops-operator",
@@ -32,8 +32,7 @@ pub struct Cli {
     /// A level, or a filter such as info,gitops_operator=debug
     #[arg(long, default_value = "info")]
     pub log_level: Filter,
-    /// Gate=bool pairs. On: GitSources, IdentityMappings, Compliance. Off: KopsBootstrap
-    #[arg(long)]
+    #[arg(long, help = gates::help())]
     pub feature_gates: Vec<Gates>,
     /// The host cluster's kubeconfig, outside a pod
     #[arg(long)]

@@ -33,6 +33,11 @@ impl FromStr for Gates {
     }
 }
 
+pub(crate) fn help() -> String {
+    let defaults: Vec<_> = CONTROLLERS.iter().map(|it| format!("{}={}", it.gate, it.default)).collect();
+    format!("Gate=bool pairs [default: {}]", defaults.join(","))
+}
+
 /// The controllers that are on after each repeat of the flag, later ones winning.
 pub fn enabled(repeats: &[Gates]) -> Vec<&'static Controller> {
     let set = |gate| repeats.iter().rev().find_map(|gates| gates.0.get(gate).copied());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gitops_operator::controllers::crds;
+use gitops_operator::controllers::{CONTROLLERS, Controller, crds};
 
 use crate::support::helm::CHART;
 use crate::support::*;
@@ -61,7 +61,6 @@ fn complete(version: &mut Value, kind: &str) {
 
 #[test]
 fn the_charts_crds_are_those_of_the_rust_types() {
-    let mut by_gate: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (gate, crd) in crds().into_iter().flat_map(|(gate, crds)| crds.into_iter().map(move |crd| (gate, crd))) {
         let (mut spec, name) = (json!(crd.spec), crd.metadata.name.unwrap());
         complete(&mut spec["versions"][0], &crd.spec.names.kind);
@@ -83,11 +82,34 @@ fn the_charts_crds_are_those_of_the_rust_types() {
             serde_saphyr::to_string(&json!({"spec": spec})).unwrap()
         );
         assert_current(&format!("{CHART}/templates/crds/{}.yaml", crd.spec.names.plural), &template);
-        by_gate.entry(gate).or_default().push(name);
     }
-    assert_current(&format!("{CHART}/files/crds-by-gate.json"), &format!("{:#}\n", json!(by_gate)));
     let files = std::fs::read_dir(root().join(CHART).join("templates/crds")).unwrap();
-    assert_eq!(files.count(), by_gate.values().flatten().count());
+    assert_eq!(files.count(), crds().iter().map(|(_, crds)| crds.len()).sum::<usize>());
+}
+
+fn chart_entry(controller: &Controller) -> Value {
+    let own_crds = crds().into_iter().filter(|(gate, _)| *gate == controller.gate).flat_map(|(_, crds)| crds);
+    let names: Vec<_> = own_crds.map(|crd| crd.metadata.name).collect();
+    let rule = controller
+        .validates
+        .map(|kind| json!({"apiGroups": [kind.group], "apiVersions": [kind.version], "resources": [kind.plural]}));
+    json!({"crds": names, "movesToMilo": controller.milo, "validates": rule})
+}
+
+#[test]
+fn the_charts_gates_are_those_of_the_table_of_controllers() {
+    let gates: Value = CONTROLLERS.iter().map(|controller| (controller.gate, chart_entry(controller))).collect();
+    assert_current(&format!("{CHART}/files/gates.json"), &format!("{gates:#}\n"));
+
+    let path = format!("{CHART}/values.schema.json");
+    let mut schema = read(&path);
+    let section = schema.find("\"featureGates\"").unwrap();
+    let start = section + schema[section..].find("        \"").unwrap();
+    let end = start + schema[start..].find("\n      }").unwrap();
+    let lines: Vec<_> =
+        CONTROLLERS.iter().map(|it| format!(r#"        "{}": {{"type": "boolean"}}"#, it.gate)).collect();
+    schema.replace_range(start..end, &lines.join(",\n"));
+    assert_current(&path, &schema);
 }
 
 #[test]

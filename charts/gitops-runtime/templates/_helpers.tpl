@@ -56,10 +56,15 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{/* The binary's table of controllers, as JSON. Each gate has crds, movesToMilo, and perhaps validates. */}}
+{{- define "gitops-runtime.gates" -}}
+{{ .Files.Get "files/gates.json" }}
+{{- end }}
+
 {{/* Takes the root and a gate. Non-empty if its controller runs against the server being rendered for. */}}
 {{- define "gitops-runtime.runsHere" -}}
 {{- $root := first . }}
-{{- $onMilo := eq (last .) "Compliance" }}
+{{- $onMilo := (get (include "gitops-runtime.gates" $root | fromJson) (last .)).movesToMilo }}
 {{- if $root.Values.milo.manifestsForUser }}
 {{- if $onMilo }}true{{ end }}
 {{- else if and (get $root.Values.featureGates (last .)) (not (and $onMilo (include "gitops-runtime.miloKubeconfig" $root))) }}true

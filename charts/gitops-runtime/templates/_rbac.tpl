@@ -1,5 +1,6 @@
 {{/* A role and its binding. Takes root, suffix, rules (YAML), and either namespace or cluster. */}}
 {{- define "gitops-runtime.role" }}
+{{- if .root.Values.rbac.create }}
 {{- $kind := ternary "ClusterRole" "Role" (not (not .cluster)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -29,6 +30,7 @@ subjects:
     namespace: {{ .root.Release.Namespace | quote }}
   {{- end }}
 {{- end }}
+{{- end }}
 
 {{/* Takes a plural and a group: read the kind, and write its status and Events. */}}
 {{- define "gitops-runtime.rules.input" }}
@@ -50,82 +52,4 @@ subjects:
   resources: [customresourcedefinitions]
   resourceNames: [{{ join "." . }}]
   verbs: [get]
-{{- end }}
-
-{{/* Takes the Lease's name. A plain create cannot be limited by name. */}}
-{{- define "gitops-runtime.rules.lease" }}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [create]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [{{ quote . }}]
-  verbs: [get, list, watch, update]
-{{- end }}
-
-{{- define "gitops-runtime.rules.compliance" }}
-{{- include "gitops-runtime.rules.input" (list "vendors" "compliance.miloapis.com") }}
-- apiGroups: [compliance.miloapis.com]
-  resources: [vendors]
-  verbs: [get, patch]
-- apiGroups: [compliance.miloapis.com]
-  resources: [subprocessors]
-  verbs: [list, watch, create, delete]
-- apiGroups: [compliance.miloapis.com]
-  resources: [subprocessors/status]
-  verbs: [update]
-{{- end }}
-
-{{/* Creation is by server-side apply, which names its object. */}}
-{{- define "gitops-runtime.rules.awsAuth" }}
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames: [aws-auth]
-  verbs: [list, watch{{ if not .Values.identity.dryRun }}, create, patch, update{{ end }}]
-{{- end }}
-
-{{- define "gitops-runtime.rules.gitSources" }}
-{{- include "gitops-runtime.rules.guardedInput" (list "restrictedgitsources" "codefresh.io") }}
-- apiGroups: [argoproj.io]
-  resources: [applications]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [namespaces]
-  verbs: [list, watch, create]
-{{- end }}
-
-{{- define "gitops-runtime.rules.argocd" }}
-- apiGroups: [argoproj.io]
-  resources: [appprojects]
-  verbs: [get, list, watch, create, update, delete]
-- apiGroups: [argoproj.io]
-  resources: [applications]
-  verbs: [get, create, update, patch, delete]
-{{- end }}
-
-{{- define "gitops-runtime.rules.kops" }}
-{{- include "gitops-runtime.rules.input" (list "kopsconfigs" "bootstrap.cluster.x-k8s.io") }}
-- apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machines, machinepools]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [get, list, watch, create, patch]
-{{- end }}
-
-{{- define "gitops-runtime.rules.webhook" }}
-- apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingwebhookconfigurations]
-  resourceNames: [{{ include "gitops-runtime.fullname" . | quote }}]
-  verbs: [get, list, watch, update]
-{{- end }}
-
-{{- define "gitops-runtime.rules.certificate" }}
-- apiGroups: [""]
-  resources: [secrets]
-  resourceNames: [{{ include "gitops-runtime.fullname" . }}-webhook]
-  verbs: [get, list, watch, create, update, patch]
 {{- end }}

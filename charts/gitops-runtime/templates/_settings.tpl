@@ -5,8 +5,9 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 {{- define "gitops-runtime.settings" -}}
 {{- $v := .Values }}
 {{- $gates := list }}
-{{- range $gate, $on := $v.featureGates }}
-{{- $gates = append $gates (printf "%s=%t" $gate $on) }}
+{{- /* A gate that is newer than reused values is absent from them, and off. */}}
+{{- range $gate, $_ := include "gitops-runtime.gates" . | fromJson }}
+{{- $gates = append $gates (printf "%s=%t" $gate (get $v.featureGates $gate | default false)) }}
 {{- end }}
 {{- dict
   "log-format" $v.operator.logFormat

@@ -8,12 +8,12 @@ without pruning, would leave behind a policy that denies what has been turned ba
 {{- if and (include "gitops-runtime.forHost" .) .Values.crds.denyWhenGateOff }}
 {{- $rules := dict }}
 {{- $off := dict }}
-{{- range $gate, $crds := .Files.Get "files/crds-by-gate.json" | fromJson }}
+{{- range $gate, $controller := include "gitops-runtime.gates" . | fromJson }}
 {{- $why := printf "the feature gate %s is off, so nothing would act on this object; set featureGates.%s=true in" $gate $gate }}
 {{- if get $.Values.featureGates $gate }}
 {{- $why = printf "%s runs against Milo, so nothing would act on this object here; create it there, or unset milo.* in" $gate }}
 {{- end }}
-{{- range $crds }}
+{{- range $controller.crds }}
 {{- $name := splitn "." 2 . }}
 {{- $_ := set $rules . (dict "apiGroups" (list $name._1) "apiVersions" (list "*") "resources" (list $name._0) "operations" (list "CREATE") "scope" "*") }}
 {{- $_ := set $off . (ternary $why "" (empty (include "gitops-runtime.runsHere" (list $ $gate)))) }}

@@ -1,10 +1,8 @@
 {{- if and (include "gitops-runtime.forHost" .) .Values.webhook.enabled }}
 {{- $rules := list }}
-{{- range $gate, $kind := dict
-  "GitSources" (list "codefresh.io" "v1beta1" "restrictedgitsources")
-  "IdentityMappings" (list "iamauthenticator.k8s.aws" "v1alpha1" "iamidentitymappings") }}
-{{- if get $.Values.featureGates $gate }}
-{{- $rules = append $rules (dict "apiGroups" (slice $kind 0 1) "apiVersions" (slice $kind 1 2) "resources" (slice $kind 2 3) "operations" (list "CREATE" "UPDATE") "scope" "*") }}
+{{- range $gate, $controller := include "gitops-runtime.gates" . | fromJson }}
+{{- if and (get $.Values.featureGates $gate) $controller.validates }}
+{{- $rules = append $rules (merge (dict "operations" (list "CREATE" "UPDATE") "scope" "*") $controller.validates) }}
 {{- end }}
 {{- end }}
 apiVersion: admissionregistration.k8s.io/v1

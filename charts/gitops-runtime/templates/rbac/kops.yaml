@@ -1,0 +1,18 @@
+{{- define "gitops-runtime.rules.kops" }}
+{{- include "gitops-runtime.rules.input" (list "kopsconfigs" "bootstrap.cluster.x-k8s.io") }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machines, machinepools]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch]
+{{- end }}
+
+{{- if include "gitops-runtime.runsHere" (list . "KopsBootstrap") }}
+{{- range .Values.kops.namespaces | default (list "") }}
+{{- include "gitops-runtime.role" (dict "root" $ "suffix" "-kops" "cluster" (empty .) "namespace" . "rules" (include "gitops-runtime.rules.kops" $)) }}
+{{- end }}
+{{- end }}
