@@ -46,7 +46,8 @@ fn who_became_admin(cluster: &Cluster, operator: &Operator) -> Vec<String> {
 fn each_change_of_ours_is_a_line_and_an_event_and_a_restart_reports_nothing() {
     let cluster = installed_with_json_logs();
     let operator = cluster.launch().start();
-    let dev = cluster.reaches(&cluster.create(viewer("dev")), "True Mapped");
+    let dev = cluster.create(viewer("dev"));
+    cluster.reaches(&dev, "True Mapped");
     cluster.patch(&dev, json!({"spec": {"groups": ["system:masters"]}}));
     operator.metric_becomes(&identities("mapping", true), 1.0);
     cluster.delete(&dev);
@@ -80,7 +81,8 @@ fn a_change_is_reported_only_once_it_is_written_and_also_if_the_reply_is_lost() 
     };
     on_write(|| Fault::Status(403));
     let operator = cluster.launch().through(&proxy).start();
-    let dev = cluster.reaches(&cluster.create(viewer("dev")), "False RequestRefused");
+    let dev = cluster.create(viewer("dev"));
+    cluster.reaches(&dev, "False RequestRefused");
     assert!(trail(&operator).is_empty() && cluster.events("Granted").is_empty());
 
     on_write(|| Fault::LoseReply);

@@ -250,7 +250,7 @@ fn an_entry_that_a_policy_refuses_delays_no_other_change() {
     let batch = ["good-1", "bad-1", "good-2", "good-3", "bad-2"].map(|name| cluster.create(mapping(name)));
     operator.signal("CONT");
     for new in &batch {
-        let is_good = text(&new["metadata"]["name"]).starts_with("good");
+        let is_good = new.contains("/good-");
         cluster.reaches(new, if is_good { "True Mapped" } else { "False RequestRefused" });
     }
     assert_eq!(cluster.map_roles().matches("role/good-").count(), 3);
