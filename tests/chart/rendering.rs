@@ -58,7 +58,7 @@ fn the_rendered_arguments_parse_to_what_the_values_say() {
     assert_eq!(deployment(everything())["spec"]["strategy"], json!({"type": "Recreate"}));
     assert_eq!(cli.leader_elect_lease_duration.as_secs(), 90);
     assert_eq!(cli.milo_kubeconfig, Some("/var/run/secrets/gitops-runtime/milo/config".into()));
-    assert_has(format!("{:?}", cli.controllers), &format!("{ODD_NAME:?}"));
+    assert_has(format!("{:?}", cli.controllers), &format!("{ODD_NAME:?}").replace("\\n", "\\u000a"));
 }
 
 #[test]
