@@ -32,6 +32,27 @@ fn the_second_replica_takes_over_when_the_leaders_pod_is_deleted() {
 }
 
 #[test]
+fn a_prune_of_all_mappings_is_held_until_an_upgrade_confirms_it() {
+    let case = Case::begin();
+    let guard = json!({"identity": {"revocationGuard": {"settle": "3s"}}, "operator": {"replicas": 1}});
+    case.deploy(merged(example_values("eks"), guard));
+    let names = [(); 6].map(|()| fresh_name());
+    names.iter().for_each(|name| drop(case.host.reaches(&case.host.create(mapping(name)), "True Mapped")));
+    let with_access = || names.iter().filter(|name| has_role(&case.host.map_roles(), name)).count();
+
+    case.host.delete(MAPPINGS);
+    let held = eventually("the held set", || {
+        let mut messages = case.host.events("RevocationsHeld").into_iter().map(|event| text(&event["message"]));
+        messages.find(|message| names.iter().all(|name| message.contains(name)))
+    });
+    assert_eq!(with_access(), 6);
+    let confirm = held.split(' ').next().unwrap();
+    run(&mut case.host.helm(&["upgrade", RELEASE, CHART, "--reuse-values", "--set", confirm]));
+    becomes(with_access, 0);
+    assert!(has_role(&case.host.map_roles(), "break-glass") && case.host.map_roles().starts_with(NODE_ENTRY));
+}
+
+#[test]
 fn host_networking_survives_a_rollout_on_one_node() {
     let case = Case::begin();
     for format in ["text", "json"] {

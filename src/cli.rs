@@ -9,6 +9,7 @@ use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 use crate::controllers;
 use crate::gates::{self, Gates, parse_bool};
+use crate::runtime::duration::duration;
 use crate::runtime::leader::Timings;
 use crate::runtime::names::{is_dns_label, namespace};
 use crate::runtime::serve::logging::{Filter, Format};
@@ -153,6 +154,25 @@ pub fn with_variables(
     [variables, given].concat()
 }
 
+/// The chart sets this on a pod whose settings are only in its arguments.
+const ORDINARY_POD: &str = "GITOPS_RUNTIME_SETTINGS_IN_ARGS";
+
+/// Refuses a process that has an ordinary pod's variables but not its arguments, as under mirrord.
+/// It would act with that pod's rights and none of its settings.
+pub fn check_origin(arguments: &[String], variable: impl Fn(&str) -> Option<String>) -> Result<(), clap::Error> {
+    let has_pods_variables = variable(ORDINARY_POD).is_some_and(|value| !value.is_empty());
+    // The chart always renders this flag, and nobody has a reason to type it.
+    let has_pods_arguments = arguments.iter().any(|argument| flag_name(argument) == "--leader-election-id");
+    if !has_pods_variables || has_pods_arguments {
+        return Ok(());
+    }
+    let message = format!(
+        "{ORDINARY_POD} is set, so this process is attached to a pod that is not in debug mode, and has none of \
+         the release's settings: run helm upgrade with --set operator.debug=true --wait, and attach again"
+    );
+    Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, message))
+}
+
 fn flag_name(argument: &str) -> &str {
     argument.split_once('=').map_or(argument, |(name, _)| name)
 }
@@ -180,13 +200,6 @@ fn address(text: &str) -> Result<Address, String> {
         None => text.to_socket_addrs().ok().and_then(|mut all| all.next()),
     };
     found.map(Some).ok_or_else(|| "expected :PORT, HOST:PORT or 0".into())
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    match text.parse::<kube::core::Duration>() {
-        Ok(duration) if !duration.is_negative() => Ok(duration.into()),
-        _ => Err("expected a duration such as 15s or 1m30s".into()),
-    }
 }
 
 fn object_name(text: &str) -> Result<String, String> {
@@ -256,6 +269,12 @@ mod tests {
     #[case("--leader-election-namespace=a/b", "expected a namespace")]
     #[case("--log-level=verbose", "expected a level")]
     #[case("--webhook-cert-lifetime=1s", "at least 15s")]
+    #[case(
+        r#"--identity-mappings=[{"name":"ops","arn":"arn:aws:iam::111122223333:rol/a","username":"a"}]"#,
+        "item 1 (\"ops\")"
+    )]
+    #[case(r#"--identity-allow-accounts=["11112222333"]"#, "twelve digits")]
+    #[case("--identity-allow-groups=a,b", "a JSON list")]
     fn settings_that_cannot_work_are_refused(#[case] line: &str, #[case] expected: &str) {
         let error = parse(line, &[]).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");

@@ -18,8 +18,10 @@ use runtime::serve::logging::{self, EXIT, Filter};
 /// Parses the process's flags and variables, and runs until it is told to stop.
 pub fn main() -> ExitCode {
     let arguments = std::env::args_os().skip(1).map(|a| a.to_string_lossy().into_owned());
-    let arguments = cli::with_variables(arguments, |name| std::env::var(name).ok());
-    let cli = match cli::Cli::from_arguments(&arguments) {
+    let variable = |name: &str| std::env::var(name).ok();
+    let arguments = cli::with_variables(arguments, variable);
+    let parsed = cli::Cli::from_arguments(&arguments);
+    let cli = match parsed.and_then(|cli| cli::check_origin(&arguments, variable).map(|()| cli)) {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) => {

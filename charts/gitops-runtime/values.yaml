@@ -207,8 +207,24 @@ identity:
   adoptExisting: false
   # -- Leave aws-auth alone, and say in each mapping's status what would change.
   dryRun: false
-  # -- Mappings that need no object: arn, username, and optionally groups, name and onDelete.
+  # -- Mappings that need no object: arn, username, and optionally groups, name, onDelete and expiresAt.
   mappings: []
+  allow:
+    # -- The AWS accounts that an IAMIdentityMapping may name, as patterns with * and ?. Unset allows all, and [] none.
+    accounts:
+    # -- The same for groups. Once any list is set, a name that starts with system: needs a pattern that does too.
+    groups:
+    # -- The same for usernames.
+    usernames:
+  revocationGuard:
+    # -- Wait until a burst of revocations has ended, and hold a large one until it is confirmed.
+    enabled: false
+    # -- How many revocations may go through at once with no confirmation.
+    max: 5
+    # -- How long the set of revocations must stay the same before it is judged.
+    settle: 10s
+    # -- The digest of a held set, from the RevocationsHeld Event, to let that set through.
+    confirm: ""
 
 kops:
   # -- Confine KopsBootstrap to Roles in these namespaces. Empty grants access to all Secrets in the cluster.

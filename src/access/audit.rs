@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use jiff::Timestamp;
+
 use super::aws_auth::key::Key;
 use super::aws_auth::list::List;
 use super::aws_auth::map::{ACCOUNTS, Map, Reading};
@@ -47,17 +49,27 @@ pub struct Line {
     pub arn: String,
     /// Empty for another writer's change, and for a mapping that was deleted while we were down.
     pub mapping: String,
-    /// The username and groups, as JSON. Empty if there was no entry.
+    /// The username, groups and any expiry, as JSON. Empty if there was no entry.
     pub before: String,
     pub after: String,
     /// It has `system:masters`, before or after.
     pub concerns_an_admin: bool,
 }
 
+/// A grant, and when it expires.
+type Access<'a> = (&'a Grant, Option<Timestamp>);
+
+fn shown(access: Option<Access>) -> String {
+    match access {
+        None => String::new(),
+        Some((grant, None)) => grant.to_string(),
+        Some((grant, Some(time))) => format!(r#"{},"expiresAt":"{time}"}}"#, grant.to_string().trim_end_matches('}')),
+    }
+}
+
 impl Line {
-    fn new(change: Kind, arn: &str, mapping: String, before: Option<&Grant>, after: Option<&Grant>) -> Self {
-        let shown = |grant: Option<&Grant>| grant.map(Grant::to_string).unwrap_or_default();
-        let concerns_an_admin = before.into_iter().chain(after).any(Grant::is_admin);
+    fn new(change: Kind, arn: &str, mapping: String, before: Option<Access>, after: Option<Access>) -> Self {
+        let concerns_an_admin = before.into_iter().chain(after).any(|(grant, _)| grant.is_admin());
         Self { change, arn: arn.into(), mapping, before: shown(before), after: shown(after), concerns_an_admin }
     }
 
@@ -95,21 +107,29 @@ pub fn events(lines: &[Line]) -> Vec<Note> {
 }
 
 fn our_change(change: &Change, input: &Input) -> Option<Line> {
-    let requested = |kind, Request { mapping, wanted, .. }: &Request, before| {
-        Line::new(kind, &wanted.arn.text, name(mapping.from_chart, mapping.name), before, Some(&wanted.grant))
+    let (kind, removal) = match change {
+        Change::Revoke(removal) => (Kind::Revoke, removal),
+        Change::Release(removal) => (Kind::Release, removal),
+        _ => return requested_change(change, input),
     };
-    let removed = |kind, removal: &Removal, stays: bool| {
-        let entry = removal.ours.entry;
-        Line::new(kind, &entry.arn, former_owner(removal, input), Some(&entry.grant), stays.then_some(&entry.grant))
+    let entry = removal.ours.entry;
+    let before = Some((&entry.grant, removal.expires_at));
+    Some(Line::new(kind, &entry.arn, former_owner(removal, input), before, before.filter(|_| kind == Kind::Release)))
+}
+
+fn requested_change(change: &Change, input: &Input) -> Option<Line> {
+    let Request { mapping, wanted, .. } = change.owning()?;
+    let claim = input.ownership.record.0.get(&wanted.principal);
+    let old_expiry = claim.and_then(|claim| input.ownership.stored_expiry(&wanted.principal, claim));
+    let (kind, before) = match change {
+        Change::Grant(_) => (Kind::Grant, None),
+        Change::Adopt(_) => (Kind::Adopt, Some(for_ever(&wanted.grant))),
+        Change::Update(_, ours) => (Kind::Update, Some((&ours.entry.grant, old_expiry))),
+        _ if old_expiry != wanted.expires_at => (Kind::Update, Some((&wanted.grant, old_expiry))),
+        _ => return None,
     };
-    match change {
-        Change::Grant(request) => Some(requested(Kind::Grant, request, None)),
-        Change::Update(request, ours) => Some(requested(Kind::Update, request, Some(&ours.entry.grant))),
-        Change::Adopt(request) => Some(requested(Kind::Adopt, request, Some(&request.wanted.grant))),
-        Change::Revoke(removal) => Some(removed(Kind::Revoke, removal, false)),
-        Change::Release(removal) => Some(removed(Kind::Release, removal, true)),
-        _ => None,
-    }
+    let after = Some((&wanted.grant, wanted.expires_at));
+    Some(Line::new(kind, &wanted.arn.text, name(mapping.from_chart, mapping.name), before, after))
 }
 
 /// An object's name has no slash, so the chart's mappings cannot be mistaken for one.
@@ -220,10 +240,14 @@ fn login_change(
     let key = [after, before].into_iter().flatten().map(|login| login.list.key).find(|key| changed.contains(key))?;
     let is_foreign = after.is_some_and(|login| Owner::of(&login, record) == Owner::Foreign);
     Some(ForeignChange {
-        line: Line::new(kind, &after.or(before)?.entry.arn, String::new(), old, new),
+        line: Line::new(kind, &after.or(before)?.entry.arn, String::new(), old.map(for_ever), new.map(for_ever)),
         key: key.name(),
         makes_an_admin: is_foreign && new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin),
     })
+}
+
+fn for_ever(grant: &Grant) -> Access<'_> {
+    (grant, None)
 }
 
 /// It names no principal and gives no group, so its text is shown as it is.

@@ -3,8 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use jiff::Timestamp;
+
+use super::allow::AllowLists;
 use super::mapping::Mapping;
-use super::record::{Digest, OnDelete, Record};
+use super::record::{Claim, Digest, OnDelete, Principal, Record};
 use super::search::Held;
 
 /// What a deleted mapping last said. The record has no names, and may not have caught up.
@@ -13,6 +16,7 @@ pub struct Deleted {
     pub name: String,
     /// None if its annotation was not valid.
     pub on_delete: Option<OnDelete>,
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -25,10 +29,20 @@ pub struct Ownership {
     pub last_written: Rc<Record>,
 }
 
+impl Ownership {
+    /// The expiry that was written with a claim, even if its annotation has been stripped since.
+    pub fn stored_expiry(&self, principal: &Principal, claim: &Claim) -> Option<Timestamp> {
+        let remembered = || self.last_written.0.get(principal).filter(|it| it.owner == claim.owner)?.expires_at;
+        claim.expires_at.or_else(remembered)
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Input<'a> {
     /// In order of precedence: the chart's, then objects from the oldest.
     pub mappings: &'a [Mapping<'a>],
+    /// The chart's mappings were not given, which is not the same as there being none.
+    pub chart_is_unknown: bool,
     /// By the digest of their names.
     pub deleted: Rc<HashMap<Digest, Deleted>>,
     pub ownership: Ownership,
@@ -37,12 +51,25 @@ pub struct Input<'a> {
     /// That CRD was just seen alive, so an object that is missing was really deleted.
     pub crd_is_live: bool,
     pub adopt: bool,
+    pub allow: Rc<AllowLists>,
+    pub now: Timestamp,
+    /// The revocations that the revocation guard lets through. None when it is off.
+    pub cleared: Option<HashSet<Principal>>,
     /// While backing off from another writer.
     pub repairs_are_paused: bool,
     pub held: Held,
 }
 
 impl Input<'_> {
+    /// When the entry of a claim ends, if the claim is not being written anew. A later time counts
+    /// only once it has been written, and an earlier one at once.
+    pub fn expiry(&self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) -> Option<Timestamp> {
+        let stored = self.ownership.stored_expiry(principal, claim);
+        let asked = owner.and_then(Mapping::expires_at);
+        let last_asked = self.deleted.get(&claim.owner).and_then(|deleted| deleted.expires_at);
+        [stored, asked, last_asked].into_iter().flatten().min()
+    }
+
     /// Whether an object that owns an entry is missing, so that `crd_is_live` matters.
     pub fn misses_an_owner(&self) -> bool {
         let owners: HashSet<_> = self.mappings.iter().map(|mapping| mapping.owner).collect();

@@ -2,7 +2,7 @@
 
 use super::aws_auth::map::Map;
 use super::lookup::{Located, Lookup, in_use};
-use super::record::{CHART, Record};
+use super::record::Record;
 
 /// One entry for each principal, sorted by principal. Where the authenticator may use any of
 /// several, an admin's counts.
@@ -40,7 +40,7 @@ impl Owner {
     pub fn of(login: &Located, record: &Record) -> Self {
         let claim = record.0.get(&login.entry.principal);
         match claim.filter(|claim| claim.grant == login.entry.digest) {
-            Some(claim) if &*claim.origin == CHART => Self::Chart,
+            Some(claim) if claim.is_from_chart() => Self::Chart,
             Some(_) => Self::Mapping,
             None => Self::Foreign,
         }

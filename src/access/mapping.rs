@@ -1,16 +1,15 @@
 //! What one mapping asks for, checked once, as it is read.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::arn::{self, Arn};
 use super::aws_auth::edit::NewEntry;
 use super::grant::Grant;
+use super::placeholders::{self, NODE_NAME, SESSION_NAMES};
 use super::record::{Digest, ON_DELETE, OnDelete, Principal};
+use super::{expiry, near_misses};
 use crate::reason::{Note, Reason};
-
-const PLACEHOLDERS: [&str; 5] = ["AccountID", "SessionName", "SessionNameRaw", "AccessKeyID", "EC2PrivateDNSName"];
-const SESSION_NAMES: [&str; 2] = ["{{SessionName}}", "{{SessionNameRaw}}"];
-const NODE_NAME: &str = "{{EC2PrivateDNSName}}";
 
 /// An IAMIdentityMapping, or an item of the chart's `identity.mappings`.
 #[derive(Clone, Debug)]
@@ -29,6 +28,16 @@ impl<'a> Mapping<'a> {
     pub fn valid(&self) -> Option<&'a Wanted> {
         self.wanted?.as_ref().ok()
     }
+
+    pub fn expires_at(&self) -> Option<Timestamp> {
+        self.valid()?.expires_at
+    }
+
+    /// Whether the two ask for just the same, as a mapping does under its old name and its new one.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        let terms = |mapping: &Self| mapping.valid().map(|it| (it.principal, &it.grant, it.expires_at));
+        terms(self) == terms(other) && self.on_delete == other.on_delete
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +46,8 @@ pub struct Wanted {
     pub principal: Principal,
     pub grant: Grant,
     pub digest: Digest,
-    pub warnings: Vec<Note>,
+    pub expires_at: Option<Timestamp>,
+    pub warnings: Box<[Note]>,
 }
 
 impl Wanted {
@@ -47,11 +57,13 @@ impl Wanted {
 }
 
 /// What a mapping says, as it was written.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Spec {
     pub arn: String,
     pub username: String,
     pub groups: Option<Vec<String>>,
+    pub expires_at: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -63,15 +75,20 @@ pub struct Checked {
 
 impl From<Spec> for Checked {
     fn from(spec: Spec) -> Self {
-        let grant = Grant::new(&spec.username, spec.groups.iter().flatten().map(String::as_str));
-        let wanted = arn::parse(&spec.arn).map(|(arn, mut warnings)| {
-            warnings.extend(empty_username(&grant));
-            warnings.extend(unknown_placeholder(&grant));
-            warnings.extend(if arn.has_no_session() { no_session(&grant) } else { caller_chooses_name(&grant) });
-            Wanted { principal: Principal::of_arn(&arn.text), arn, digest: grant.digest(), grant, warnings }
-        });
-        Self { canonical_arn: arn::canonical(&spec.arn), wanted }
+        Self { canonical_arn: arn::canonical(&spec.arn), wanted: check(&spec) }
     }
+}
+
+fn check(spec: &Spec) -> Result<Wanted, Note> {
+    let (arn, mut warnings) = arn::parse(&spec.arn)?;
+    let expires_at = spec.expires_at.as_deref().map(expiry::parse).transpose()?;
+    let grant = Grant::new(&spec.username, spec.groups.iter().flatten().map(String::as_str));
+    warnings.extend(empty_username(&grant));
+    warnings.extend(unknown_placeholder(&grant));
+    warnings.extend(if arn.has_no_session() { no_session(&grant) } else { caller_chooses_name(&grant) });
+    warnings.extend(near_misses::group(&grant));
+    let principal = Principal::of_arn(&arn.text);
+    Ok(Wanted { arn, principal, digest: grant.digest(), grant, expires_at, warnings: warnings.into() })
 }
 
 /// Reads a mapping's on-delete annotation.
@@ -88,9 +105,8 @@ fn empty_username(grant: &Grant) -> Option<Note> {
 }
 
 fn unknown_placeholder(grant: &Grant) -> Option<Note> {
-    let is_known = |rest: &str| rest.split_once("}}").is_some_and(|(name, _)| PLACEHOLDERS.contains(&name));
-    let name = grant.names().find(|name| !name.split("{{").skip(1).all(is_known))?;
-    let known = PLACEHOLDERS.join(", ");
+    let name = grant.names().find(|name| name.matches("{{").count() > placeholders::find(name).count())?;
+    let known = placeholders::ALL.map(|known| known.trim_matches(['{', '}'])).join(", ");
     let message = format!("{name:?} has a placeholder that stays literal text; the known ones are {known}");
     Some(Note::new(Reason::UnknownPlaceholder, message))
 }
@@ -120,6 +136,7 @@ mod tests {
     #[case("iam", "role/a", "dev:{{ SessionName }}", "g", "UnknownPlaceholder")]
     #[case("iam", "role/a", "{{AccountID}}:{{sessionname}}", "g", "UnknownPlaceholder")]
     #[case("iam", "role/a", "", "g", "EmptyUsername")]
+    #[case("iam", "role/a", "a", "system:master", "NearMiss")]
     #[case("iam", "user/a", "{{SessionName}}", "g", "NoSession")]
     #[case("iam", "user/a", "a", "team:{{SessionNameRaw}}", "NoSession")]
     #[case("iam", "user/a", "node:{{EC2PrivateDNSName}}", "g", "NoSession")]
@@ -132,7 +149,8 @@ mod tests {
         #[case] expected: &str,
     ) {
         let arn = format!("arn:aws:{service}::111122223333:{resource}");
-        let checked = Checked::from(Spec { arn, username: username.into(), groups: Some(vec![group.into()]) });
+        let checked =
+            Checked::from(Spec { arn, username: username.into(), groups: Some(vec![group.into()]), expires_at: None });
         let warnings = checked.wanted.unwrap().warnings;
         assert_eq!(warnings.iter().map(|note| note.reason.as_str()).collect::<String>(), expected);
     }

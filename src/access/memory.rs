@@ -10,6 +10,7 @@ use super::audit::{self, ForeignChange, Line, Seen};
 use super::aws_auth::list::List;
 use super::aws_auth::map::Map;
 use super::contest::Contest;
+use super::guard::Guard;
 use super::input::{Deleted, Input, Ownership};
 use super::mapping::Mapping;
 use super::plan::Plan;
@@ -44,6 +45,7 @@ pub struct Memory {
     failed: Held,
     seen: Seen,
     unanswered: Option<Unanswered>,
+    pub guard: Guard,
 }
 
 impl Memory {
@@ -100,6 +102,7 @@ impl Memory {
 
     /// In a dry run, stands in for [`Self::carried_out`].
     pub fn previewed(&mut self, input: &Input) {
+        self.guard.forget_cleared();
         self.last_written = input.ownership.record.clone();
         self.forget_deleted(&input.ownership.record);
     }

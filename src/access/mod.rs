@@ -10,24 +10,34 @@
 //! | Warnings about aws-auth itself | [`warnings`] |
 //! | The audit trail | [`audit`] |
 //!
+//! The guards are [`allow`], [`expiry`] and [`guard`].
 //! What the controller carries from one pass to the next is in [`memory`].
 
+pub mod allow;
+pub mod annotations;
 pub mod arn;
 pub mod audit;
 pub mod aws_auth;
 pub mod change;
+mod contenders;
 mod contest;
 mod decide;
+pub mod expiry;
 pub mod grant;
+pub mod guard;
 pub mod input;
 pub mod logins;
 pub mod lookup;
 pub mod mapping;
 pub mod memory;
+pub mod near_misses;
+mod notes;
+mod placeholders;
 pub mod plan;
 mod quoted;
 pub mod record;
 mod refusals;
+mod removals;
 pub mod search;
 pub mod status;
 #[cfg(test)]

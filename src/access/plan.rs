@@ -1,7 +1,9 @@
 //! The changes, with the text and the record that they lead to.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+
+use jiff::Timestamp;
 
 use super::aws_auth::edit::{self, Edit};
 use super::aws_auth::list::List;
@@ -10,7 +12,7 @@ use super::change::{Change, Request};
 use super::decide::{decide, is_repair};
 use super::input::Input;
 use super::mapping::Mapping;
-use super::record::{CHART, Claim, Principal, Record, owner_digest};
+use super::record::{CHART, Claim, EXPIRY_BYTES, Principal, Record, owner_digest};
 use super::search::{Search, Step};
 use crate::reason::{Note, Reason};
 
@@ -35,7 +37,7 @@ pub fn plan<'a>(input: &Input<'a>, map: &'a Map) -> Plan<'a> {
         let unproved: Vec<_> = changes.iter().filter_map(Change::step).filter(|step| !proved.contains(step)).collect();
         match next_lists(&changes, map) {
             Ok(_) if failures < MOST_FAILED_PROOFS && search.widen() => proved.extend(unproved),
-            Ok(lists) => return Plan { record: next_record(&changes, input), changes, lists },
+            Ok(lists) => return Plan { record: next_record(&changes, input, map), changes, lists },
             // Steps that were proved before fail now, since the room they left has changed the plan.
             Err(_) if unproved.is_empty() => proved.clear(),
             Err(note) => {
@@ -83,6 +85,13 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// The next time at which a mapping or an entry expires.
+    pub fn next_expiry(&self, input: &Input) -> Option<Timestamp> {
+        let of_entries = self.record.0.values().filter_map(|claim| claim.expires_at);
+        let of_mappings = input.mappings.iter().filter_map(Mapping::expires_at);
+        of_entries.chain(of_mappings).filter(|time| *time > input.now).min()
+    }
+
     /// Whether the object `name` has a claim to `arn` once this is written.
     pub fn claims(&self, name: &str, arn: &str) -> bool {
         let claim = self.record.0.get(&Principal::of_arn(arn));
@@ -117,14 +126,21 @@ fn unsafe_edit(list: &List) -> Note {
     Note::new(Reason::UnsafeEdit, message)
 }
 
-fn next_record(changes: &[Change], input: &Input) -> Rc<Record> {
+fn next_record(changes: &[Change], input: &Input, map: &Map) -> Rc<Record> {
     let mut record = input.ownership.record.clone();
     let chart: Rc<str> = CHART.into();
+    let mut owning = 0;
     for change in changes {
         if let Some(Request { mapping, wanted, .. }) = change.owning() {
-            let origin = if mapping.from_chart { chart.clone() } else { input.crd.clone() };
-            let claim = Claim { origin, owner: mapping.owner, grant: wanted.digest, on_delete: mapping.on_delete };
+            let claim = Claim {
+                origin: if mapping.from_chart { chart.clone() } else { input.crd.clone() },
+                owner: mapping.owner,
+                grant: wanted.digest,
+                on_delete: mapping.on_delete,
+                expires_at: wanted.expires_at,
+            };
             set_claim(&mut record, wanted.principal, claim);
+            owning += 1;
         }
         let given_up = match change {
             Change::Revoke(removal) | Change::Release(removal) => &removal.ours.entry.principal,
@@ -133,15 +149,30 @@ fn next_record(changes: &[Change], input: &Input) -> Rc<Record> {
         };
         Rc::make_mut(&mut record).0.remove(given_up);
     }
-    // A revocation that has to wait must not forget, over a restart, what its mapping last said.
-    for (principal, claim) in input.ownership.record.0.iter().filter(|_| !input.deleted.is_empty()) {
-        if let Some(on_delete) = input.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete)
-            && record.0.get(principal) == Some(claim)
-        {
-            set_claim(&mut record, *principal, Claim { on_delete, ..claim.clone() });
-        }
+    if owning < record.0.len() {
+        note_last_words(&mut record, changes, input, map.record_room);
     }
     record
+}
+
+/// A claim that only waits must not forget, over a restart, what its mapping last said.
+fn note_last_words(record: &mut Rc<Record>, changes: &[Change], input: &Input, room: usize) {
+    let rewritten: HashSet<_> = changes.iter().filter_map(|change| Some(change.owning()?.wanted.principal)).collect();
+    let owners: HashMap<_, _> = input.mappings.iter().map(|mapping| (mapping.owner, mapping)).collect();
+    let mut room = room.saturating_sub(record.bytes());
+    for (principal, claim) in &input.ownership.record.0 {
+        if rewritten.contains(principal) || !record.0.contains_key(principal) {
+            continue;
+        }
+        let owner = owners.get(&claim.owner).copied();
+        let last_on_delete = input.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete);
+        let mut next = Claim { on_delete: last_on_delete.unwrap_or(claim.on_delete), ..claim.clone() };
+        if claim.expires_at.is_some() || room >= EXPIRY_BYTES {
+            next.expires_at = input.expiry(principal, claim, owner);
+            room -= next.bytes() - claim.bytes();
+        }
+        set_claim(record, *principal, next);
+    }
 }
 
 /// Copies the record only if the claim is news.

@@ -6,12 +6,12 @@
 //! meaning is digested, so the record survives reformatting. It is this terse because all of an
 //! object's annotations must fit in 256 KiB.
 
-use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use base64::prelude::*;
+use jiff::Timestamp;
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,9 @@ pub const ANNOTATION: &str = "gitops-runtime.io/owned";
 pub const ON_DELETE: &str = "gitops-runtime.io/on-delete";
 pub const CHART: &str = "chart";
 /// A token and its separator.
-pub const CLAIM_BYTES: usize = 34;
+const CLAIM_BYTES: usize = 34;
+/// The same in the annotation that holds times.
+pub const EXPIRY_BYTES: usize = 40;
 const VERSION: u64 = 1;
 
 /// The start of a SHA-256 in URL-safe base64.
@@ -99,6 +101,23 @@ pub struct Claim {
     pub owner: Digest,
     pub grant: Digest,
     pub on_delete: OnDelete,
+    /// Stored in an annotation of its own: see `expiry`.
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Claim {
+    pub fn is_from_chart(&self) -> bool {
+        &*self.origin == CHART
+    }
+
+    /// What it takes of aws-auth's annotations.
+    pub fn bytes(&self) -> usize {
+        claim_bytes(self.expires_at)
+    }
+}
+
+pub fn claim_bytes(expires_at: Option<Timestamp>) -> usize {
+    CLAIM_BYTES + expires_at.map_or(0, |_| EXPIRY_BYTES)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -108,7 +127,18 @@ pub struct Record(pub BTreeMap<Principal, Claim>);
 pub enum Unreadable {
     Damaged,
     /// A later release wrote it, and guessing could lose its claims.
-    Newer(u64),
+    Newer(Newer),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Newer {
+    pub annotation: &'static str,
+    pub version: u64,
+}
+
+pub(super) fn check_version(annotation: &'static str, text: &str, known: u64) -> Result<(), Unreadable> {
+    let version = serde_json::from_str::<Stored<serde::de::IgnoredAny>>(text).map_err(|_| Unreadable::Damaged)?.v;
+    if version > known { Err(Unreadable::Newer(Newer { annotation, version })) } else { Ok(()) }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,10 +150,7 @@ struct Stored<C> {
 
 impl Record {
     pub fn decode(text: &str) -> Result<Self, Unreadable> {
-        let version = serde_json::from_str::<Stored<serde::de::IgnoredAny>>(text).map_err(|_| Unreadable::Damaged)?.v;
-        if version > VERSION {
-            return Err(Unreadable::Newer(version));
-        }
+        check_version(ANNOTATION, text, VERSION)?;
         let stored: Stored<BTreeMap<String, String>> = serde_json::from_str(text).map_err(|_| Unreadable::Damaged)?;
         let mut claims = Vec::new();
         for (origin, tokens) in stored.claims {
@@ -133,6 +160,10 @@ impl Record {
             }
         }
         Ok(Self(claims.into_iter().collect()))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.values().map(Claim::bytes).sum()
     }
 
     /// None when nothing is owned, and the annotation should go.
@@ -151,19 +182,6 @@ impl Record {
     }
 }
 
-/// Remembers the last record that was decoded, since most passes find its text unchanged.
-#[derive(Default)]
-pub struct Decoded(RefCell<Option<(String, Rc<Record>)>>);
-
-impl Decoded {
-    pub fn read(&self, text: &str) -> Result<Rc<Record>, Unreadable> {
-        let mut last = self.0.borrow_mut();
-        let known = last.take().filter(|(known, _)| known == text);
-        let decoded = known.map_or_else(|| Record::decode(text).map(|record| (text.into(), record.into())), Ok)?;
-        Ok(last.insert(decoded).1.clone())
-    }
-}
-
 fn decode_token(token: &str, origin: &Rc<str>) -> Option<(Principal, Claim)> {
     let on_delete = match token.get(32..)? {
         "-" => OnDelete::Default,
@@ -171,8 +189,10 @@ fn decode_token(token: &str, origin: &Rc<str>) -> Option<(Principal, Claim)> {
         "r" => OnDelete::Remove,
         _ => return None,
     };
-    let (owner, grant) = (Tag::parse(token.get(16..24)?)?, Tag::parse(token.get(24..32)?)?);
-    Some((Tag::parse(token.get(..16)?)?, Claim { origin: origin.clone(), owner, grant, on_delete }))
+    let principal = Tag::parse(token.get(..16)?)?;
+    let owner = Tag::parse(token.get(16..24)?)?;
+    let grant = Tag::parse(token.get(24..32)?)?;
+    Some((principal, Claim { origin: origin.clone(), owner, grant, on_delete, expires_at: None }))
 }
 
 #[cfg(test)]
@@ -184,7 +204,8 @@ mod tests {
     fn format_1_is_fixed() {
         let text = r#"{"v":1,"claims":{"chart":"xQziJtj9HGBDDDkXeM7EnGH063mDTdt8k"}}"#;
         let grant = Digest::of(["dev", "a", "b"]);
-        let claim = Claim { origin: CHART.into(), owner: owner_digest(false, "dev"), grant, on_delete: OnDelete::Keep };
+        let owner = owner_digest(false, "dev");
+        let claim = Claim { origin: CHART.into(), owner, grant, on_delete: OnDelete::Keep, expires_at: None };
         let record = Record([(Principal::of_arn("arn:aws:iam::111122223333:role/Dev"), claim)].into());
         assert_eq!(record.encode().unwrap(), text);
         assert_eq!(Record::decode(text), Ok(record));
@@ -192,7 +213,10 @@ mod tests {
 
     #[test]
     fn a_newer_record_is_told_from_a_damaged_one() {
-        assert_eq!(Record::decode(r#"{"v":2,"claims":[1]}"#), Err(Unreadable::Newer(2)));
+        assert_eq!(
+            Record::decode(r#"{"v":2,"claims":[1]}"#),
+            Err(Unreadable::Newer(Newer { annotation: ANNOTATION, version: 2 }))
+        );
         for text in
             ["", "{}", r#"{"v":1,"claims":{"chart":"short"}}"#, r#"{"v":1,"claims":{"chart":"aéééééééééééééééé"}}"#]
         {

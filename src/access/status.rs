@@ -14,8 +14,8 @@ use crate::reason::{Note, Reason};
 #[derive(Debug, PartialEq)]
 pub enum State {
     Ready(Note),
-    /// A dry run says what it would do.
-    Previewed(Note),
+    /// Not Ready, and nothing is wrong: it has expired, or a dry run says what it would do.
+    Waiting(Note),
     Problem(Note),
 }
 
@@ -29,25 +29,29 @@ pub struct Written<'a> {
 
 /// None for a change that is about no mapping, or about one that cannot be decoded.
 pub fn state(change: &Change, before: Written, dry_run: bool) -> Option<State> {
-    if dry_run && change.step().is_some() {
-        return preview(change, before).map(State::Previewed);
+    let is_new_share = matches!(change, Change::Share(_)) && before.arn.is_none();
+    if dry_run && (change.step().is_some() || is_new_share) {
+        return preview(change, before).map(State::Waiting);
     }
     Some(match change {
         Change::Hold(_, note) | Change::Refuse(_, note) => State::Problem(note.clone()),
+        Change::Expire(_, note) => State::Waiting(note.clone()),
         Change::AlreadyPresent(_) => State::Ready(already_present()),
-        _ if change.owning()?.has_twin => State::Ready(already_present()),
+        _ if change.served()?.has_foreign_copy => State::Ready(already_present()),
         _ => State::Ready(Note::new(Reason::Mapped, "written to aws-auth")),
     })
 }
 
 /// What status says about the entry once the plan has been written.
 pub fn written<'a>(change: &Change<'a>, before: Written<'a>, plan: &Plan) -> Written<'a> {
-    if let Some(Request { wanted, .. }) = change.owning() {
+    if let Some(Request { wanted, .. }) = change.served() {
         return Written { arn: Some(&wanted.arn.text), owned: Some(wanted.digest.as_str()) };
     }
     match change {
         Change::AlreadyPresent(request) => Written { arn: Some(&request.wanted.arn.text), owned: None },
-        Change::Refuse(..) => Written::default(),
+        Change::Refuse(mapping, _) | Change::Expire(mapping, _) => {
+            if before.arn.is_some_and(|arn| plan.claims(mapping.name, arn)) { before } else { Written::default() }
+        }
         // In a rebuilt record, a stale claim could take in a foreign entry.
         Change::Hold(mapping, note) if has_given_up(mapping, note, before, plan) => Written::default(),
         _ => before,
@@ -65,17 +69,19 @@ fn has_given_up(mapping: &Mapping, note: &Note, before: Written, plan: &Plan) ->
 pub fn claims<'a>(statuses: impl Iterator<Item = (Mapping<'a>, Written<'a>)>, crd: &Rc<str>) -> Record {
     let claim = |(mapping, written): (Mapping, Written)| {
         let grant = Digest::parse(written.owned?)?;
-        let claim = Claim { origin: crd.clone(), owner: mapping.owner, grant, on_delete: mapping.on_delete };
+        let Mapping { owner, on_delete, .. } = mapping;
+        let claim = Claim { origin: crd.clone(), owner, grant, on_delete, expires_at: mapping.expires_at() };
         Some((Principal::of_arn(written.arn?), claim))
     };
     Record(statuses.filter_map(claim).collect())
 }
 
-/// The webhook's verdict: why the input's last mapping is refused, if it is.
-pub fn refusal(input: &Input, map: &Map) -> Option<Note> {
-    match decide(input, map, &input.held).pop()? {
-        Change::Refuse(_, note) => Some(note),
-        _ => None,
+/// The webhook's verdict on the input's last mapping: why it is refused, or perhaps a warning.
+pub fn verdict(input: &Input, map: &Map) -> Result<Option<Note>, Note> {
+    match decide(input, map, &input.held).pop() {
+        Some(Change::Refuse(_, note)) => Err(note),
+        Some(Change::Expire(_, note)) => Ok(Some(note)),
+        _ => Ok(None),
     }
 }
 
@@ -90,7 +96,7 @@ pub fn preview(change: &Change, before: Written) -> Option<Note> {
     if let Change::Revoke(removal) = change {
         return Some(Note::new(Reason::DryRun, format!("would revoke {}", removal.ours.entry.arn)));
     }
-    let wanted = change.owning()?.wanted;
+    let wanted = change.served()?.wanted;
     let arn = &wanted.arn.text;
     let mut message = match change {
         Change::Grant(_) if wanted.arn.path_dropped => {
@@ -99,6 +105,7 @@ pub fn preview(change: &Change, before: Written) -> Option<Note> {
         Change::Grant(_) => format!("would add {arn}"),
         Change::Update(..) => format!("would update the entry for {arn}"),
         Change::Adopt(_) => format!("would adopt the equal entry for {arn}"),
+        Change::Share(_) => format!("would share the entry for {arn} with an equal mapping"),
         _ => format!("would leave {arn} as it is"),
     };
     if let Some(old) = before.arn.filter(|old| before.owned.is_some() && !old.eq_ignore_ascii_case(arn)) {

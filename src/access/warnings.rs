@@ -5,7 +5,7 @@ use super::aws_auth::map::Map;
 use super::change::Change;
 use super::mapping::Mapping;
 use super::plan::Plan;
-use super::record::{ANNOTATION, ON_DELETE, OnDelete};
+use super::record::{Newer, ON_DELETE, OnDelete};
 use super::status::{self, Written};
 use crate::reason::{Note, Reason};
 
@@ -66,11 +66,11 @@ pub fn after_writing(plan: &Plan) -> Vec<Note> {
 pub fn remarks(plan: &Plan, dry_run: bool) -> Vec<Note> {
     let mut remarks = Vec::new();
     for (mapping, change) in plan.outcomes().take_while(|(mapping, _)| mapping.from_chart) {
-        let has_twin = change.owning().is_some_and(|request| request.has_twin);
-        let remark = if has_twin || matches!(change, Change::AlreadyPresent(_)) {
-            Some(status::already_present())
-        } else {
-            status::preview(change, Written::default()).filter(|_| dry_run)
+        let remark = match change {
+            Change::Expire(_, note) => Some(note.clone()),
+            Change::AlreadyPresent(_) => Some(status::already_present()),
+            _ if change.served().is_some_and(|request| request.has_foreign_copy) => Some(status::already_present()),
+            _ => status::preview(change, Written::default()).filter(|_| dry_run),
         };
         let warnings = mapping.valid().into_iter().flat_map(|wanted| &wanted.warnings);
         remarks.extend(remark.iter().chain(warnings).map(|note| named(mapping, note)));
@@ -78,9 +78,9 @@ pub fn remarks(plan: &Plan, dry_run: bool) -> Vec<Note> {
     remarks
 }
 
-pub fn record_too_new(version: u64) -> Note {
+pub fn record_too_new(Newer { annotation, version }: Newer) -> Note {
     let message = format!(
-        "{ANNOTATION} on aws-auth has format {version}, which only a later release reads: upgrade the operator"
+        "{annotation} on aws-auth has format {version}, which only a later release reads: upgrade the operator"
     );
     Note::new(Reason::RecordTooNew, message)
 }

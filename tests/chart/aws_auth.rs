@@ -136,7 +136,12 @@ fn carry_out(text: &str, mappings: &[Mapping], record: Rc<Record>) -> (String, R
 }
 
 fn trial(before: String) -> Trial {
-    let checked = Checked::from(Spec { arn: role("ours"), username: "no".into(), groups: Some(vec!["g".into()]) });
+    let checked = Checked::from(Spec {
+        arn: role("ours"),
+        username: "no".into(),
+        groups: Some(vec!["g".into()]),
+        expires_at: None,
+    });
     let owner = owner_digest(false, "ours");
     let mapping =
         Mapping { name: "ours", from_chart: false, owner, wanted: Some(&checked.wanted), on_delete: OnDelete::Default };

@@ -7,6 +7,7 @@ mod aws_auth;
 mod comment;
 mod dockerfile;
 mod generated;
+mod guardrails;
 mod health_check;
 mod reasons;
 mod rendering;

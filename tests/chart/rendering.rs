@@ -30,7 +30,11 @@ fn everything() -> Value {
         "health": {"port": 1}, "metrics": {"enabled": true, "port": 2},
         "webhook": {"port": 3, "certificate": {"existingSecret": "tls", "lifetime": "24h"}},
         "gitSources": {"argocdNamespace": "argocd", "allowApplicationSets": true, "localClusters": ["a", "b"]},
-        "identity": {"adoptExisting": true, "dryRun": true, "mappings": [{"arn": role("a"), "username": ODD_NAME}]},
+        "identity": {
+            "adoptExisting": true, "dryRun": true, "mappings": [{"arn": role("a"), "username": ODD_NAME}],
+            "allow": {"accounts": ["1*"], "groups": [], "usernames": [ODD_NAME]},
+            "revocationGuard": {"enabled": true, "max": 0, "settle": "1m", "confirm": "abc"},
+        },
         "kops": {"namespaces": ["a", "b"]},
     })
 }
@@ -192,7 +196,8 @@ fn pod_options_reach_the_pod() {
     );
     let deployment = of_kind(&objects, "Deployment")[0];
     let pod = &deployment["spec"]["template"];
-    assert_eq!((&pod["spec"]["tolerations"], &container(deployment)["env"]), (&toleration, &variable));
+    assert_eq!(pod["spec"]["tolerations"], toleration);
+    assert_eq!(items(&container(deployment)["env"]).last(), Some(&variable[0]));
     assert_eq!((&pod["metadata"]["labels"]["a"], &pod["spec"]["enableServiceLinks"]), (&json!("b"), &json!(false)));
     assert_has(text(&container(deployment)["image"]), "r.example/o@sha256:0");
     assert_eq!(

@@ -9,11 +9,11 @@ const RECORD: &str = "gitops-runtime.io/owned";
 const ON_DELETE: &str = "gitops-runtime.io/on-delete";
 const GATE: &str = "IdentityMappings";
 
-fn values(identity: Value) -> Value {
+pub fn values(identity: Value) -> Value {
     merged(only(&[GATE]), json!({"identity": identity}))
 }
 
-fn with_map(data: Value) -> Cluster {
+pub fn with_map(data: Value) -> Cluster {
     let cluster = Cluster::start();
     cluster.create(aws_auth(data));
     cluster
@@ -25,11 +25,11 @@ fn start() -> (Cluster, Operator) {
     (cluster, operator)
 }
 
-fn mapped(cluster: &Cluster, mapping: Value) -> String {
+pub fn mapped(cluster: &Cluster, mapping: Value) -> String {
     path_of(&cluster.reaches(&cluster.create(mapping), "True Mapped"))
 }
 
-fn message(object: &Value) -> String {
+pub fn message(object: &Value) -> String {
     text(&condition(object, "Ready")["message"])
 }
 
@@ -308,8 +308,12 @@ fn node_entries_are_released_unless_the_annotation_says_otherwise(#[values(false
     ];
     let paths = all.map(|mapping| mapped(&cluster, mapping));
     let _operator = if during_downtime {
+        let record = || cluster.get(AWS_AUTH)["metadata"]["annotations"][RECORD].clone();
+        let before = record();
+        cluster.patch(&paths[3], annotated(json!({}), ON_DELETE, "keep"));
+        until("the annotation to be recorded", || record() != before);
         operator.stop();
-        paths[..3].iter().for_each(|path| cluster.delete(path));
+        paths.iter().for_each(|path| cluster.delete(path));
         cluster.launch().start()
     } else {
         // Frozen, so that the annotation and the deletion arrive together.
@@ -411,11 +415,10 @@ fn a_failing_write_is_not_searched_for_a_culprit_but_the_revocation_gets_its_own
 fn the_charts_mappings_need_no_crd_win_over_objects_and_are_revoked_with_their_value() {
     let cluster = Cluster::start();
     let declared =
-        json!([{"arn": role("admin"), "username": "no"}, {"name": "bad", "arn": role("*"), "username": "x"}]);
+        json!([{"arn": role("admin"), "username": "no"}, {"name": "bad", "arn": role("ADMIN"), "username": "x"}]);
     let operator = cluster.operate(merged(values(json!({"mappings": declared})), json!({"crds": {"enabled": false}})));
     until("the entry", || cluster.map_roles().contains("username: \"no\""));
-    assert_has(cluster.warning("InvalidARN"), "identity.mappings, \"bad\"");
-    assert_has(operator.log(), "wildcards");
+    assert_has(cluster.warning("DuplicateMapping"), "identity.mappings, \"bad\"");
     cluster.install(values(json!({"mappings": declared})));
     let object = cluster.create(mapping("admin"));
     cluster.reaches(&object, "False DuplicateMapping");

@@ -9,6 +9,7 @@ mod audit;
 mod compliance;
 mod gates;
 mod git_sources;
+mod guardrails;
 mod identity;
 mod interference;
 mod kops;

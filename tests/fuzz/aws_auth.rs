@@ -47,7 +47,7 @@ fn check(list: &List, edit: &Edit) {
 fn grant_and_revoke(text: &str) {
     let read = |text: &str| Parsed::default().read(&[("mapRoles".into(), text.into())].into(), 0, 0);
     let arn = "arn:aws:iam::111122223333:role/f1".into();
-    let checked = Checked::from(Spec { arn, username: "u".into(), groups: Some(vec!["g".into()]) });
+    let checked = Checked::from(Spec { arn, username: "u".into(), groups: Some(vec!["g".into()]), expires_at: None });
     let mappings = [Mapping {
         name: "m",
         from_chart: true,

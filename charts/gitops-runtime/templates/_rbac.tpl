@@ -1,4 +1,4 @@
-{{/* A role and its binding. Takes root, suffix, rules (YAML), and either namespace or cluster. */}}
+{{/* A role and its binding. Takes root, suffix, rules (YAML), either namespace or cluster, and optionally annotations. */}}
 {{- define "gitops-runtime.role" }}
 {{- if .root.Values.rbac.create }}
 {{- $kind := ternary "ClusterRole" "Role" (not (not .cluster)) }}
@@ -14,7 +14,7 @@ kind: {{ $kind }}Binding
 {{- /* On Milo each user has a binding of its own, so that setting up one host evicts no other. */}}
 {{- $user := .root.Values.milo.manifestsForUser | default "" }}
 {{- $suffix := print .suffix (ternary "" (print "-" (sha256sum $user | trunc 8)) (empty $user)) }}
-{{ include "gitops-runtime.metadata" (set (omit . "suffix") "suffix" $suffix) }}
+{{ include "gitops-runtime.metadata" (set (omit . "suffix" "annotations") "suffix" $suffix) }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}

@@ -4,6 +4,9 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 */}}
 {{- define "gitops-runtime.settings" -}}
 {{- $v := .Values }}
+{{- /* Values that are reused from an older release have neither of these. */}}
+{{- $allow := $v.identity.allow | default dict }}
+{{- $guard := $v.identity.revocationGuard | default dict }}
 {{- $gates := list }}
 {{- /* A gate that is newer than reused values is absent from them, and off. */}}
 {{- range $gate, $_ := include "gitops-runtime.gates" . | fromJson }}
@@ -33,6 +36,14 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "identity-adopt-existing" (toString $v.identity.adoptExisting)
   "identity-dry-run" (toString $v.identity.dryRun)
   "identity-mappings" ($v.identity.mappings | default list | toJson)
+  "identity-role" (ternary (printf "%s-aws-auth" (include "gitops-runtime.fullname" .)) "" $v.rbac.create)
+  "identity-allow-accounts" (include "gitops-runtime.allowedAccounts" $allow.accounts)
+  "identity-allow-groups" (include "gitops-runtime.allowList" $allow.groups)
+  "identity-allow-usernames" (include "gitops-runtime.allowList" $allow.usernames)
+  "identity-revocation-guard" (toString ($guard.enabled | default false))
+  "identity-revocation-guard-max" (ternary "5" (toString (int64 $guard.max)) (kindIs "invalid" $guard.max))
+  "identity-revocation-guard-settle" ($guard.settle | default "10s")
+  "identity-revocation-guard-confirm" ($guard.confirm | default "")
   "kops-namespaces" (join "," $v.kops.namespaces)
   | toJson | replace "$" "$$" }}
 {{- end }}
@@ -83,7 +94,5 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 {{- fail (printf "operator.extraEnv sets %s, which the flag of that name overrides: use its value in the chart" .name) }}
 {{- end }}
 {{- end }}
-{{- if gt (len (toJson $v.identity.mappings)) 130000 }}
-{{- fail "identity.mappings is over the 128 KiB that Linux allows one argument: use IAMIdentityMapping objects" }}
-{{- end }}
+{{- include "gitops-runtime.checkMappings" . }}
 {{- end }}

@@ -9,6 +9,9 @@
 {{- range $flag, $value := $settings }}
 {{- $env = append $env (dict "name" ($flag | upper | replace "-" "_") "value" $value) }}
 {{- end }}
+{{- else }}
+{{- /* A process that finds this, and not the arguments, refuses to start. */}}
+{{- $env = list (dict "name" "GITOPS_RUNTIME_SETTINGS_IN_ARGS" "value" "true") }}
 {{- end }}
 
 {{- $volumes := list }}

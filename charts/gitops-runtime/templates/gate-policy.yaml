@@ -1,5 +1,6 @@
 {{- /*
-While a gate is off, a kept CRD would take objects that nothing acts on. The CRD is the policy's
+While a gate is off, a kept CRD would take objects that nothing acts on, and deleting a mapping
+would revoke nothing. The policy denies the one, and warns of the other. The CRD is the policy's
 parameter, so the policy stays silent where the kind is absent or is another controller's.
 
 Gates change only the variable "off", never which objects exist: a failed rollback, or kubectl apply
@@ -19,6 +20,13 @@ without pruning, would leave behind a policy that denies what has been turned ba
 {{- $_ := set $off . (ternary $why "" (empty (include "gitops-runtime.runsHere" (list $ $gate)))) }}
 {{- end }}
 {{- end }}
+{{- $mappings := "iamidentitymappings.iamauthenticator.k8s.aws" }}
+{{- $deletions := merge (dict "operations" (list "DELETE")) (get $rules $mappings) }}
+{{- $notRevoked := "the feature gate IdentityMappings is off, so this deletion revokes nothing until you set featureGates.IdentityMappings=true in" }}
+{{- $bindings := list (dict "name" "mapping-deletions" "crd" $mappings "rule" $deletions "action" "Warn") }}
+{{- range $crd, $rule := $rules }}
+{{- $bindings = append $bindings (dict "name" (first $rule.resources) "crd" $crd "rule" $rule "action" "Deny") }}
+{{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 {{ include "gitops-runtime.metadata" (dict "root" . "suffix" "-gates" "cluster" true) }}
@@ -36,29 +44,30 @@ spec:
       {{- range $rules }}
       - {{ toJson . }}
       {{- end }}
+      - {{ toJson $deletions }}
   variables:
     - name: "off"
       expression: {{ printf "%s[params.metadata.name]" (toJson $off) | quote }}
   validations:
     - expression: "variables.off == '' || params.metadata.?labels[?'gitops-runtime.io/release'].orValue('') != '{{ include "gitops-runtime.releaseId" . }}'"
-      messageExpression: "variables.off + ' the Helm release {{ .Release.Namespace }}/{{ .Release.Name }}'"
+      messageExpression: "(request.operation == 'DELETE' ? '{{ $notRevoked }}' : variables.off) + ' the Helm release {{ .Release.Namespace }}/{{ .Release.Name }}'"
       reason: Forbidden
-{{- range $crd, $rule := $rules }}
+{{- range $bindings }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-{{ include "gitops-runtime.metadata" (dict "root" $ "suffix" (print "-" (first $rule.resources)) "cluster" true) }}
+{{ include "gitops-runtime.metadata" (dict "root" $ "suffix" (print "-" .name) "cluster" true) }}
 spec:
   policyName: {{ include "gitops-runtime.fullname" $ }}-gates
-  validationActions: [Deny]
+  validationActions: [{{ .action }}]
   matchResources:
     matchPolicy: Equivalent
     namespaceSelector: {}
     objectSelector: {}
     resourceRules:
-      - {{ toJson $rule }}
+      - {{ toJson .rule }}
   paramRef:
-    name: {{ $crd }}
+    name: {{ .crd }}
     parameterNotFoundAction: Allow
 {{- end }}
 {{- end }}

@@ -35,6 +35,13 @@ spec:
             severity: critical
           annotations:
             summary: A key of kube-system/aws-auth cannot be parsed. See the Events on it.
+        - alert: GitopsRuntimeRevocationsHeld
+          expr: max(gitops_runtime_revocations_held{ {{- $ours -}} }) > 0
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: The revocation guard is holding revocations, so those people still have access. Restore their mappings, or confirm as the RevocationsHeld Event on kube-system/aws-auth says.
         - alert: GitopsRuntimeNewForeignAdmin
           {{- $admins := printf `max(gitops_runtime_identities{%s, owner="foreign", admin="true"})` $ours }}
           expr: {{ $admins }} > min_over_time({{ $admins }}[1h:1m])

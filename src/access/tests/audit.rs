@@ -58,7 +58,7 @@ fn a_write_that_got_no_answer_is_reported_as_ours_only_if_it_arrived(#[values(fa
     let mut world = World::new("", "");
     world.apply(&[mapping("m", "R/a", &[])]);
     let mut memory = Memory::default();
-    memory.note_deleted(Deleted { name: "m".into(), on_delete: None });
+    memory.note_deleted(Deleted { name: "m".into(), on_delete: None, expires_at: None });
     let map = world.map();
     memory.foreign_changes(&map);
     let input = world.input(memory.input(&[], Instant::now()));

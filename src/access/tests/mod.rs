@@ -1,7 +1,11 @@
 //! The planner, the editor and the views together, on text as people and tools write it.
 
+mod allow;
 mod audit;
+mod expiry;
+mod guard;
 mod plans;
 mod refusals;
 mod revocations;
+mod slips;
 mod world;

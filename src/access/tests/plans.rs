@@ -297,7 +297,7 @@ proptest! {
             for ((_, checked), reason) in mappings.iter().zip(reasons) {
                 let wanted = checked.wanted.as_ref().unwrap();
                 let granted = world.resolve(&wanted.arn.text) == Some(("u".into(), wanted.grant.groups().map(String::from).collect()));
-                prop_assert!(granted || ["DuplicateMapping", "ForeignEntryConflict"].contains(&reason) || (crd_gone && reason == "Orphaned"));
+                prop_assert!(granted || ["DuplicateMapping", "ForeignEntryConflict", "NodeEntryKept"].contains(&reason) || (crd_gone && reason == "Orphaned"));
             }
             let once = world.clone();
             world.apply(&mappings);

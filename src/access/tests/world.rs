@@ -1,7 +1,12 @@
 //! An aws-auth in memory, which takes each plan as it is made.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use jiff::Timestamp;
+
+use crate::access::allow::AllowLists;
+use crate::access::annotations;
 use crate::access::audit::{Line, our_changes};
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::map::{Map, Parsed};
@@ -19,9 +24,23 @@ pub fn full(text: &str) -> String {
 
 pub type Named = (String, Checked);
 
+/// A name that starts with `chart/` is one of the chart's mappings.
 pub fn mapping(name: &str, arn: &str, groups: &[&str]) -> Named {
+    (name.into(), spec(arn, groups).into())
+}
+
+/// One that expires `second` seconds after 1970.
+pub fn expiring(name: &str, arn: &str, groups: &[&str], second: i64) -> Named {
+    (name.into(), Spec { expires_at: Some(at(second).to_string()), ..spec(arn, groups) }.into())
+}
+
+pub fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn spec(arn: &str, groups: &[&str]) -> Spec {
     let groups = Some(groups.iter().map(|group| group.to_string()).collect());
-    (name.into(), Spec { arn: full(arn), username: "u".into(), groups }.into())
+    Spec { arn: full(arn), username: "u".into(), groups, expires_at: None }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,11 +51,16 @@ pub struct World {
     pub keep: bool,
     pub crd: Rc<str>,
     pub crd_gone: bool,
+    /// By the mapping's name. It overrides `keep`.
+    pub on_delete: BTreeMap<&'static str, OnDelete>,
+    pub chart_is_unknown: bool,
+    pub allow: AllowLists,
+    pub now: Timestamp,
 }
 
 /// The views of one plan.
 pub struct Applied {
-    /// For each mapping: `Owns`, `Present`, or the reason of its problem.
+    /// For each mapping: `Owns`, `Shares`, `Present`, or the reason of its problem.
     pub reasons: Vec<&'static str>,
     pub problems: Vec<Note>,
     pub lines: Vec<Line>,
@@ -69,22 +93,33 @@ impl World {
         let on_delete = if self.keep { OnDelete::Keep } else { OnDelete::Default };
         let mapping = |(name, checked): &'a Named| Mapping {
             name,
-            from_chart: false,
-            owner: owner_digest(false, name),
+            from_chart: name.starts_with("chart/"),
+            owner: owner_digest(name.starts_with("chart/"), name),
             wanted: Some(&checked.wanted),
-            on_delete,
+            on_delete: self.on_delete.get(name.as_str()).copied().unwrap_or(on_delete),
         };
         named.iter().map(mapping).collect()
     }
 
     pub fn input<'a>(&self, from_memory: Input<'a>) -> Input<'a> {
         let ownership = Ownership { record: self.record.clone().into(), ..Ownership::default() };
-        Input { ownership, crd: self.crd.clone(), crd_is_live: !self.crd_gone, adopt: self.adopt, ..from_memory }
+        Input {
+            ownership,
+            crd: self.crd.clone(),
+            crd_is_live: !self.crd_gone,
+            chart_is_unknown: self.chart_is_unknown,
+            adopt: self.adopt,
+            allow: self.allow.clone().into(),
+            now: self.now,
+            ..from_memory
+        }
     }
 
     pub fn write(&mut self, plan: &Plan) {
         plan.lists.iter().for_each(|list| self.texts[list.key as usize] = list.text.clone());
-        self.record = plan.record.encode().map_or_else(Record::default, |text| Record::decode(&text).unwrap());
+        let texts = annotations::encode(&plan.record);
+        self.record = annotations::decode(texts.each_ref().map(Option::as_deref)).unwrap_or_default();
+        assert_eq!(self.record, *plan.record);
     }
 
     pub fn apply(&mut self, named: &[Named]) -> Applied {
@@ -94,11 +129,15 @@ impl World {
         let plan = plan(&input, &map);
         self.write(&plan);
         let problem = |change: &Change| match change {
-            Change::Refuse(_, note) | Change::Hold(_, note) => Some(note.clone()),
+            Change::Refuse(_, note) | Change::Hold(_, note) | Change::Expire(_, note) => Some(note.clone()),
             _ => None,
         };
         let reason = |change: &Change| {
-            let otherwise = if change.owning().is_some() { "Owns" } else { "Present" };
+            let otherwise = match change {
+                Change::Share(_) => "Shares",
+                Change::AlreadyPresent(_) => "Present",
+                _ => "Owns",
+            };
             problem(change).map_or(otherwise, |note| note.reason.as_str())
         };
         Applied {
@@ -112,6 +151,11 @@ impl World {
 
     pub fn reasons(&mut self, named: &[Named]) -> Vec<&'static str> {
         self.apply(named).reasons
+    }
+
+    /// The groups with which the principal logs in, if it can.
+    pub fn groups(&self, arn: &str) -> Option<Vec<String>> {
+        self.resolve(&full(arn)).map(|(_, groups)| groups)
     }
 
     /// The authenticator's lookup, over a second reading of the text through serde.

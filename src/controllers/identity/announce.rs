@@ -4,10 +4,11 @@ use super::map::{self, ConfigMap};
 use crate::access::audit::{self, ForeignChange, Line};
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
+use crate::access::guard::Verdict;
 use crate::access::logins::{Census, Owner};
 use crate::access::memory::Report;
 use crate::access::record::Record;
-use crate::reason::Note;
+use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Meta, Object};
 use crate::runtime::client::{FIELD_MANAGER, Resource};
 use crate::runtime::metrics::{Family, Gauge, Metrics};
@@ -45,6 +46,13 @@ impl<'a> Announcer<'a> {
         }
     }
 
+    pub fn guard(&self, verdict: &Verdict) {
+        if let Some(message) = &verdict.announcement {
+            self.job.raise_verbatim(&Resource::CONFIG_MAP, &self.about, Reason::RevocationsHeld, message);
+        }
+        verdict.stale_confirm.iter().for_each(|note| self.raise(note));
+    }
+
     pub fn raise(&self, note: &Note) {
         self.job.raise(&Resource::CONFIG_MAP, &self.about, note);
     }
@@ -62,6 +70,7 @@ fn log(line: &Line, manager: &str) {
 pub struct Gauges {
     unparsable: Family<1, Gauge>,
     identities: Family<2, Gauge>,
+    pub held: Gauge,
 }
 
 impl Gauges {
@@ -69,6 +78,7 @@ impl Gauges {
         Self {
             unparsable: metrics.get("aws_auth_unparsable", "1 while a key of aws-auth cannot be parsed"),
             identities: metrics.get("identities", "Principals that can log in through aws-auth"),
+            held: metrics.get("revocations_held", "Revocations that wait for identity.revocationGuard.confirm"),
         }
     }
 
@@ -91,5 +101,6 @@ impl Drop for Gauges {
     fn drop(&mut self) {
         self.unparsable.clear();
         self.identities.clear();
+        self.held.set(0);
     }
 }

@@ -20,7 +20,8 @@ pub const MAPPING: Resource =
     status = "Status<MappingFields>",
     category = "gitops-runtime",
     printcolumn = r#"{"name":"ARN","type":"string","jsonPath":".spec.arn"}"#,
-    printcolumn = r#"{"name":"Username","type":"string","jsonPath":".spec.username"}"#
+    printcolumn = r#"{"name":"Username","type":"string","jsonPath":".spec.username"}"#,
+    printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".spec.expiresAt"}"#
 )]
 pub struct MappingSpec {
     /// An IAM role, IAM user, federated user or root user.
@@ -30,6 +31,10 @@ pub struct MappingSpec {
     pub username: String,
     /// The Kubernetes groups.
     pub groups: Option<Vec<String>>,
+    /// When the entry is revoked, such as 2030-01-31T18:00:00Z. Moving it forward grants the access again.
+    #[serde(rename = "expiresAt")]
+    #[schemars(extend("format" = "date-time"))]
+    pub expires_at: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

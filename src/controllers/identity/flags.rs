@@ -1,11 +1,16 @@
 //! The `identity.*` values.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::Value;
 
+use crate::access::allow::AllowLists;
+use crate::access::guard;
 use crate::access::mapping::{Checked, Spec};
 use crate::access::record::OnDelete;
+use crate::runtime::duration::duration;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
@@ -16,32 +21,113 @@ pub struct Flags {
     /// Leave aws-auth alone, and say in each mapping's status what would change
     #[arg(long)]
     pub identity_dry_run: bool,
-    /// Mappings that need no object: a JSON list of {arn, username, groups, name, onDelete}
-    #[arg(long, default_value = "[]")]
-    pub identity_mappings: Declared,
+    /// The Role in kube-system that grants the writes to aws-auth, and says when a dry run has withdrawn them
+    #[arg(long)]
+    pub identity_role: Option<String>,
+    /// Mappings that need no object: a JSON list of {arn, username, groups, name, onDelete, expiresAt}. Unset leaves
+    /// their entries alone, and [] revokes them
+    #[arg(long)]
+    pub identity_mappings: Option<Declared>,
+    /// The accounts that an object may map: a JSON list of patterns
+    #[arg(long, value_parser = accounts)]
+    identity_allow_accounts: Option<Patterns>,
+    /// The groups that an object may give: a JSON list of patterns
+    #[arg(long, value_parser = patterns)]
+    identity_allow_groups: Option<Patterns>,
+    /// The usernames that an object may give: a JSON list of patterns
+    #[arg(long, value_parser = patterns)]
+    identity_allow_usernames: Option<Patterns>,
+    /// Wait until revocations have settled, and hold a large set until it is confirmed
+    #[arg(long)]
+    identity_revocation_guard: bool,
+    /// How many revocations may go through at once with no confirmation
+    #[arg(long, default_value = "5")]
+    identity_revocation_guard_max: usize,
+    /// How long the set of revocations must stay the same
+    #[arg(long, default_value = "10s", value_parser = duration)]
+    identity_revocation_guard_settle: Duration,
+    /// The digest of a held set, to let it through
+    #[arg(long)]
+    identity_revocation_guard_confirm: Option<String>,
+}
+
+impl Flags {
+    pub fn allow_lists(&self) -> AllowLists {
+        AllowLists {
+            accounts: self.identity_allow_accounts.clone(),
+            groups: self.identity_allow_groups.clone(),
+            usernames: self.identity_allow_usernames.clone(),
+        }
+    }
+
+    pub fn guard(&self) -> guard::Settings {
+        guard::Settings {
+            enabled: self.identity_revocation_guard,
+            max: self.identity_revocation_guard_max,
+            settle: self.identity_revocation_guard_settle,
+            confirm: self.identity_revocation_guard_confirm.clone(),
+        }
+    }
+}
+
+/// One value of a flag. Under the name `Vec`, clap would take it for many.
+type Patterns = Vec<String>;
+
+fn patterns(text: &str) -> Result<Patterns, String> {
+    serde_json::from_str(text).map_err(|e| format!(r#"expected a JSON list of text, such as ["team-*"]: {e}"#))
+}
+
+fn accounts(text: &str) -> Result<Patterns, String> {
+    let items: Vec<Value> = serde_json::from_str(text).map_err(|e| format!("expected a JSON list: {e}"))?;
+    items.iter().map(account).collect()
+}
+
+fn account(item: &Value) -> Result<String, String> {
+    let pattern = item.as_str().map_or_else(|| item.to_string(), String::from);
+    let has_only_digits = pattern.chars().all(|c| c.is_ascii_digit() || c == '*' || c == '?');
+    if has_only_digits && (pattern.len() == 12 || pattern.contains('*')) {
+        return Ok(pattern);
+    }
+    Err(format!("{item} can match no account, which has twelve digits"))
 }
 
 #[derive(Clone, Debug)]
-pub struct Declared(pub Vec<(String, Checked, OnDelete)>);
+pub struct Declared(pub Vec<DeclaredMapping>);
+
+#[derive(Clone, Debug)]
+pub struct DeclaredMapping {
+    pub name: String,
+    pub checked: Checked,
+    pub on_delete: OnDelete,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Item {
+    name: Option<String>,
+    arn: String,
+    username: String,
+    groups: Option<Vec<String>>,
+    on_delete: Option<String>,
+    expires_at: Option<String>,
+}
 
 impl FromStr for Declared {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields, rename_all = "camelCase")]
-        struct Item {
-            name: Option<String>,
-            arn: String,
-            username: String,
-            groups: Option<Vec<String>>,
-            on_delete: Option<String>,
-        }
         let items: Vec<Item> = serde_json::from_str(text).map_err(|e| e.to_string())?;
-        let declare = |Item { name, arn, username, groups, on_delete }| {
-            let on_delete = OnDelete::parse(on_delete.as_deref()).ok_or("onDelete must be keep or remove")?;
-            Ok((name.unwrap_or_else(|| arn.clone()), Spec { arn, username, groups }.into(), on_delete))
-        };
-        items.into_iter().map(declare).collect::<Result<_, _>>().map(Self)
+        (1..).zip(items).map(|(number, item)| declare(number, item)).collect::<Result<_, _>>().map(Self)
     }
+}
+
+/// A mistake must stop the start. Otherwise a typo would revoke the old entry, and write no new one.
+fn declare(number: usize, item: Item) -> Result<DeclaredMapping, String> {
+    let Item { name, arn, username, groups, on_delete, expires_at } = item;
+    let name = name.unwrap_or_else(|| arn.clone());
+    let mistake = |cause: &str| format!("identity.mappings, item {number} ({name:?}): {cause}");
+    let on_delete = OnDelete::parse(on_delete.as_deref()).ok_or_else(|| mistake("onDelete must be keep or remove"))?;
+    let checked = Checked::from(Spec { arn, username, groups, expires_at });
+    checked.wanted.as_ref().map_err(|note| mistake(&note.message))?;
+    Ok(DeclaredMapping { name, checked, on_delete })
 }

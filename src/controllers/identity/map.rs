@@ -7,9 +7,9 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::access::annotations::{self, Texts};
 use crate::access::aws_auth::list::List;
 use crate::access::aws_auth::map::{Map, Parsed};
-use crate::access::record::{ANNOTATION, Record};
 use crate::runtime::cache::Object;
 use crate::runtime::client::FIELD_MANAGER;
 
@@ -26,7 +26,7 @@ pub struct ConfigMap {
 
 impl ConfigMap {
     /// The object with new lists and a new record, still at the version that was read.
-    pub fn with(&self, lists: &[Rc<List>], record: &Record) -> Value {
+    pub fn with(&self, lists: &[Rc<List>], record: Texts) -> Value {
         let mut object = json!({"metadata": self.metadata, "data": self.data});
         if !self.binary_data.is_empty() || self.immutable.is_some() {
             (object["binaryData"], object["immutable"]) = (json!(self.binary_data), json!(self.immutable));
@@ -34,10 +34,12 @@ impl ConfigMap {
         for list in lists {
             object["data"][list.key.name()] = list.text.as_str().into();
         }
-        let annotations = &mut object["metadata"]["annotations"];
-        match (record.encode(), annotations.as_object_mut()) {
-            (Some(text), _) => annotations[ANNOTATION] = text.into(),
-            (None, annotations) => drop(annotations.map(|all| all.remove(ANNOTATION))),
+        let stored = &mut object["metadata"]["annotations"];
+        for (name, text) in annotations::NAMES.into_iter().zip(record) {
+            match (text, stored.as_object_mut()) {
+                (Some(text), _) => stored[name] = text.into(),
+                (None, all) => drop(all.map(|all| all.remove(name))),
+            }
         }
         object
     }
@@ -63,7 +65,7 @@ fn latest_manager(found: Option<&Object<ConfigMap>>, counts: impl Fn(&Value) -> 
 pub fn read(parsed: &Parsed, found: Option<&Object<ConfigMap>>) -> Map {
     let Some(Object { body, .. }) = found else { return parsed.read(&BTreeMap::new(), 0, 0) };
     let binary = body.binary_data.iter().map(|(key, bytes)| key.len() + bytes.0.len());
-    let annotations = body.metadata["annotations"].as_object().into_iter().flatten();
-    let others = annotations.filter(|(key, _)| *key != ANNOTATION);
+    let all = body.metadata["annotations"].as_object().into_iter().flatten();
+    let others = all.filter(|(key, _)| !annotations::NAMES.contains(&key.as_str()));
     parsed.read(&body.data, binary.sum(), others.map(|(key, text)| key.len() + text.as_str().map_or(0, str::len)).sum())
 }

@@ -4,6 +4,7 @@
 
 mod announce;
 mod api;
+mod dry_run;
 mod flags;
 mod map;
 mod report;
@@ -13,13 +14,14 @@ mod view;
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use announce::{Announcer, Gauges};
 pub use api::{IAMIdentityMapping, MAPPING};
+use dry_run::DryRun;
 pub use flags::Flags;
 use map::ConfigMap;
 use statuses::Statuses;
@@ -27,9 +29,11 @@ pub use view::View;
 use view::{Observed, StoredMapping};
 
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
-use crate::access::input::{Deleted, Input};
+use crate::access::guard;
+use crate::access::input::Input;
 use crate::access::memory::Memory;
 use crate::access::plan::{Plan, plan};
+use crate::access::record::Newer;
 use crate::access::warnings;
 use crate::runtime::cache::{self, Loads, Object, Phase, crd, worst};
 use crate::runtime::client::{Error, Retry};
@@ -37,6 +41,8 @@ use crate::runtime::reconcile::{Context, Job, Outcome, Reconciler, Verdict};
 
 /// The job that plans and writes the map. Every other job writes one mapping's status.
 const MAP_JOB: &str = "aws-auth";
+/// Timers do not follow the clock when that is set, so a distant expiry is looked at now and then.
+const LONGEST_TIMER: Duration = Duration::from_secs(60);
 
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
@@ -58,6 +64,7 @@ struct Identity<'a> {
     statuses: Rc<Statuses>,
     memory: Rc<RefCell<Memory>>,
     gauges: Gauges,
+    dry_run: DryRun<'a>,
 }
 
 /// How one plan ended.
@@ -75,14 +82,12 @@ impl<'a> Identity<'a> {
             statuses: Rc::new(Statuses::new(context.queue())),
             memory: Rc::default(),
             gauges: Gauges::new(context.metrics()),
+            dry_run: DryRun::new(context, &view.flags),
         }
     }
 
     async fn run(self) {
         let Self { context, view, .. } = self;
-        if view.flags.identity_dry_run {
-            context.without_events();
-        }
         context.count_not_ready(&view.mappings);
         self.plan_on_changes();
         // The chart's mappings do not wait for the CRD: they are the way back in.
@@ -107,9 +112,8 @@ impl<'a> Identity<'a> {
         let memory = self.memory.clone();
         self.view.mappings.on_change(move |change| {
             let leaving = change.both().last().filter(|last| change.new.is_none() || last.meta.is_deleting());
-            if let Some(Object { meta, .. }) = leaving {
-                let deleted = Deleted { name: meta.name.clone(), on_delete: view::on_delete(meta).ok() };
-                memory.borrow_mut().note_deleted(deleted);
+            if let Some(object) = leaving {
+                memory.borrow_mut().note_deleted(view::deleted(object));
             }
             if change.is_edit() || !statuses.expects(change) {
                 plan_again();
@@ -119,6 +123,7 @@ impl<'a> Identity<'a> {
 
     /// Plans and writes, and after a rejected write does so again with a part of the changes.
     async fn reconcile_map(&self, job: &Job<'_>) -> Result<(), Error> {
+        self.dry_run.leave_if_over(job).await;
         self.memory.borrow_mut().begin_pass(Instant::now());
         let mut rejection = None;
         loop {
@@ -139,24 +144,41 @@ impl<'a> Identity<'a> {
         let objects = observed.living();
         let announcer = Announcer::new(job, observed.found.as_deref());
         self.audit_others(&announcer, &observed);
-        if let Some(version) = observed.newer_record {
-            self.stand_back(&announcer, &objects, version);
+        if let Some(newer) = observed.newer_record {
+            self.stand_back(&announcer, &objects, newer);
             return Ok(Attempt { rejection: None, next: ControlFlow::Break(()) });
         }
         let mappings = self.view.all_mappings(&objects);
         let mut input = self.view.input(&observed, &objects, &mappings, &mut self.memory.borrow_mut());
         input.crd_is_live = input.misses_an_owner() && self.crd_is_live(&input.crd).await?;
+        let verdict = self.ask_guard(job, &mut input, &observed.map);
         let plan = plan(&input, &observed.map);
+        if let Some(time) = plan.next_expiry(&input) {
+            job.again_at(Instant::now() + time.duration_since(input.now).unsigned_abs().min(LONGEST_TIMER));
+        }
 
-        let attempt = self.carry_out(&announcer, &plan, &input, &observed).await?;
+        let attempt = self.carry_out(job, &announcer, &plan, &input, &observed).await?;
         if attempt.next.is_break() {
-            let is_in_force = attempt.rejection.is_none() && !self.view.flags.identity_dry_run;
+            let is_in_force = attempt.rejection.is_none() && !self.dry_run.is_on();
             let map = observed.map.with(if is_in_force { &plan.lists } else { &[] });
             self.gauges.set(&map, if is_in_force { &plan.record } else { &input.ownership.record });
+            announcer.guard(&verdict);
             self.announce(&announcer, &plan, &map);
             self.queue_statuses(&plan, &objects);
         }
         Ok(attempt)
+    }
+
+    fn ask_guard(&self, job: &Job<'_>, input: &mut Input, map: &Map) -> guard::Verdict {
+        let verdict = self.memory.borrow_mut().guard.review(&self.view.flags.guard(), input, map, Instant::now());
+        self.gauges.held.set(verdict.held as i64);
+        if verdict.has_begun_to_wait {
+            tracing::info!("revocations wait for identity.revocationGuard.settle");
+        }
+        if let Some(due) = verdict.due {
+            job.again_at(due);
+        }
+        verdict
     }
 
     async fn crd_is_live(&self, uid: &str) -> Result<bool, Error> {
@@ -175,17 +197,23 @@ impl<'a> Identity<'a> {
     /// Fails if the write got no answer, or was made from an old version.
     async fn carry_out(
         &self,
+        job: &Job<'_>,
         announcer: &Announcer<'_>,
         plan: &Plan<'_>,
         input: &Input<'_>,
         observed: &Observed,
     ) -> Result<Attempt, Error> {
-        if self.view.flags.identity_dry_run {
+        if self.dry_run.is_on() {
             self.memory.borrow_mut().previewed(input);
             return Ok(Attempt { rejection: None, next: ControlFlow::Break(()) });
         }
         let found = observed.found.as_deref();
         let written = if plan.needs_write(input) { self.write(found, plan).await } else { Ok(()) };
+        if let Err(error) = &written
+            && self.dry_run.explains(job, error).await
+        {
+            return Ok(Attempt { rejection: None, next: ControlFlow::Continue(()) });
+        }
         let now = Instant::now();
         let mut memory = self.memory.borrow_mut();
         let Err(error) = written else {
@@ -209,24 +237,25 @@ impl<'a> Identity<'a> {
         let Plan { lists, record, .. } = plan;
         let maps = &self.view.maps;
         lists.iter().for_each(|list| self.view.parsed.remember(list));
+        let annotations = self.view.decoded.encode(record);
         match found {
-            Some(map) => maps.replace(&map.meta, &map.body.with(lists, record)).await?,
+            Some(map) => maps.replace(&map.meta, &map.body.with(lists, annotations)).await?,
             None if lists.is_empty() => return Ok(()),
-            None => maps.create_by_name(NAMESPACE, NAME, ConfigMap::default().with(lists, record)).await?,
+            None => maps.create_by_name(NAMESPACE, NAME, ConfigMap::default().with(lists, annotations)).await?,
         };
         tracing::info!(owned = record.0.len(), "wrote aws-auth");
         Ok(())
     }
 
     fn announce(&self, announcer: &Announcer, plan: &Plan, map: &Map) {
-        let dry_run = self.view.flags.identity_dry_run;
+        let dry_run = self.dry_run.is_on();
         warnings::standing(plan, map, dry_run).iter().for_each(|note| announcer.raise(note));
         self.memory.borrow().warnings(Instant::now()).iter().for_each(|note| announcer.raise(note));
         warnings::remarks(plan, dry_run).iter().for_each(|note| announcer.remark(note));
     }
 
     fn queue_statuses(&self, plan: &Plan, objects: &[&StoredMapping]) {
-        let dry_run = self.view.flags.identity_dry_run;
+        let dry_run = self.dry_run.is_on();
         let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart).map(|(_, change)| change);
         let reports = objects
             .iter()
@@ -235,8 +264,8 @@ impl<'a> Identity<'a> {
         self.statuses.replace(&self.view.mappings, reports);
     }
 
-    fn stand_back(&self, announcer: &Announcer, objects: &[&StoredMapping], version: u64) {
-        let note = warnings::record_too_new(version);
+    fn stand_back(&self, announcer: &Announcer, objects: &[&StoredMapping], newer: Newer) {
+        let note = warnings::record_too_new(newer);
         announcer.raise(&note);
         let reports = objects.iter().map(|object| (*object, object.unchanged(Outcome::Problem(note.clone()))));
         self.statuses.replace(&self.view.mappings, reports);

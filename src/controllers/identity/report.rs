@@ -16,7 +16,7 @@ pub fn report(object: &StoredMapping, change: &Change, plan: &Plan, dry_run: boo
     let before = view::written(object);
     let outcome = match status::state(change, before, dry_run)? {
         State::Ready(note) => Outcome::Ready(note),
-        State::Previewed(note) => Outcome::Waiting(note),
+        State::Waiting(note) => Outcome::Waiting(note),
         State::Problem(note) => Outcome::Problem(note),
     };
     let after = if dry_run { before } else { status::written(change, before, plan) };

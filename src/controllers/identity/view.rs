@@ -4,16 +4,20 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::Instant;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::api::{MAPPING, MappingFields};
 use super::flags::Flags;
 use super::map::{self, ConfigMap};
+use crate::access::allow::AllowLists;
+use crate::access::annotations::{self, Decoded};
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE, Parsed};
-use crate::access::input::Input;
+use crate::access::input::{Deleted, Input};
 use crate::access::mapping::{self, Checked, Mapping};
 use crate::access::memory::Memory;
-use crate::access::record::{ANNOTATION, Decoded, Digest, ON_DELETE, OnDelete, Record, Unreadable, owner_digest};
+use crate::access::near_misses;
+use crate::access::record::{Digest, Newer, ON_DELETE, OnDelete, Record, Unreadable, owner_digest};
 use crate::access::status::{self, Written};
 use crate::reason::Note;
 use crate::runtime::cache::{Cache, Loads, Meta, Object, Watch};
@@ -44,7 +48,8 @@ pub struct View {
     pub mappings: Cache<MappingBody>,
     pub maps: Cache<ConfigMap>,
     pub parsed: Parsed,
-    decoded: Decoded,
+    pub decoded: Decoded,
+    allow: Rc<AllowLists>,
 }
 
 /// The caches at one moment.
@@ -55,8 +60,8 @@ pub struct Observed {
     pub map: Map,
     /// None if it is missing, or cannot be read.
     pub record: Option<Rc<Record>>,
-    /// The version of a record that only a later release reads.
-    pub newer_record: Option<u64>,
+    /// A record that only a later release reads.
+    pub newer_record: Option<Newer>,
 }
 
 impl Observed {
@@ -69,14 +74,32 @@ impl Observed {
     }
 }
 
-pub fn on_delete(meta: &Meta) -> Result<OnDelete, Note> {
+/// Also keeps the marks that misspell our domain, to warn of them.
+fn decode(json: &str) -> Result<StoredMapping, Error> {
+    let mut object = StoredMapping::decode_keeping(json, "")?;
+    for marks in [&mut object.meta.labels, &mut object.meta.annotations] {
+        *marks = std::mem::take(marks).into_iter().filter(|(key, _)| near_misses::is_meant_for_us(key)).collect();
+    }
+    Ok(object)
+}
+
+pub fn deleted(object: &StoredMapping) -> Deleted {
+    let name = object.meta.name.clone();
+    Deleted { name, on_delete: on_delete(&object.meta).ok(), expires_at: as_mapping(object).expires_at() }
+}
+
+fn on_delete(meta: &Meta) -> Result<OnDelete, Note> {
     mapping::on_delete(meta.annotation(ON_DELETE))
 }
 
 /// What is permitted in the object, but may not do what was meant.
 pub fn warnings(object: &StoredMapping) -> Vec<Note> {
     let wanted = object.spec().ok().and_then(|spec| spec.checked.wanted.as_ref().ok());
-    wanted.iter().flat_map(|wanted| wanted.warnings.clone()).chain(on_delete(&object.meta).err()).collect()
+    let mut warnings = wanted.map(|wanted| wanted.warnings.to_vec()).unwrap_or_default();
+    warnings.extend(on_delete(&object.meta).err());
+    warnings.extend(object.meta.annotations.iter().find_map(|(key, _)| near_misses::annotation(key)));
+    warnings.extend(object.meta.labels.iter().find_map(|(key, _)| near_misses::label(key)));
+    warnings
 }
 
 pub fn written(object: &StoredMapping) -> Written<'_> {
@@ -101,10 +124,11 @@ impl View {
     pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
         Self {
             flags: flags.clone(),
-            mappings: Cache::start(api, wake, Watch::all(MAPPING).input().guarded()),
+            mappings: Cache::start(api, wake, Watch::decoded(MAPPING, decode).input().guarded()),
             maps: Cache::start(api, wake, Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(NAME)),
             parsed: Parsed::default(),
             decoded: Decoded::default(),
+            allow: flags.allow_lists().into(),
         }
     }
 
@@ -114,11 +138,11 @@ impl View {
 
     pub fn observe(&self) -> Observed {
         let found = self.maps.get(NAMESPACE, NAME);
-        let annotation = found.as_ref().and_then(|map| map.meta.annotation(ANNOTATION));
-        let (record, newer_record) = match annotation.map(|text| self.decoded.read(text)) {
-            Some(Ok(record)) => (Some(record), None),
-            Some(Err(Unreadable::Newer(version))) => (None, Some(version)),
-            Some(Err(Unreadable::Damaged)) | None => (None, None),
+        let texts = annotations::NAMES.map(|name| found.as_ref()?.meta.annotation(name));
+        let (record, newer_record) = match self.decoded.read(texts) {
+            Ok(record) => (Some(record), None),
+            Err(Unreadable::Newer(newer)) => (None, Some(newer)),
+            Err(Unreadable::Damaged) => (None, None),
         };
         Observed {
             objects: self.mappings.all(),
@@ -132,12 +156,12 @@ impl View {
 
     /// The chart's mappings, then one for each of `objects`.
     pub fn all_mappings<'a>(&'a self, objects: &[&'a StoredMapping]) -> Vec<Mapping<'a>> {
-        let declared = self.flags.identity_mappings.0.iter().map(|(name, checked, on_delete)| Mapping {
-            name,
+        let declared = self.flags.identity_mappings.iter().flat_map(|all| &all.0).map(|item| Mapping {
+            name: &item.name,
             from_chart: true,
-            owner: owner_digest(true, name),
-            wanted: Some(&checked.wanted),
-            on_delete: *on_delete,
+            owner: owner_digest(true, &item.name),
+            wanted: Some(&item.checked.wanted),
+            on_delete: item.on_delete,
         });
         declared.chain(objects.iter().copied().map(as_mapping)).collect()
     }
@@ -153,14 +177,17 @@ impl View {
         Input {
             ownership: memory.ownership(observed.record.clone(), || status::claims(statuses, &observed.crd)),
             crd: observed.crd.clone(),
+            chart_is_unknown: self.flags.identity_mappings.is_none(),
             adopt: self.flags.identity_adopt_existing,
+            allow: self.allow.clone(),
+            now: Timestamp::now(),
             ..memory.input(mappings, Instant::now())
         }
     }
 
     /// Plans as the controller would, with the object as the newest mapping.
     pub fn admit(&self, object: &str) -> Result<Verdict, Error> {
-        let candidate = StoredMapping::decode(object)?;
+        let candidate = decode(object)?;
         if let Err(note) = candidate.spec() {
             return Ok(Err(note));
         }
@@ -170,6 +197,6 @@ impl View {
         objects.push(&candidate);
         let mappings = self.all_mappings(&objects);
         let input = Input { crd_is_live: true, ..self.input(&observed, &objects, &mappings, &mut Memory::default()) };
-        Ok(status::refusal(&input, &observed.map).map_or_else(|| Ok(warnings(&candidate)), Err))
+        Ok(status::verdict(&input, &observed.map).map(|note| note.into_iter().chain(warnings(&candidate)).collect()))
     }
 }

@@ -60,9 +60,9 @@ impl Context {
         Cache::start(&self.api, &self.wake, watch)
     }
 
-    /// Keeps warnings to the log.
-    pub fn without_events(&self) {
-        self.common.publishes_events.set(false);
+    /// Without Events, warnings are only logged.
+    pub fn publish_events(&self, on: bool) {
+        self.common.publishes_events.set(on);
     }
 
     /// Makes each of the controller's own objects a job, which runs whenever the object changes.

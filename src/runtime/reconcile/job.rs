@@ -68,6 +68,9 @@ impl<'a> Job<'a> {
                 raised.extend(earlier.unwrap_or_default());
                 let pause = queue.schedule().failed(&self.key, &error, fastrand::f64(), now);
                 meters.request_failed(&self.key, &error, pause);
+                if let Some(time) = self.again_at.get() {
+                    queue.schedule().run_no_later_than(&self.key, time);
+                }
             }
         }
         if !raised.is_empty() {
@@ -104,7 +107,7 @@ impl<'a> Job<'a> {
         cache.members(group)
     }
 
-    /// Asks for another run at `time`, even if nothing changes.
+    /// Asks for another run at `time`, even if nothing changes, and even if this run fails.
     pub fn again_at(&self, time: Instant) {
         self.again_at.set(Some(self.again_at.get().map_or(time, |earlier| earlier.min(time))));
     }
@@ -210,6 +213,15 @@ impl<'a> Job<'a> {
         if self.is_news(about, note) {
             events::log(resource, about, note);
             self.publish(Kind::Standing, resource, about, note);
+        }
+    }
+
+    /// Like [`Self::raise`], for a `message` that must be a whole line of the log, with nothing cut.
+    pub fn raise_verbatim(&self, resource: &Resource, about: &Meta, reason: Reason, message: &str) {
+        let note = Note::new(reason, message);
+        if self.is_news(about, &note) {
+            tracing::warn!(reason = reason.as_str(), "{message}");
+            self.publish(Kind::Standing, resource, about, &note);
         }
     }
 

@@ -116,6 +116,14 @@ impl Schedule {
         pause
     }
 
+    /// Cuts short the pause of a job that has failed, though not the server's `Retry-After`.
+    pub fn run_no_later_than(&mut self, key: &Key, time: Instant) {
+        let time = self.failures.get(key).map_or(time, |failure| time.max(failure.not_before));
+        if matches!(self.states.get(key), Some(State::Waiting(due)) if time < *due) {
+            self.wait_until(key, time);
+        }
+    }
+
     /// When [`Self::next`] may have a job, if nothing else happens first.
     pub fn next_due(&self, now: Instant) -> Option<Instant> {
         let freed = self.prompt(now).next().filter(|_| !self.line.is_empty()).map(|started| started + PROMPT);
@@ -256,6 +264,19 @@ mod tests {
         schedule.failed(&key, &status(429, Some(40)), 0.0, now);
         schedule.add(&key, Cause::Edit, now);
         assert_eq!(schedule.next_due(now), Some(now + Duration::from_secs(40)));
+    }
+
+    #[test]
+    fn a_time_that_the_job_asked_for_cuts_the_pause_short_but_not_retry_after() {
+        let key = Key::from("a");
+        let now = Instant::now();
+        let soon = now + Duration::from_millis(10);
+        for (retry_after, expected) in [(None, soon), (Some(40), now + Duration::from_secs(40))] {
+            let mut schedule = running(&key, now);
+            schedule.failed(&key, &status(403, retry_after), 1.0, now);
+            schedule.run_no_later_than(&key, soon);
+            assert_eq!(schedule.next_due(now), Some(expected));
+        }
     }
 
     #[test]

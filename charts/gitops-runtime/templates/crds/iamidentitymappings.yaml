@@ -20,6 +20,9 @@ spec:
     - jsonPath: .spec.username
       name: Username
       type: string
+    - jsonPath: .spec.expiresAt
+      name: Expires
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       priority: 0
@@ -47,6 +50,12 @@ spec:
                 description: An IAM role, IAM user, federated user or root user.
                 maxLength: 2048
                 minLength: 1
+                type: string
+              expiresAt:
+                description: >-
+                  When the entry is revoked, such as 2030-01-31T18:00:00Z. Moving it forward
+                  grants the access again.
+                format: date-time
                 type: string
               groups:
                 description: The Kubernetes groups.

@@ -8,9 +8,15 @@
   resources: [configmaps]
   resourceNames: [aws-auth]
   verbs: [list, watch{{ if not .Values.identity.dryRun }}, create, patch, update{{ end }}]
+# This Role itself, whose annotation tells an old pod that a dry run has taken its right to write.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles]
+  resourceNames: [{{ include "gitops-runtime.fullname" . }}-aws-auth]
+  verbs: [get]
 {{- end }}
 
 {{- if include "gitops-runtime.runsHere" (list . "IdentityMappings") }}
 {{- include "gitops-runtime.role" (dict "root" . "suffix" "-identity" "cluster" true "rules" (include "gitops-runtime.rules.identity" .)) }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-aws-auth" "namespace" "kube-system" "rules" (include "gitops-runtime.rules.awsAuth" .)) }}
+{{- $annotations := ternary (dict "gitops-runtime.io/dry-run" "true") dict .Values.identity.dryRun }}
+{{- include "gitops-runtime.role" (dict "root" . "suffix" "-aws-auth" "namespace" "kube-system" "annotations" $annotations "rules" (include "gitops-runtime.rules.awsAuth" .)) }}
 {{- end }}

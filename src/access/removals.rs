@@ -1,0 +1,174 @@
+//! Decides about an entry of ours that its mapping has left: whether it goes, when, or why not.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::aws_auth::map::Map;
+use super::change::{Change, Removal};
+use super::contenders::{Standing, standing};
+use super::input::Input;
+use super::lookup::{Located, Lookup};
+use super::mapping::Mapping;
+use super::notes;
+use super::record::{Claim, Digest, OnDelete, Principal};
+use super::search::{Held, Step};
+
+/// The changes so far, and the room that they leave.
+pub struct Decider<'a, 'i> {
+    pub input: &'i Input<'a>,
+    pub map: &'a Map,
+    pub held: &'i Held,
+    pub lookup: Lookup<'a>,
+    /// Needed only when an entry changes hands.
+    owners: OnceCell<HashMap<Digest, &'a Mapping<'a>>>,
+    pub data_room: usize,
+    pub record_room: usize,
+    pub changes: Vec<Change<'a>>,
+}
+
+impl<'a, 'i> Decider<'a, 'i> {
+    pub fn new(input: &'i Input<'a>, map: &'a Map, held: &'i Held) -> Self {
+        Self {
+            input,
+            map,
+            held,
+            lookup: Lookup::new(map),
+            owners: OnceCell::new(),
+            data_room: map.data_room,
+            record_room: map.record_room.saturating_sub(input.ownership.record.bytes()),
+            changes: Vec::with_capacity(input.mappings.len() + 1),
+        }
+    }
+
+    pub fn owner(&self, claim: &Claim) -> Option<&'a Mapping<'a>> {
+        let by_digest = || self.input.mappings.iter().map(|mapping| (mapping.owner, mapping)).collect();
+        self.owners.get_or_init(by_digest).get(&claim.owner).copied()
+    }
+
+    /// The entry that a claim is about: one that says what we wrote, or else the principal's only
+    /// one, which has drifted. Among several that all differ we cannot tell, so none is ours.
+    pub fn claimed(&self, principal: &Principal, claim: &Claim) -> Option<Located<'a>> {
+        let drifted = || self.lookup.only_entry(principal).filter(|_| !self.input.ownership.is_rebuilt);
+        self.lookup.as_claimed(principal, claim).or_else(drifted)
+    }
+
+    /// What the claim's owner last said about its deletion.
+    pub fn on_delete(&self, claim: &Claim) -> OnDelete {
+        self.input.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete).unwrap_or(claim.on_delete)
+    }
+
+    pub fn expiry(&self, principal: &Principal, claim: &Claim) -> Option<Timestamp> {
+        self.input.expiry(principal, claim, self.owner(claim))
+    }
+
+    fn is_expired(&self, principal: &Principal, claim: &Claim) -> bool {
+        self.expiry(principal, claim).is_some_and(|time| time <= self.input.now)
+    }
+
+    /// Whether the entry has expired or is outside the allow-lists. Nothing keeps such an entry.
+    pub fn must_end(&self, ours: Located, claim: &Claim) -> bool {
+        let entry = ours.entry;
+        let is_forbidden = !claim.is_from_chart() && self.input.allow.check(&entry.arn, &entry.grant).is_err();
+        is_forbidden || self.is_expired(&entry.principal, claim)
+    }
+
+    /// Whether the claim's owner was deleted, or asks for something else. An edit that cannot be
+    /// read or is not allowed gives up nothing.
+    fn is_given_up(&self, claim: &Claim) -> bool {
+        match self.owner(claim) {
+            Some(owner) => !matches!(standing(owner, self.input), Standing::Undecodable | Standing::NotAllowed(_)),
+            None if claim.is_from_chart() => !self.input.chart_is_unknown,
+            None => self.input.crd_is_live && claim.origin == self.input.crd,
+        }
+    }
+
+    /// Decides about a claim that is not being written anew.
+    pub fn unwanted(&mut self, principal: &Principal, claim: &Claim) {
+        let owner = self.owner(claim);
+        let on_delete = owner.map_or_else(|| self.on_delete(claim), |owner| owner.on_delete);
+        let is_given_up = self.is_given_up(claim);
+        let Some(ours) = self.claimed(principal, claim) else {
+            let should_lose_access = (is_given_up && on_delete != OnDelete::Keep) || self.is_expired(principal, claim);
+            return self.unwanted_without_entry(principal, should_lose_access);
+        };
+        if is_given_up || self.must_end(ours, claim) {
+            if self.remove(ours, claim, on_delete) {
+                self.note_other_entry(principal, Some(ours));
+            }
+        } else if owner.is_none() && !claim.is_from_chart() {
+            self.changes.push(Change::HoldRevocation(notes::orphaned(ours)));
+        }
+    }
+
+    fn unwanted_without_entry(&mut self, principal: &Principal, should_lose_access: bool) {
+        // It may be in a key that we cannot read.
+        let Some(broken) = self.lookup.broken_mentioning(principal).or(self.map.broken().next()) else {
+            self.forget(principal);
+            if should_lose_access {
+                self.note_other_entry(principal, None);
+            }
+            return;
+        };
+        if should_lose_access {
+            let arn = broken.mention_of(principal).unwrap_or("a deleted mapping");
+            self.changes.push(Change::HoldRevocation(notes::cannot_revoke(arn, &broken.note)));
+        }
+    }
+
+    fn note_other_entry(&mut self, principal: &Principal, ours: Option<Located>) {
+        self.changes.extend(self.lookup.foreign(principal, ours).pop().map(Change::StillMapped));
+    }
+
+    pub fn forget(&mut self, principal: &Principal) {
+        if let Some(claim) = self.input.ownership.record.0.get(principal) {
+            self.record_room += claim.bytes();
+            self.changes.push(Change::Forget(*principal));
+        }
+    }
+
+    /// Revokes or releases our entry, unless something holds that back. True if it is revoked.
+    pub fn remove(&mut self, ours: Located<'a>, claim: &Claim, on_delete: OnDelete) -> bool {
+        let change = self.removal(ours, claim, on_delete);
+        let is_revoked = matches!(change, Change::Revoke(_));
+        if is_revoked {
+            self.data_room += ours.size();
+        }
+        if is_revoked || matches!(change, Change::Release(_)) {
+            self.record_room += claim.bytes();
+        }
+        self.changes.push(change);
+        is_revoked
+    }
+
+    fn removal(&self, ours: Located<'a>, claim: &Claim, on_delete: OnDelete) -> Change<'a> {
+        let principal = &ours.entry.principal;
+        let arn = &ours.entry.arn;
+        let expires_at = self.expiry(principal, claim);
+        let removal = Removal { ours, owner: claim.owner, from_chart: claim.is_from_chart(), on_delete, expires_at };
+        if outlives_its_mapping(ours, on_delete) && !self.must_end(ours, claim) {
+            // A released entry could not be revoked when its time comes.
+            return expires_at
+                .map_or(Change::Release(removal), |time| Change::HoldRevocation(notes::kept_until(ours, time)));
+        }
+        if ours.is_aliased() {
+            return Change::HoldRevocation(notes::aliased(arn));
+        }
+        let goes_at_once = on_delete == OnDelete::Remove || self.is_expired(principal, claim);
+        if !goes_at_once && self.input.cleared.as_ref().is_some_and(|cleared| !cleared.contains(principal)) {
+            return Change::Withhold(removal);
+        }
+        match self.held.get(&Step::Revoke(*principal)) {
+            Some(note) => Change::HoldRevocation(notes::cannot_revoke(arn, note)),
+            None => Change::Revoke(removal),
+        }
+    }
+}
+
+pub fn outlives_its_mapping(ours: Located, on_delete: OnDelete) -> bool {
+    match on_delete {
+        OnDelete::Default => ours.entry.grant.is_for_nodes(),
+        chosen => chosen == OnDelete::Keep,
+    }
+}
