@@ -59,7 +59,13 @@ async fn serve(cli: Cli) -> Result<(), String> {
         workers.spawn(&host, &judges)?.iter().for_each(Worker::follow);
         parts.push(idle(process.stop.clone()).boxed_local());
     } else {
-        for plane in planes(&mut workers, &host, enabled).await? {
+        let planes = planes(&mut workers, &host, enabled).await?;
+        // The host's comes first if it has a controller. Then Milo must not stop it, since revocations must go on.
+        if let Some(first) = planes.first() {
+            parts.push(exit_if_never_trusted(first.api.server.clone()).boxed_local());
+        }
+        for plane in planes {
+            readiness.needs_trust_in(&plane.api.server);
             let hold = readiness.hold();
             parts.push(plane.run(|| drop(hold)).boxed_local());
         }
@@ -186,6 +192,10 @@ fn milo_election(cli: &Cli, milo: &Server, kubeconfig: &Path) -> Result<Election
 
 const CHOOSE_NAMESPACE: &str = "set leaderElection.namespace (--leader-election-namespace) to a namespace that \
     exists there and where the operator may get, create and update Leases";
+
+async fn exit_if_never_trusted(server: Arc<Server>) -> Result<(), String> {
+    server.process.stop.run_until_cancelled(server.distrusted_from_the_start()).await.map_or(Ok(()), Err)
+}
 
 async fn idle(stop: CancellationToken) -> Result<(), String> {
     let remind = async {

@@ -13,6 +13,7 @@ mod guardrails;
 mod identity;
 mod interference;
 mod kops;
+mod kubeconfigs;
 mod leadership;
 mod lifecycle;
 mod memory;

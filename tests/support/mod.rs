@@ -10,6 +10,7 @@ pub mod operator;
 pub mod pki;
 pub mod process;
 pub mod proxy;
+pub mod relay;
 pub mod strangers;
 pub mod webhook;
 

@@ -23,6 +23,10 @@ impl Authority {
         self.0.pem()
     }
 
+    pub fn key(&self) -> String {
+        self.0.key().serialize_pem()
+    }
+
     /// For a server of that name, or a client who is that user.
     pub fn issue(&self, name: &str, seconds: u64) -> Pair {
         let mut params = CertificateParams::new([name.into()]).unwrap();

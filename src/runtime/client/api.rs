@@ -8,12 +8,12 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::AsyncBufRead;
-use kube::Client;
 use kube::core::params::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
 };
 use serde_json::Value;
 
+use super::connect::Client;
 use super::error::{Error, Retry};
 use super::exchange::{self, Request};
 use super::resource::Collection;
@@ -69,6 +69,11 @@ impl Api {
             Err(error) if error.code() == Some(404) => Ok(None),
             other => other.map(Some),
         }
+    }
+
+    /// Sends a request that needs no right, to learn whether the server can be trusted.
+    pub async fn ping(&self) {
+        drop(self.read(exchange::ping()).await);
     }
 
     /// A list of at most one object's metadata, which shows the server's present version.
@@ -158,6 +163,7 @@ impl Api {
                 Err(Error::Unreachable(format!("no answer in {deadline:?}")))
             }
         };
+        self.server.note_trust(result.as_ref().err());
         self.server.note_outage(result.as_ref().err().filter(|error| is_outage(error)));
         result
     }

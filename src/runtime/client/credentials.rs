@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::*;
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::Config;
 
-use crate::runtime::names::{is_dns_label, sha256};
+use super::kubeconfig::{self, Credentials};
 
 pub enum Source {
     /// kube itself reloads the service account's token and CA.
@@ -14,14 +13,6 @@ pub enum Source {
         paths: Vec<PathBuf>,
         setting: &'static str,
     },
-}
-
-pub struct Credentials {
-    pub config: Config,
-    /// The namespace that the context names, if it names one.
-    pub namespace: Option<String>,
-    /// Covers the kubeconfig and every file that it names.
-    pub digest: String,
 }
 
 impl Source {
@@ -47,10 +38,12 @@ impl Source {
 
     pub async fn load(&self) -> Result<Credentials, String> {
         let loaded = match self {
-            Self::Files { paths, .. } => load_files(paths).await,
+            Self::Files { paths, .. } => kubeconfig::load(paths).await,
             Self::InCluster => Config::incluster().map_err(|e| e.to_string()).map(|config| Credentials {
                 namespace: Some(config.default_namespace.clone()),
                 config,
+                identity: None,
+                proxy: None,
                 digest: String::new(),
             }),
         };
@@ -65,62 +58,6 @@ impl Source {
                 format!("cannot use the kubeconfig {}: {cause}: check {setting}", paths.join(":"))
             }
         }
-    }
-}
-
-/// Files are read into the configuration here, so that the digest and the client see the same bytes.
-async fn load_files(paths: &[PathBuf]) -> Result<Credentials, String> {
-    let mut file = Kubeconfig::default();
-    for path in paths {
-        file = Kubeconfig::read_from(path).and_then(|next| file.merge(next)).map_err(explain)?;
-    }
-    let current = file.contexts.iter().find(|c| Some(&c.name) == file.current_context.as_ref());
-    let context = current.and_then(|named| named.context.clone()).unwrap_or_default();
-    let namespace = context.namespace.filter(|namespace| !namespace.is_empty());
-    if let Some(namespace) = namespace.as_ref().filter(|namespace| !is_dns_label(namespace)) {
-        return Err(format!("its context's namespace, {namespace:?}, is not a valid name"));
-    }
-    let encoded = |path: Option<String>| {
-        let bytes = path.map(|path| read(&path)).transpose()?;
-        Ok::<_, String>(bytes.map(|bytes| BASE64_STANDARD.encode(bytes)))
-    };
-    let clusters = file.clusters.iter_mut().filter(|named| named.name == context.cluster);
-    for cluster in clusters.filter_map(|named| named.cluster.as_mut()) {
-        if cluster.certificate_authority_data.is_none() {
-            cluster.certificate_authority_data = encoded(cluster.certificate_authority.take())?;
-        }
-    }
-    let users = file.auth_infos.iter_mut().filter(|named| Some(&named.name) == context.user.as_ref());
-    for user in users.filter_map(|named| named.auth_info.as_mut()) {
-        if user.client_certificate_data.is_none() {
-            user.client_certificate_data = encoded(user.client_certificate.take())?;
-        }
-        if user.client_key_data.is_none() {
-            user.client_key_data = encoded(user.client_key.take())?.map(Into::into);
-        }
-        if let Some(path) = user.token_file.take() {
-            user.token = Some(String::from_utf8_lossy(&read(&path)?).trim().into());
-        }
-    }
-    // By way of a Value, which sorts the keys of the kubeconfig's hash maps.
-    let digest = sha256(serde_json::to_value(&file).map_err(|e| e.to_string())?.to_string().as_bytes());
-    let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-    Ok(Credentials { config: config.map_err(explain)?, namespace, digest })
-}
-
-fn read(path: &str) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|e| format!("cannot read {path}: {e}"))
-}
-
-fn explain(error: KubeconfigError) -> String {
-    match error {
-        // The parser's own message quotes the lines around the mistake, keys and all.
-        KubeconfigError::Parse(error) => match error.location() {
-            Some(at) => format!("line {} is not valid in a kubeconfig", at.line()),
-            None => "it is not a kubeconfig".into(),
-        },
-        KubeconfigError::ReadConfig(error, _) => error.to_string(),
-        other => other.to_string(),
     }
 }
 

@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use kube::core::Status;
 
+use super::tls;
 use crate::reason::{Note, Reason};
 use crate::runtime::names::clip;
 
 /// An admission webhook chooses the message, and may choose the pause.
 const LONGEST_MESSAGE: usize = 1800;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
+/// kube's own message quotes the plugin's variables and output.
+pub(super) const PLUGIN_FAILED: &str = "its exec plugin or auth-provider gave no credentials. The image holds no \
+    other program, so use a token or a client certificate";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -17,12 +21,17 @@ pub enum Error {
     Status { code: u16, message: String, retry_after: Option<Duration> },
     #[error("{0}")]
     Unreachable(String),
+    /// A certificate that no retry can make good.
+    #[error("{0}")]
+    Untrusted(String),
     #[error("the object changed since it was read")]
     Stale,
     #[error("this process no longer leads")]
     NotLeader,
     #[error("unexpected reply: {0}")]
     Decode(String),
+    #[error("the CRD {0} is not the chart's, and drops conditions")]
+    Pruned(String),
     /// The same write was made before, and what the server made of it is still there.
     #[error("the {0} was not stored as we wrote it: look for a mutating policy or webhook, or an outdated CRD")]
     Altered(String),
@@ -52,6 +61,24 @@ impl Error {
         }
     }
 
+    /// The outer errors of a failed connection say only "client error (Connect)".
+    pub(super) fn of_transport(mut error: &(dyn std::error::Error + 'static)) -> Self {
+        loop {
+            if error.is::<kube::client::AuthError>() {
+                return Self::Unreachable(PLUGIN_FAILED.into());
+            }
+            if let Some(cause) = error.downcast_ref().and_then(tls::distrust) {
+                return Self::Untrusted(cause);
+            }
+            // An I/O error's source is that of the error inside it, which would be skipped.
+            let inside = error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
+            match inside.map(|inside| inside as _).or(error.source()) {
+                Some(cause) => error = cause,
+                None => return Self::Unreachable(error.to_string()),
+            }
+        }
+    }
+
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),
@@ -70,9 +97,9 @@ impl Error {
     pub fn retry(&self) -> Retry {
         match self {
             Self::Stale | Self::NotLeader | Self::Status { code: 404 | 409, .. } => Retry::Now,
-            Self::Unreachable(_) | Self::Status { code: 401, .. } => Retry::Soon,
+            Self::Unreachable(_) | Self::Untrusted(_) | Self::Status { code: 401, .. } => Retry::Soon,
             Self::Status { code: 408 | 429 | 500.., .. } => Retry::Gently,
-            Self::Status { .. } | Self::Decode(_) | Self::Altered(_) => Retry::Later,
+            Self::Status { .. } | Self::Decode(_) | Self::Pruned(_) | Self::Altered(_) => Retry::Later,
         }
     }
 
@@ -105,15 +132,9 @@ impl Error {
     }
 }
 
-impl From<kube::Error> for Error {
-    fn from(error: kube::Error) -> Self {
-        Self::Unreachable(root_cause(&error))
-    }
-}
-
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::Unreachable(root_cause(&error))
+        Self::of_transport(&error)
     }
 }
 
@@ -128,12 +149,4 @@ impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::Decode(format!("{:?} error at byte {}", error.classify(), error.column()))
     }
-}
-
-/// The outer errors of a failed connection say only "client error (Connect)".
-fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

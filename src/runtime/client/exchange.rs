@@ -1,19 +1,27 @@
 //! One request and its reply. kube's own helpers hide the reply's `Retry-After`.
 
 use futures::{AsyncBufRead, TryStreamExt};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
 use hyper::header::RETRY_AFTER;
-use kube::Client;
-use kube::client::Body;
 use kube::core::Status;
+use tower::ServiceExt;
 
+use super::connect::Client;
 use super::error::Error;
 
 pub type Request = hyper::Request<Vec<u8>>;
 
+/// Every authenticated user may read `/api`, and an anonymous one may not.
+pub fn ping() -> Request {
+    let mut request = Request::default();
+    *request.uri_mut() = hyper::Uri::from_static("/api");
+    request
+}
+
 pub async fn text(client: &Client, request: Request) -> Result<String, Error> {
-    let bytes = send(client, request).await?.collect_bytes().await?;
-    String::from_utf8(bytes.into()).map_err(|e| Error::Decode(e.to_string()))
+    let bytes = collect(send(client, request).await?).await?;
+    String::from_utf8(bytes).map_err(|e| Error::Decode(e.to_string()))
 }
 
 pub async fn stream(client: &Client, request: Request) -> Result<impl AsyncBufRead + Unpin + use<>, Error> {
@@ -21,15 +29,25 @@ pub async fn stream(client: &Client, request: Request) -> Result<impl AsyncBufRe
     Ok(chunks.map_err(std::io::Error::other).into_async_read())
 }
 
-async fn send(client: &Client, mut request: Request) -> Result<Body, Error> {
+async fn collect(mut body: Incoming) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| Error::of_transport(&error))?;
+        bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+    }
+    Ok(bytes)
+}
+
+async fn send(client: &Client, mut request: Request) -> Result<Incoming, Error> {
     // kube starts every query with "?&", which would show in audit logs.
     let tidy = request.uri().to_string().replacen("?&", "?", 1);
     *request.uri_mut() = tidy.trim_end_matches('?').parse().map_err(|_| Error::Decode("a bad URL".into()))?;
-    let (head, body) = client.send(request.map(Body::from)).await?.into_parts();
+    let reply = client.clone().oneshot(request.map(Full::from)).await;
+    let (head, body) = reply.map_err(|error| Error::of_transport(&*error))?.into_parts();
     if head.status.is_success() {
         return Ok(body);
     }
-    let bytes = body.collect_bytes().await?;
+    let bytes = collect(body).await?;
     let status = serde_json::from_slice(&bytes);
     let status = status.unwrap_or_else(|_| Status::failure(String::from_utf8_lossy(&bytes).trim(), ""));
     let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());

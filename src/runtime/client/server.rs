@@ -4,13 +4,13 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use hyper::header::USER_AGENT;
-use kube::{Client, Config};
 use tokio::sync::watch;
 
-use super::credentials::{Credentials, Source};
+use super::connect::{self, Client};
+use super::credentials::Source;
 use super::error::Error;
-use super::exchange::{self, Request};
+use super::exchange;
+use super::kubeconfig::Credentials;
 use crate::runtime::metrics::{Family, Gauge};
 use crate::runtime::process::Process;
 
@@ -23,12 +23,20 @@ pub struct Server {
     source: Source,
     namespace: Option<String>,
     state: watch::Sender<State>,
+    trust: watch::Sender<Trust>,
     reachable: Family<1, Gauge>,
     outage_reported: Mutex<Option<Instant>>,
 }
 
+#[derive(Default)]
+struct Trust {
+    has_answered: bool,
+    /// Why the last request found a certificate that no retry can make good.
+    fault: Option<String>,
+}
+
 struct State {
-    config: Config,
+    credentials: Arc<Credentials>,
     connection_epoch: u64,
     cache_epoch: u64,
 }
@@ -36,15 +44,17 @@ struct State {
 impl Server {
     /// Reads the credentials, and follows them from then on. Sends nothing yet.
     pub async fn new(process: &Arc<Process>, plane: &'static str, source: Source) -> Result<Arc<Self>, String> {
-        let Credentials { config, namespace, digest } = source.load().await?;
-        client(&config, process).map_err(|cause| source.unusable(&cause))?;
+        let credentials = Arc::new(source.load().await?);
+        let digest = credentials.digest.clone();
+        connect::client(&credentials, &process.identity).map_err(|cause| source.unusable(&cause))?;
         let help = "1 if the last request to a control plane was served";
         let server = Arc::new(Self {
             plane,
             process: process.clone(),
             source,
-            namespace,
-            state: watch::Sender::new(State { config, connection_epoch: 0, cache_epoch: 0 }),
+            namespace: credentials.namespace.clone(),
+            trust: watch::Sender::default(),
+            state: watch::Sender::new(State { credentials, connection_epoch: 0, cache_epoch: 0 }),
             reachable: process.metrics.get("control_plane_reachable", help),
             outage_reported: Mutex::default(),
         });
@@ -54,8 +64,12 @@ impl Server {
         Ok(server)
     }
 
+    pub fn is_milo(&self) -> bool {
+        self.plane == "milo"
+    }
+
     pub fn url(&self) -> String {
-        self.state.borrow().config.cluster_url.to_string().trim_end_matches('/').into()
+        self.state.borrow().credentials.config.cluster_url.to_string().trim_end_matches('/').into()
     }
 
     /// Says which credentials have a problem, and which setting names them.
@@ -74,8 +88,8 @@ impl Server {
 
     /// A client whose connections belong to the calling thread.
     pub(super) fn client(&self) -> Result<Client, String> {
-        let config = self.state.borrow().config.clone();
-        client(&config, &self.process)
+        let credentials = self.state.borrow().credentials.clone();
+        connect::client(&credentials, &self.process.identity)
     }
 
     /// Connections from an earlier epoch must not be used.
@@ -103,14 +117,44 @@ impl Server {
         async move { drop(state.changed().await) }
     }
 
-    /// Takes in how a request ended.
+    pub fn is_distrusted(&self) -> bool {
+        self.trust.borrow().fault.is_some()
+    }
+
+    /// Completes, with a message for the user, if the server cannot be trusted and never could.
+    pub async fn distrusted_from_the_start(&self) -> String {
+        let mut trust = self.trust.subscribe();
+        let trust = trust.wait_for(|trust| trust.fault.is_some() && !trust.has_answered).await;
+        self.distrust_message(&trust.ok().and_then(|trust| trust.fault.clone()).unwrap_or_default())
+    }
+
+    fn distrust_message(&self, cause: &str) -> String {
+        self.unusable(&format!("{} cannot be trusted: {cause}", self.url()))
+    }
+
+    /// Takes in how a request ended. One that got no answer says nothing about trust.
+    pub(super) fn note_trust(&self, error: Option<&Error>) {
+        let fault = match error {
+            Some(Error::Unreachable(_)) => return,
+            Some(Error::Untrusted(cause)) => Some(cause.clone()),
+            _ => None,
+        };
+        self.trust.send_if_modified(|trust| {
+            trust.has_answered |= fault.is_none();
+            std::mem::replace(&mut trust.fault, fault) != trust.fault
+        });
+    }
+
     pub(super) fn note_outage(&self, outage: Option<&Error>) {
         let plane = self.plane;
         self.reachable.get_or_create(&[("plane", plane)]).set(outage.is_none().into());
         let mut reported = self.outage_reported.lock().unwrap_or_else(PoisonError::into_inner);
         match outage {
             Some(error) if reported.is_none_or(|at| at.elapsed() > OUTAGE_REMINDER) => {
-                tracing::warn!(plane, server = self.url(), error = error.to_string(), "unreachable; retrying");
+                match error {
+                    Error::Untrusted(cause) => tracing::warn!(plane, "{}", self.distrust_message(cause)),
+                    _ => tracing::warn!(plane, server = self.url(), error = error.to_string(), "unreachable; retrying"),
+                }
                 *reported = Some(Instant::now());
             }
             None if reported.take().is_some() => tracing::info!(plane, "reachable again"),
@@ -123,7 +167,7 @@ impl Server {
         if fresh.digest == *digest {
             return Ok(());
         }
-        let new = client(&fresh.config, &self.process).map_err(|cause| self.unusable(&cause))?;
+        let new = connect::client(&fresh, &self.process.identity).map_err(|cause| self.unusable(&cause))?;
         // An outage proves nothing about the new credentials, so they are tried again after it.
         if let Err(error) = probe(&new).await
             && (error.is_outage() || probe(&self.client()?).await.is_ok())
@@ -131,10 +175,10 @@ impl Server {
             return Err(self.unusable(&error.to_string()));
         }
         tracing::info!(plane = self.plane, "credentials reloaded");
-        *digest = fresh.digest;
+        digest.clone_from(&fresh.digest);
         // They may name another server.
         self.state.send_modify(|state| {
-            state.config = fresh.config;
+            state.credentials = fresh.into();
             state.start_over();
         });
         Ok(())
@@ -146,17 +190,6 @@ impl State {
         self.connection_epoch += 1;
         self.cache_epoch += 1;
     }
-}
-
-fn client(config: &Config, process: &Process) -> Result<Client, String> {
-    let mut config = config.clone();
-    // kube's own retries go on for minutes inside one call, out of sight of the fence.
-    config.default_retry = false;
-    // Each request has one deadline of ours. kube's would set a timer for every write to a socket.
-    config.write_timeout = None;
-    let agent = format!("gitops-operator/{} ({})", env!("CARGO_PKG_VERSION"), process.identity);
-    config.headers.extend(agent.parse().ok().map(|agent| (USER_AGENT, agent)));
-    Client::try_from(config).map_err(|e| e.to_string())
 }
 
 /// kube reloads neither client certificates nor a kubeconfig's CA, so a change means new clients.
@@ -173,10 +206,7 @@ async fn follow(server: Weak<Server>, mut digest: String) {
     }
 }
 
-/// Every authenticated user may read `/api`, and an anonymous one may not.
 async fn probe(client: &Client) -> Result<(), Error> {
-    let mut request = Request::default();
-    *request.uri_mut() = hyper::Uri::from_static("/api");
-    let reply = tokio::time::timeout(CREDENTIALS_POLL, exchange::text(client, request)).await;
+    let reply = tokio::time::timeout(CREDENTIALS_POLL, exchange::text(client, exchange::ping())).await;
     reply.map_err(|_| Error::Unreachable("no answer".into()))?.map(drop)
 }

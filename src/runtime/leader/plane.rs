@@ -14,6 +14,7 @@ use crate::runtime::metrics::{Family, Gauge};
 
 /// How long writes that are under way may take to finish when the process stops.
 const DRAIN: Duration = Duration::from_secs(5);
+const FIRST_ANSWER: Duration = Duration::from_secs(5);
 
 pub struct Plane {
     pub api: Api,
@@ -28,6 +29,7 @@ impl Plane {
     pub async fn run(self, checked: impl FnOnce()) -> Result<(), String> {
         self.set_leading(false);
         let Some(election) = &self.election else {
+            self.api.process().stop.run_until_cancelled(self.api.with_deadline(FIRST_ANSWER).ping()).await;
             checked();
             self.term(None).await;
             return Ok(());

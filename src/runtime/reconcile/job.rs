@@ -181,8 +181,7 @@ impl<'a> Job<'a> {
         }
         let stored = cache.replace_status(meta, &status.after(report, generation, Timestamp::now())).await?;
         if stored.body.status.observed_generation.is_none() {
-            let crd = cache.resource().name();
-            return Err(Error::Decode(format!("the CRD {crd} is not the chart's, and drops conditions")));
+            return Err(Error::Pruned(cache.resource().name()));
         }
         for note in status.news(report) {
             // Failed requests have their own lines in the log, whose rate is limited.

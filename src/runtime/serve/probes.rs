@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`. None of them calls an API server or looks at leadership.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,12 +9,15 @@ use hyper::StatusCode;
 use tokio::net::TcpListener;
 
 use super::http::{self, Response, plain};
+use crate::runtime::client::Server;
 use crate::runtime::process::Process;
 
-/// The process is ready once every part that asked for a [`Hold`] has let go of it.
+/// The process is ready once every part that asked for a [`Hold`] has let go of it, for as long as
+/// no server has a certificate that cannot be trusted.
 #[derive(Default)]
 pub struct Readiness {
     holds: Rc<()>,
+    servers: RefCell<Vec<Arc<Server>>>,
     assembled: Cell<bool>,
     waived: Cell<bool>,
 }
@@ -28,6 +31,10 @@ impl Readiness {
         Hold { _count: self.holds.clone() }
     }
 
+    pub fn needs_trust_in(&self, server: &Arc<Server>) {
+        self.servers.borrow_mut().push(server.clone());
+    }
+
     /// No more holds will be taken.
     pub fn assembled(&self) {
         self.assembled.set(true);
@@ -39,7 +46,8 @@ impl Readiness {
     }
 
     fn is_ready(&self) -> bool {
-        self.waived.get() || (self.assembled.get() && Rc::strong_count(&self.holds) == 1)
+        let has_started = self.assembled.get() && Rc::strong_count(&self.holds) == 1;
+        self.waived.get() || (has_started && !self.servers.borrow().iter().any(|server| server.is_distrusted()))
     }
 }
 
@@ -47,7 +55,10 @@ pub async fn serve_health(listener: TcpListener, process: Arc<Process>, readines
     serve(listener, |path| match path {
         "/healthz" => Some(plain(StatusCode::OK, "ok\n")),
         "/readyz" if readiness.is_ready() && !process.stop.is_cancelled() => Some(plain(StatusCode::OK, "ok\n")),
-        "/readyz" => Some(plain(StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n")),
+        "/readyz" => Some(plain(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "starting, stopping, or a server cannot be trusted: see the log\n",
+        )),
         _ => None,
     })
     .await;

@@ -1,0 +1,150 @@
+//! Reads a kubeconfig as kubectl does. It is full of credentials, so no message quotes a value from it.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use base64::prelude::*;
+use hyper::Uri;
+use hyper_util::client::proxy::matcher::Intercept;
+use kube::config::{AuthInfo, Cluster, Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use secrecy::ExposeSecret;
+
+use super::proxy;
+use super::tls::{self, Identity};
+use crate::runtime::names::{is_dns_label, sha256};
+
+pub struct Credentials {
+    /// Without the client certificate and the proxy.
+    pub config: Config,
+    pub identity: Option<Identity>,
+    pub proxy: Option<Intercept>,
+    /// The namespace that the context names, if it names one.
+    pub namespace: Option<String>,
+    /// Covers the kubeconfig and every file that it names.
+    pub digest: String,
+}
+
+/// Every file is read once, so that the digest and the client see the same bytes.
+pub async fn load(paths: &[PathBuf]) -> Result<Credentials, String> {
+    let mut file = merged(paths)?;
+    let current = given(file.current_context.clone()).ok_or("it has no current-context: set one")?;
+    let context = file.contexts.iter().find(|named| named.name == current).and_then(|named| named.context.clone());
+    let context = context.ok_or_else(|| format!("its current-context, {current:?}, is not among its contexts"))?;
+    let namespace = given(context.namespace);
+    if let Some(namespace) = namespace.as_ref().filter(|namespace| !is_dns_label(namespace)) {
+        return Err(format!("its context's namespace, {namespace:?}, is not a valid name"));
+    }
+    let cluster = file.clusters.iter_mut().find(|it| it.name == context.cluster).and_then(|it| it.cluster.as_mut());
+    let cluster =
+        cluster.ok_or_else(|| format!("its context's cluster, {:?}, is not among its clusters", context.cluster))?;
+    let user = file.auth_infos.iter_mut().find(|it| Some(&it.name) == context.user.as_ref());
+    let mut anonymous = AuthInfo::default();
+    let user = user.and_then(|named| named.auth_info.as_mut()).unwrap_or(&mut anonymous);
+
+    let authority = take_pem(
+        "certificate-authority",
+        cluster.certificate_authority_data.take(),
+        cluster.certificate_authority.take(),
+    )?;
+    let identity = take_identity(user)?;
+    let proxy_url = given(cluster.proxy_url.take());
+    complete_token(user)?;
+    complete_address(cluster, authority.is_some() || identity.is_some())?;
+
+    // By way of a Value, which sorts the keys of the kubeconfig's hash maps.
+    let rest = serde_json::to_value(&file).map_err(|e| e.to_string())?.to_string();
+    let pair = identity.as_ref().map(|pair| [sha256(&pair.certificate), sha256(&pair.key)]);
+    let digest = sha256(format!("{:?}", (rest, authority.as_deref().map(sha256), pair, &proxy_url)).as_bytes());
+
+    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(explain)?;
+    config.root_cert = authority.as_deref().map(tls::authorities).transpose()?;
+    let proxy = proxy::choose(&config.cluster_url, proxy_url.as_deref(), |name| std::env::var(name).ok())?;
+    Ok(Credentials { config, identity, proxy, namespace, digest })
+}
+
+/// A list, as in `KUBECONFIG`, may name files that do not exist.
+fn merged(paths: &[PathBuf]) -> Result<Kubeconfig, String> {
+    let mut file = Kubeconfig::default();
+    for path in paths {
+        file = match Kubeconfig::read_from(path) {
+            Err(KubeconfigError::ReadConfig(error, _)) if error.kind() == ErrorKind::NotFound && paths.len() > 1 => {
+                file
+            }
+            next => next.and_then(|next| file.merge(next)).map_err(explain)?,
+        };
+    }
+    Ok(file)
+}
+
+/// An empty value is an unset one.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|text| !text.is_empty())
+}
+
+/// kube has turned an empty path into the kubeconfig's folder.
+fn read_file(path: Option<String>) -> Result<Option<Vec<u8>>, String> {
+    let path = given(path).filter(|path| !path.ends_with('/'));
+    path.map(|path| std::fs::read(&path).map_err(|e| format!("cannot read {path}: {e}"))).transpose()
+}
+
+/// From `FIELD-data`, or else from the file that `FIELD` names.
+fn take_pem(field: &str, data: Option<String>, path: Option<String>) -> Result<Option<Vec<u8>>, String> {
+    let Some(data) = given(data) else { return read_file(path) };
+    let unwrapped: String = data.split_whitespace().collect();
+    BASE64_STANDARD.decode(unwrapped).map(Some).map_err(|_| format!("its {field}-data is not base64"))
+}
+
+fn take_identity(user: &mut AuthInfo) -> Result<Option<Identity>, String> {
+    let certificate =
+        take_pem("client-certificate", user.client_certificate_data.take(), user.client_certificate.take())?;
+    let key_data = user.client_key_data.take().map(|key| key.expose_secret().to_owned());
+    let key = take_pem("client-key", key_data, user.client_key.take())?;
+    // One file may hold both.
+    Ok(certificate.map(|certificate| Identity { key: key.unwrap_or_else(|| certificate.clone()), certificate }))
+}
+
+fn complete_token(user: &mut AuthInfo) -> Result<(), String> {
+    let from_file = read_file(user.token_file.take())?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let token = from_file.or_else(|| user.token.take().map(|token| token.expose_secret().into()));
+    let token = given(token.map(|token| token.trim().into()));
+    if token.as_ref().is_some_and(|token| !token.chars().all(|c| c == ' ' || c.is_ascii_graphic())) {
+        return Err("its token has a line break or another character that cannot be sent".into());
+    }
+    user.token = token.map(Into::into);
+    user.username = given(user.username.take());
+    user.impersonate = given(user.impersonate.take());
+    Ok(())
+}
+
+fn complete_address(cluster: &mut Cluster, has_certificates: bool) -> Result<(), String> {
+    let mut server = given(cluster.server.take()).ok_or("its cluster has no server")?.trim().to_owned();
+    if !server.contains("://") {
+        let is_secure = has_certificates || cluster.insecure_skip_tls_verify == Some(true);
+        server.insert_str(0, if is_secure { "https://" } else { "http://" });
+    }
+    if server.contains('@') {
+        return Err("its server's URL holds a user name or password: move that to the user".into());
+    }
+    if !server.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https"))) {
+        return Err("its server is not a URL such as https://HOST:6443".into());
+    }
+    cluster.server = Some(server);
+    cluster.tls_server_name = given(cluster.tls_server_name.take());
+    Ok(())
+}
+
+fn explain(error: KubeconfigError) -> String {
+    match error {
+        // The parser's own message quotes the lines around the mistake, keys and all.
+        KubeconfigError::Parse(error) => match error.location() {
+            Some(at) => format!(
+                "line {} is not valid in a kubeconfig: look for a repeated key, an open quote or a value of the wrong type",
+                at.line()
+            ),
+            None => "it is not a kubeconfig".into(),
+        },
+        KubeconfigError::ReadConfig(error, _) => error.to_string(),
+        KubeconfigError::ParseProxyUrl(_) => "the variable HTTPS_PROXY is not a URL".into(),
+        other => other.to_string(),
+    }
+}
