@@ -72,7 +72,12 @@ pub enum Reason {
     FormerNamespaceInUse,
     ProjectInUse,
 
-    // KopsConfig
+    // Vendor
+    Disclosed,
+    DisclosureChanged,
+    Withdrawn,
+
+    // KopsConfig and KopsControlPlane
     DataSecretCreated,
     WaitingForClusterAPI,
     WaitingForOwner,
@@ -91,6 +96,9 @@ pub enum Reason {
     SourceUnchanged,
     SourceChanged,
     NotServed,
+    Initialized,
+    WaitingForKubeconfig,
+    StatusPruned,
 
     // Only in metrics
     ApiUnavailable,

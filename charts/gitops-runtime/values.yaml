@@ -135,6 +135,8 @@ milo:
   kubeconfigPath: ""
   # -- Set only on the command line: render what Milo needs for this user, and nothing else. See docs/milo.md.
   manifestsForUser: ""
+  # -- With manifestsForUser, also render the ProtectedResources and Roles that Milo's IAM needs to let its users in.
+  iam: false
 
 health:
   # -- Serves /healthz and /readyz.
@@ -229,3 +231,5 @@ identity:
 kops:
   # -- Confine KopsBootstrap to Roles in these namespaces. Empty grants access to all Secrets in the cluster.
   namespaces: []
+  # -- Serve KopsControlPlane too. Without a control plane object, Cluster API's rollouts hang and nodes are not drained.
+  controlPlane: false

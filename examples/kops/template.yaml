@@ -2,6 +2,7 @@ apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
 kind: KopsConfigTemplate
 metadata:
   name: nodes
+  namespace: default
 spec:
   template:
     spec:

@@ -74,6 +74,9 @@ pub fn crds() -> [(&'static str, Vec<CustomResourceDefinition>); CONTROLLERS.len
         ("GitSources", vec![git_sources::RestrictedGitSource::crd()]),
         ("IdentityMappings", vec![identity::IAMIdentityMapping::crd()]),
         ("Compliance", vec![compliance::Vendor::crd(), compliance::Subprocessor::crd()]),
-        ("KopsBootstrap", vec![kops::KopsConfig::crd(), kops::KopsConfigTemplate::crd()]),
+        (
+            "KopsBootstrap",
+            vec![kops::KopsConfig::crd(), kops::KopsConfigTemplate::crd(), kops::KopsControlPlane::crd()],
+        ),
     ]
 }

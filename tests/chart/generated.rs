@@ -36,10 +36,10 @@ fn tidy(schema: &mut Value) {
 fn complete(version: &mut Value, kind: &str) {
     let schema = &mut version["schema"]["openAPIV3Schema"];
     // Upstream's are commonly written with no spec at all.
-    if kind.starts_with("KopsConfig") {
+    if kind.starts_with("Kops") {
         schema["required"] = json!([]);
         schema["properties"]["spec"]["default"] =
-            if kind == "KopsConfig" { json!({}) } else { json!({"template": {}}) };
+            if kind == "KopsConfigTemplate" { json!({"template": {}}) } else { json!({}) };
     }
     if let Some(status) = schema["properties"].get_mut("status") {
         // A new object then reads as in progress to Helm and Flux, not as done.
@@ -49,12 +49,13 @@ fn complete(version: &mut Value, kind: &str) {
         let ready = |name, field, priority| json!({"name": name, "type": "string", "jsonPath": format!(".status.conditions[?(@.type==\"Ready\")].{field}"), "priority": priority});
         let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
         let columns = version["additionalPrinterColumns"].as_array_mut().unwrap();
-        columns.extend([
-            ready("Ready", "status", 0),
-            ready("Reason", "reason", 0),
-            age,
-            ready("Message", "message", 1),
-        ]);
+        columns.push(ready("Ready", "status", 0));
+        columns.extend(match kind {
+            // Without --output wide, these have just the columns of Milo's own CRDs.
+            "Vendor" | "Subprocessor" => [age, ready("Reason", "reason", 1)],
+            _ => [ready("Reason", "reason", 0), age],
+        });
+        columns.push(ready("Message", "message", 1));
     }
     tidy(version);
 }
@@ -73,9 +74,10 @@ fn the_charts_crds_are_those_of_the_rust_types() {
             map.iter().flatten().map(|(k, v)| format!(" {k:?} {v:?}")).collect::<String>()
         };
         let (labels, annotations) = (dict(crd.metadata.labels), dict(crd.metadata.annotations));
+        let also = if crd.spec.names.kind == "KopsControlPlane" { " .Values.kops.controlPlane" } else { "" };
         let template = format!(
             "{{{{- /* Generated from src/controllers: see tests/chart/generated.rs. */}}}}\n\
-             {{{{- if and .Values.crds.enabled (include \"gitops-runtime.runsHere\" (list . {gate:?})) }}}}\n\
+             {{{{- if and .Values.crds.enabled{also} (include \"gitops-runtime.runsHere\" (list . {gate:?})) }}}}\n\
              apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n\
              {{{{ include \"gitops-runtime.crdMetadata\" (dict \"root\" . \"name\" {name:?} \"labels\" (dict{labels}) \"annotations\" (dict{annotations})) }}}}\n\
              {}{{{{- end }}}}\n",

@@ -35,7 +35,7 @@ fn everything() -> Value {
             "allow": {"accounts": ["1*"], "groups": [], "usernames": [ODD_NAME]},
             "revocationGuard": {"enabled": true, "max": 0, "settle": "1m", "confirm": "abc"},
         },
-        "kops": {"namespaces": ["a", "b"]},
+        "kops": {"namespaces": ["a", "b"], "controlPlane": true},
     })
 }
 
@@ -133,7 +133,7 @@ fn rendering_is_deterministic_with_no_keys_and_no_wildcard_rights(
 #[rstest]
 fn crds_are_kept_from_helm_and_argo_cd_alike(#[values(true, false)] keep: bool) {
     let all: Vec<_> = gitops_operator::controllers::CONTROLLERS.iter().map(|controller| controller.gate).collect();
-    let objects = render(merged(only(&all), json!({"crds": {"keep": keep}})));
+    let objects = render(merged(only(&all), json!({"crds": {"keep": keep}, "kops": {"controlPlane": true}})));
     let crds = of_kind(&objects, "CustomResourceDefinition");
     assert_eq!(crds.len(), gitops_operator::controllers::crds().iter().map(|(_, crds)| crds.len()).sum::<usize>());
     for annotations in crds.iter().map(|crd| &crd["metadata"]["annotations"]) {
@@ -168,6 +168,36 @@ fn with_milo_the_host_gets_a_refreshing_mount_and_nothing_of_compliance() {
         json!([{"name": "milo-credentials", "mountPath": "/var/run/secrets/gitops-runtime/milo", "readOnly": true}])
     );
     assert!(of_kind(&objects, "Role").iter().all(|role| role["metadata"]["namespace"] != "milo-system"));
+}
+
+#[test]
+fn milos_iam_objects_are_rendered_only_for_milo_and_only_on_request() {
+    let iam = |values| {
+        render(values).into_iter().filter(|it| it["apiVersion"] == "iam.miloapis.com/v1alpha1").collect::<Vec<_>>()
+    };
+    let for_milo = json!({"milo": {"manifestsForUser": "u"}, "leaderElection": {"namespace": "milo-system"}});
+    assert!(iam(for_milo.clone()).is_empty() && iam(json!({"milo": {"iam": true}})).is_empty());
+    let objects = iam(merged(for_milo, json!({"milo": {"iam": true}})));
+    let mut protected = Vec::new();
+    for resource in of_kind(&objects, "ProtectedResource") {
+        let spec = &resource["spec"];
+        let prefix = format!("{}/{}", text(&spec["serviceRef"]["name"]), text(&spec["plural"]));
+        protected.extend(items(&spec["permissions"]).iter().map(|verb| format!("{prefix}.{}", text(verb))));
+    }
+    let roles = of_kind(&objects, "Role");
+    let [viewer, admin] = ["viewer", "admin"].map(|name| {
+        roles.iter().find(|role| role["metadata"]["name"] == format!("compliance.miloapis.com-{name}")).unwrap()
+    });
+    assert_eq!(admin["spec"]["inheritedRoles"], json!([{"name": viewer["metadata"]["name"]}]));
+    let granted = |role: &Value| items(&role["spec"]["includedPermissions"]).iter().map(text).collect::<Vec<_>>();
+    assert!(
+        granted(viewer).iter().all(|permission| ["list", "get", "watch"].iter().any(|verb| permission.ends_with(verb)))
+    );
+    let mut all = [granted(viewer), granted(admin)].concat();
+    all.sort();
+    protected.sort();
+    assert_eq!((all.len(), &all), (14, &protected));
+    assert!(all.contains(&"compliance.miloapis.com/vendors.get".into()));
 }
 
 #[test]

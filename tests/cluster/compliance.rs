@@ -26,7 +26,15 @@ fn an_active_vendor_is_disclosed_without_its_private_fields_and_kept_so() {
     });
     assert_eq!(public["status"]["disclosure"], disclosure);
     assert!(!has_private_vendor_field(&public) && has_private_vendor_field(&stored));
-    assert_has(run(&mut cluster.kubectl(&["get", "vendors"])), "True    Reconciled");
+    for (kind, columns) in [
+        (
+            "vendors",
+            "NAME DISPLAY NAME LEGAL ENTITY COUNTRY PROFILE PHASE READY AGE a Example Mail Example Mail GmbH DE Active True",
+        ),
+        ("subprocessors", "NAME VENDOR DISPLAY NAME PHASE READY AGE a a Example Mail Active True"),
+    ] {
+        assert_has(run(&mut cluster.kubectl(&["get", kind])).split_whitespace().collect::<Vec<_>>().join(" "), columns);
+    }
 
     cluster.patch(&at(&path, "status"), json!({"status": {"disclosure": {"purpose": "edited"}}}));
     cluster.field_becomes(&path, "/status/disclosure", disclosure.clone());
@@ -36,7 +44,69 @@ fn an_active_vendor_is_disclosed_without_its_private_fields_and_kept_so() {
     cluster.field_becomes(&path, "/status/disclosure/website", Value::Null);
     cluster.reaches(&vendor, "True Reconciled");
     cluster.assert_quiet_restart(operator, "Compliance");
-    assert!(cluster.list("/api/v1/events").is_empty());
+    assert!(cluster.list("/api/v1/events").iter().all(|event| event["type"] == "Normal"));
+}
+
+#[test]
+fn each_public_change_is_a_line_and_an_event_and_a_private_one_is_neither() {
+    let cluster = Cluster::start();
+    let operator = cluster.operate(merged(only(&["Compliance"]), json!({"operator": {"logFormat": "json"}})));
+    let vendor = cluster.create(vendor("a"));
+    for edit in [json!({}), json!({"riskTier": "High"}), json!({"purpose": "Sends ads."})] {
+        cluster.reaches(&vendor, "True Reconciled");
+        cluster.patch(&vendor, profile(edit));
+    }
+    cluster.reaches(&vendor, "True Reconciled");
+    cluster.delete(&vendor);
+    until("the last Event", || !cluster.events("Withdrawn").is_empty());
+    let log: Vec<Value> = operator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let notices: Vec<_> = log.iter().filter(|line| line["vendor"] == "a").collect();
+    assert_eq!(
+        notices.iter().map(|line| text(&line["message"])).collect::<Vec<_>>(),
+        ["disclosed", "changed", "withdrawn"]
+    );
+    assert_eq!([&notices[1]["fields"], &notices[1]["after"]], ["purpose", r#"{"purpose":"Sends ads."}"#]);
+    let events = cluster.list("/api/v1/events");
+    assert_eq!(events.iter().map(|event| text(&event["type"])).collect::<Vec<_>>(), ["Normal"; 3]);
+    assert!(!has_private_vendor_field(&json!([notices, events])));
+}
+
+#[test]
+fn the_markdown_page_keeps_a_vendors_text_as_text() {
+    use pulldown_cmark::{Event, Options, Parser, Tag};
+
+    let (cluster, _operator) = start();
+    let hostile = "a|b \\| *c* [d](https://e.example) <img src=x> &amp; `f` ~~g~~ é$h$\r\n\n# i";
+    let spec =
+        json!({"displayName": hostile, "website": null, "complianceProfile": {"processingRegions": [hostile, "EU"]}});
+    for object in
+        [with_spec(vendor("a"), spec), vendor("b"), merged(vendor("draft"), profile(json!({"phase": "Draft"})))]
+    {
+        cluster.reaches(&cluster.create(object), "True Reconciled");
+    }
+    cluster.create(object(
+        "compliance.miloapis.com/v1alpha1",
+        "Subprocessor",
+        "",
+        "empty",
+        json!({"spec": {"vendorRef": "x"}}),
+    ));
+    let output = "--output=go-template-file=examples/subprocessors.md.tmpl";
+    let page = run(&mut cluster.kubectl(&["get", "subprocessors", output]));
+    let mut cells: Vec<String> = Vec::new();
+    for event in Parser::new_ext(&page, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
+        match event {
+            Event::Start(Tag::TableCell | Tag::Heading { .. }) => cells.push(String::new()),
+            Event::Text(text) => cells.last_mut().unwrap().push_str(&text),
+            Event::Start(Tag::Table(_) | Tag::TableHead | Tag::TableRow) | Event::End(_) => {}
+            other => panic!("{other:?} in:\n{page}"),
+        }
+    }
+    let rows: Vec<_> = cells[1..].chunks(9).collect();
+    let plain = hostile.replace(['\r', '\n'], " ");
+    assert_eq!(rows.len(), 3, "{page}");
+    assert_eq!([&rows[1][0], &rows[1][3], &rows[1][6]], [&plain, "", &format!("{plain}, EU")]);
+    assert_eq!(rows[2][..4], ["Example Mail", "Example Mail GmbH", "DE", "https://mail.example"]);
 }
 
 #[test]

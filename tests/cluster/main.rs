@@ -13,6 +13,7 @@ mod guardrails;
 mod identity;
 mod interference;
 mod kops;
+mod kops_control_plane;
 mod kubeconfigs;
 mod leadership;
 mod lifecycle;

@@ -8,8 +8,9 @@ use crate::support::helm::{NAMESPACE, RELEASE, milo_manifests};
 use crate::support::pki::{Authority, Pair};
 use crate::support::*;
 
+/// Like a default Milo, it serves only core/v1 Events.
 fn milo() -> Cluster {
-    let milo = Cluster::start();
+    let milo = Cluster::start_with(&["--runtime-config=events.k8s.io/v1=false"]);
     milo.namespace("milo-system");
     milo.apply(&milo_manifests(), &["--server-side"]);
     milo
@@ -49,6 +50,7 @@ fn two_hosts_share_milos_lease_and_each_keeps_its_own() {
     milo.apply(&helm::template(&for_another).unwrap(), &["--server-side"]);
     let first = hosts[0].operate(by_value);
     disclose(&milo, "a");
+    assert_has(text(&eventually("an Event", || milo.events("Disclosed").pop())["message"]), "Example Mail");
     let second = hosts[1].operate(values(&credentials(&milo, "another", "milo-system")));
     for (host, operator) in hosts.iter().zip([&first, &second]) {
         map(host, "dev");

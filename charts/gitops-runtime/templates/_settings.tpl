@@ -45,6 +45,7 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "identity-revocation-guard-settle" ($guard.settle | default "10s")
   "identity-revocation-guard-confirm" ($guard.confirm | default "")
   "kops-namespaces" (join "," $v.kops.namespaces)
+  "kops-control-plane" (toString ($v.kops.controlPlane | default false))
   | toJson | replace "$" "$$" }}
 {{- end }}
 

@@ -20,6 +20,10 @@ without pruning, would leave behind a policy that denies what has been turned ba
 {{- $_ := set $off . (ternary $why "" (empty (include "gitops-runtime.runsHere" (list $ $gate)))) }}
 {{- end }}
 {{- end }}
+{{- $controlPlanes := "kopscontrolplanes.controlplane.cluster.x-k8s.io" }}
+{{- if not (or .Values.kops.controlPlane (get $off $controlPlanes)) }}
+{{- $_ := set $off $controlPlanes "kops.controlPlane is off, so nothing would act on this object; set kops.controlPlane=true in" }}
+{{- end }}
 {{- $mappings := "iamidentitymappings.iamauthenticator.k8s.aws" }}
 {{- $deletions := merge (dict "operations" (list "DELETE")) (get $rules $mappings) }}
 {{- $notRevoked := "the feature gate IdentityMappings is off, so this deletion revokes nothing until you set featureGates.IdentityMappings=true in" }}

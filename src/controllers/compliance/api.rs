@@ -26,7 +26,9 @@ pub type StoredSubprocessor = Object<Custom<SubprocessorSpec, SubprocessorFields
     category = "compliance",
     annotation("discovery.miloapis.com/parent-contexts", "Platform"),
     printcolumn = r#"{"name":"Display Name","type":"string","jsonPath":".spec.displayName"}"#,
-    printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".spec.complianceProfile.phase"}"#
+    printcolumn = r#"{"name":"Legal Entity","type":"string","jsonPath":".spec.legalEntity"}"#,
+    printcolumn = r#"{"name":"Country","type":"string","jsonPath":".spec.countryOfIncorporation"}"#,
+    printcolumn = r#"{"name":"Profile Phase","type":"string","jsonPath":".spec.complianceProfile.phase"}"#
 )]
 pub struct VendorSpec {
     #[schemars(length(max = 256))]
@@ -128,7 +130,8 @@ pub struct VendorFields {
     category = "compliance",
     annotation("discovery.miloapis.com/parent-contexts", "Platform"),
     printcolumn = r#"{"name":"Vendor","type":"string","jsonPath":".spec.vendorRef"}"#,
-    printcolumn = r#"{"name":"Display Name","type":"string","jsonPath":".status.disclosure.displayName"}"#
+    printcolumn = r#"{"name":"Display Name","type":"string","jsonPath":".status.disclosure.displayName"}"#,
+    printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.disclosure.phase"}"#
 )]
 pub struct SubprocessorSpec {
     /// The Vendor's name. The operator manages only Subprocessors whose own name this is.

@@ -1,6 +1,7 @@
 //! Discloses each Vendor with an Active profile as a Subprocessor of the same name.
 
 mod api;
+mod notice;
 mod plan;
 
 use futures::FutureExt;
@@ -8,8 +9,8 @@ use futures::future::LocalBoxFuture;
 use serde_json::json;
 
 use api::{
-    SUBPROCESSOR, StoredSubprocessor, StoredVendor, SubprocessorFields, SubprocessorSpec, VENDOR, VendorFields,
-    VendorSpec,
+    Disclosure, SUBPROCESSOR, StoredSubprocessor, StoredVendor, SubprocessorFields, SubprocessorSpec, VENDOR,
+    VendorFields, VendorSpec,
 };
 pub use api::{Subprocessor, Vendor};
 use plan::Action;
@@ -51,24 +52,53 @@ impl Compliance {
         match (job.read_own(&self.vendors), found.as_deref()) {
             (Some(vendor), found) => job.reconcile(&self.vendors, &vendor, self.provide(job, &vendor, found)).await,
             (None, Some(orphan)) if plan::is_ours(orphan) && !orphan.meta.is_deleting() => {
-                self.withdraw_orphan(orphan).await
+                self.withdraw_orphan(job, orphan).await
             }
             (None, _) => Ok(()),
         }
     }
 
-    async fn withdraw_orphan(&self, orphan: &StoredSubprocessor) -> Result<(), Error> {
+    async fn withdraw_orphan(&self, job: &Job<'_>, orphan: &StoredSubprocessor) -> Result<(), Error> {
         // When both are restored together, the Vendor's watch may be the slower one.
         match self.vendors.fetch("", &orphan.meta.name).await? {
             Some(_) => Err(Error::Stale),
-            None => self.withdraw(orphan).await,
+            None => self.withdraw(job, orphan).await,
         }
     }
 
-    async fn withdraw(&self, subprocessor: &StoredSubprocessor) -> Result<(), Error> {
+    async fn withdraw(&self, job: &Job<'_>, subprocessor: &StoredSubprocessor) -> Result<(), Error> {
         self.subprocessors.delete(&subprocessor.meta).await?;
-        tracing::info!(vendor = subprocessor.meta.name, "withdrawn");
+        self.give_notice(job, subprocessor, None);
         Ok(())
+    }
+
+    async fn publish(
+        &self,
+        job: &Job<'_>,
+        subprocessor: &StoredSubprocessor,
+        public: &Report<SubprocessorFields>,
+    ) -> Result<(), Error> {
+        job.report(&self.subprocessors, subprocessor, public).await?;
+        self.give_notice(job, subprocessor, public.fields.disclosure.as_ref());
+        Ok(())
+    }
+
+    /// The Event is about the Vendor, for as long as there is one.
+    fn give_notice(&self, job: &Job<'_>, was: &StoredSubprocessor, now: Option<&Disclosure>) {
+        let name = &was.meta.name;
+        let Some(notice) = notice::notice(name, was.fields().disclosure.as_ref(), now) else { return };
+        tracing::info!(
+            vendor = name,
+            fields = notice.fields,
+            before = notice.before,
+            after = notice.after,
+            "{}",
+            notice.what
+        );
+        match self.vendors.get("", name) {
+            Some(vendor) => job.inform(&VENDOR, &vendor.meta, &notice.event),
+            None => job.inform(&SUBPROCESSOR, &was.meta, &notice.event),
+        }
     }
 
     async fn provide(
@@ -81,14 +111,13 @@ impl Compliance {
         let (action, report) = plan::plan(vendor, found);
         job.writing(&SUBPROCESSOR, name);
         match (action, found) {
-            (Action::Publish(public), Some(found)) => job.report(&self.subprocessors, found, &public).await?,
+            (Action::Publish(public), Some(found)) => self.publish(job, found, &public).await?,
             (Action::Publish(public), None) => {
                 let new = json!({"metadata": {"name": name}, "spec": {"vendorRef": name}});
                 let created = self.subprocessors.create("", &new).await?;
-                job.report(&self.subprocessors, &created, &public).await?;
-                tracing::info!(vendor = name, "disclosed");
+                self.publish(job, &created, &public).await?;
             }
-            (Action::Withdraw, Some(found)) => self.withdraw(found).await?,
+            (Action::Withdraw, Some(found)) => self.withdraw(job, found).await?,
             _ => {}
         }
         if !vendor.meta.is_deleting() {

@@ -1,7 +1,10 @@
 //! A Cluster API bootstrap provider: checks the worker script that kOps made, and serves it.
+//! `control_plane` is the optional control plane provider beside it.
 
 mod api;
+mod control_plane;
 mod objects;
+mod pause;
 mod plan;
 mod script;
 mod scripts;
@@ -16,8 +19,10 @@ use serde::de::DeserializeOwned;
 
 use api::{CONFIG, ConfigFields, ConfigSpec, StoredConfig};
 pub use api::{KopsConfig, KopsConfigTemplate};
-use objects::{CLUSTER, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, Source};
-use plan::{CLUSTER_API_PREFIX, OUTPUT_LABEL, SOURCE_LABEL, Seen};
+use control_plane::ControlPlanes;
+pub use control_plane::KopsControlPlane;
+use objects::{CLUSTER, CLUSTER_API_PREFIX, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, Source};
+use plan::{OUTPUT_LABEL, SOURCE_LABEL, Seen};
 use scripts::{Fetched, Scripts};
 
 use crate::reason::{Note, Reason};
@@ -36,6 +41,9 @@ pub struct Flags {
     /// The namespaces that KopsBootstrap works in; none means all
     #[arg(long, value_delimiter = ',', value_parser = namespace, action = clap::ArgAction::Set)]
     kops_namespaces: Vec<String>,
+    /// Serve KopsControlPlane too
+    #[arg(long)]
+    kops_control_plane: bool,
 }
 
 pub struct Kops {
@@ -51,16 +59,24 @@ pub struct Kops {
     maps: Cache<Source>,
     outputs: Cache<Output>,
     scripts: Scripts,
+    control_planes: Option<ControlPlanes>,
 }
 
 impl Reconciler for Kops {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
         context.work_on(&self.configs);
+        self.control_planes.iter().for_each(|control_planes| control_planes.queue_jobs(context));
         let may_start = || {
+            let mut caches = self.caches().to_vec();
+            caches.extend(self.control_planes.iter().flat_map(ControlPlanes::caches));
             let pools = self.pools.get().map(|pools| pools as &dyn Loads);
-            context.phase_beside(&self.caches(), pools.as_slice()) != Phase::Loading
+            context.phase_beside(&caches, pools.as_slice()) != Phase::Loading
         };
-        context.drive(may_start, async |job| self.reconcile(job).await).boxed_local()
+        let work = async |job: &Job| match &self.control_planes {
+            Some(control_planes) if ControlPlanes::has_job(job) => control_planes.reconcile(job, &self.clusters).await,
+            _ => self.reconcile(job).await,
+        };
+        context.drive(may_start, work).boxed_local()
     }
 }
 
@@ -87,6 +103,7 @@ impl Kops {
             maps: Cache::start(api, wake, sources(Resource::CONFIG_MAP)),
             outputs: Cache::start(api, wake, Watch::all(Resource::SECRET).within(&namespaces).labelled(OUTPUT_LABEL)),
             scripts: Scripts::default(),
+            control_planes: flags.kops_control_plane.then(|| ControlPlanes::open(api, wake, &namespaces)),
             namespaces,
         }
     }

@@ -14,7 +14,10 @@ pub const CLUSTER: Resource = Resource::new("cluster.x-k8s.io", "v1beta2", "Clus
 pub const MACHINE: Resource = Resource { kind: "Machine", plural: "machines", ..CLUSTER };
 pub const POOL: Resource = Resource { kind: "MachinePool", plural: "machinepools", ..CLUSTER };
 pub const OLDER_VERSION: &str = "v1beta1";
-/// Where Cluster API reads a bootstrap Secret's script.
+/// Of the labels and annotations that Cluster API puts on our objects.
+pub const CLUSTER_API_PREFIX: &str = "cluster.x-k8s.io/";
+pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+/// Where Cluster API reads a bootstrap Secret's script, and a kubeconfig.
 pub const OUTPUT_KEY: &str = "value";
 
 /// A Machine or a MachinePool.
@@ -142,5 +145,18 @@ pub struct Output {
 impl From<RawData<'_>> for Output {
     fn from(raw: RawData) -> Self {
         Self { digest: entry::<ByteString>(raw.data, OUTPUT_KEY).map(|bytes| script::digest(&bytes.0)) }
+    }
+}
+
+/// A Secret that may hold a Cluster's kubeconfig, of which nothing is kept.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(from = "RawData<'de>")]
+pub struct Kubeconfig {
+    pub has_value: bool,
+}
+
+impl From<RawData<'_>> for Kubeconfig {
+    fn from(raw: RawData) -> Self {
+        Self { has_value: entry::<String>(raw.data, OUTPUT_KEY).is_some_and(|value| !value.is_empty()) }
     }
 }

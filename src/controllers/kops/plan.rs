@@ -5,7 +5,8 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::api::{CONFIG, ConfigFields, ConfigSpec, Initialization, KeyRef, StoredConfig};
-use super::objects::{Cluster, Member, OUTPUT_KEY, Script};
+use super::objects::{CLUSTER_LABEL, Cluster, Member, OUTPUT_KEY, Script};
+use super::pause;
 use super::script::Summary;
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Meta, Object};
@@ -16,10 +17,6 @@ pub const SOURCE_LABEL: &str = "gitops-runtime.io/kops-user-data";
 /// Marks our Secrets. Its value is the version of their format.
 pub const OUTPUT_LABEL: &str = "gitops-runtime.io/kops-bootstrap-data";
 const FORMAT: &str = "1";
-/// Of the labels and annotations that Cluster API puts on a config.
-pub const CLUSTER_API_PREFIX: &str = "cluster.x-k8s.io/";
-const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
-const PAUSED: &str = "cluster.x-k8s.io/paused";
 const EC2_LIMIT: usize = 16_384;
 
 /// What one config depends on.
@@ -76,7 +73,7 @@ impl Seen<'_> {
         let pool = self.pool.as_deref();
         let cluster = self.cluster.as_deref();
         let cluster_name = machine.or(pool).map(|member| member.body.spec.cluster_name.as_str());
-        let paused = meta.annotation(PAUSED).is_some() || cluster.is_some_and(|cluster| cluster.body.is_paused());
+        let paused = pause::applies(meta, cluster);
         let waiting = |reason: Note| Err(Outcome::Waiting(reason));
         let source = match (cluster_name, cluster) {
             (None, _) => waiting(Note::new(Reason::WaitingForOwner, "no Machine or MachinePool owns this config yet")),
@@ -100,7 +97,7 @@ impl Seen<'_> {
                 Ok((&script.summary, Some(*script)))
             }
             (Some(served), _) => Ok((served, None)),
-            _ if paused => Err(Outcome::Waiting(Note::new(Reason::Paused, "the Cluster or this config is paused"))),
+            _ if paused => Err(Outcome::Waiting(pause::note())),
             _ if cluster_name.is_some() && cluster.is_some_and(|cluster| !cluster.body.has_infrastructure()) => {
                 Err(Outcome::Waiting(Note::new(
                     Reason::WaitingForInfrastructure,
@@ -108,10 +105,6 @@ impl Seen<'_> {
                 )))
             }
             _ => source.clone().map(|script| (&script.summary, Some(script))),
-        };
-        let pause = match paused {
-            true => Note::new(Reason::Paused, "the Cluster or this config is paused"),
-            false => Note::new(Reason::NotPaused, ""),
         };
         let (mut report, write) = match next {
             Err(outcome) => (Report::new(outcome, ConfigFields::default()), None),
@@ -124,7 +117,7 @@ impl Seen<'_> {
                 )
             }
         };
-        report.conditions.push(("Paused", paused, pause));
+        report.conditions.push(pause::condition(paused));
         report.conditions.push(freshness(report.fields.user_data_digest.as_deref(), &source));
         if let (Outcome::Ready(_), Err(Outcome::Problem(note))) = (&report.outcome, source) {
             report.warnings.push(note);
@@ -149,34 +142,39 @@ impl Seen<'_> {
 
 fn check(spec: &ConfigSpec, script: &Summary) -> Result<(), Note> {
     let boot = script.boot.as_ref().map_err(Note::clone)?;
-    let (role, cluster, group) = (&boot.instance_group_role, &boot.cluster_name, &boot.instance_group_name);
-    let other = |expected: &Option<String>, found| {
-        expected.clone().filter(|expected| !expected.is_empty() && expected != found)
-    };
-    let limit = spec.max_size_bytes.and_then(|limit| limit.try_into().ok()).unwrap_or(EC2_LIMIT);
-    Err(if !role.eq_ignore_ascii_case("Node") {
-        Note::new(
-            Reason::NotAWorker,
-            format!("the script is for the role {role:?}: use one for a group whose role is Node"),
-        )
-    } else if let Some(expected) = other(&spec.expected_cluster_name, cluster) {
-        Note::new(Reason::ClusterMismatch, format!("the script is for the kOps cluster {cluster:?}, not {expected:?}"))
-    } else if let Some(expected) = other(&spec.expected_instance_group, group) {
-        Note::new(
-            Reason::InstanceGroupMismatch,
-            format!("the script is for the instance group {group:?}, not {expected:?}"),
-        )
-    } else if script.size > limit {
-        let size = script.size;
-        Note::new(
-            Reason::UserDataTooLarge,
-            format!(
-                "the script has {size} bytes, and the limit is {limit}: set compressUserData in kOps, or raise maxSizeBytes"
+    let role = &boot.instance_group_role;
+    if !role.eq_ignore_ascii_case("Node") {
+        let message = format!("the script is for the role {role:?}: use one for a group whose role is Node");
+        return Err(Note::new(Reason::NotAWorker, message));
+    }
+    if let Some(expected) = unmet(&spec.expected_cluster_name, boot.cluster_name()) {
+        let message = match boot.cluster_name() {
+            Some(cluster) => format!("the script is for the kOps cluster {cluster:?}, not {expected:?}"),
+            None => format!(
+                "the script does not name its cluster, as some from kOps 1.22 to 1.26 do not, so it cannot be shown \
+                 to be for {expected:?}: remove expectedClusterName, or upgrade kOps"
             ),
-        )
-    } else {
-        return Ok(());
-    })
+        };
+        return Err(Note::new(Reason::ClusterMismatch, message));
+    }
+    let group = &boot.instance_group_name;
+    if let Some(expected) = unmet(&spec.expected_instance_group, Some(group)) {
+        let message = format!("the script is for the instance group {group:?}, not {expected:?}");
+        return Err(Note::new(Reason::InstanceGroupMismatch, message));
+    }
+    let size = script.size;
+    let limit = spec.max_size_bytes.and_then(|limit| limit.try_into().ok()).unwrap_or(EC2_LIMIT);
+    if size > limit {
+        let message = format!(
+            "the script has {size} bytes, and the limit is {limit}: set compressUserData in kOps, or raise maxSizeBytes"
+        );
+        return Err(Note::new(Reason::UserDataTooLarge, message));
+    }
+    Ok(())
+}
+
+fn unmet<'a>(expected: &'a Option<String>, found: Option<&str>) -> Option<&'a str> {
+    expected.as_deref().filter(|expected| !expected.is_empty() && Some(*expected) != found)
 }
 
 fn serving(config: &Meta, script: &Summary) -> Report<ConfigFields> {
@@ -185,12 +183,13 @@ fn serving(config: &Meta, script: &Summary) -> Report<ConfigFields> {
         ready: Some(true),
         initialization: Some(Initialization { data_secret_created: Some(true) }),
         data_secret_name: Some(config.name.clone()),
-        cluster_name: boot.map(|boot| boot.cluster_name.clone()),
+        cluster_name: boot.and_then(|boot| boot.cluster_name()).map(String::from),
         instance_group: boot.map(|boot| boot.instance_group_name.clone()),
         nodeup_config_hash: boot.and_then(|boot| boot.nodeup_config_hash.clone()),
         user_data_digest: Some(script.digest.clone()),
     };
-    Report::new(Outcome::Ready(Note::new(Reason::DataSecretCreated, "the bootstrap data exists")), fields)
+    // Cluster API copies this message onto the Machine.
+    Report::new(Outcome::Ready(Note::new(Reason::DataSecretCreated, "")), fields)
 }
 
 fn freshness(served: Option<&str>, source: &Result<&Script, Outcome>) -> (&'static str, bool, Note) {
@@ -235,3 +234,6 @@ fn secret_for(config: &Meta, cluster: Option<&str>, script: Option<&Script>, exi
     }
     secret
 }
+
+#[cfg(test)]
+mod tests;

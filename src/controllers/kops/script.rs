@@ -18,10 +18,36 @@ const MOST_PARTS: usize = 64;
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Boot {
-    pub cluster_name: String,
+    /// kOps 1.22 to 1.26 leave it out.
+    cluster_name: Option<String>,
+    config_server: Option<ConfigServer>,
     pub instance_group_name: String,
     pub instance_group_role: String,
     pub nodeup_config_hash: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct ConfigServer {
+    server: Option<String>,
+    servers: Option<Vec<String>>,
+}
+
+impl Boot {
+    /// None if the script does not say for certain. `ConfigBase` usually ends in the name, but may be any path.
+    pub fn cluster_name(&self) -> Option<&str> {
+        let stated = self.cluster_name.as_deref().filter(|name| !name.is_empty());
+        stated.or_else(|| self.config_server.as_ref()?.cluster_name())
+    }
+}
+
+impl ConfigServer {
+    fn cluster_name(&self) -> Option<&str> {
+        let urls = self.server.iter().chain(self.servers.iter().flatten());
+        let hosts = urls.filter_map(|url| url.strip_prefix("https://kops-controller.internal."));
+        let mut names = hosts.filter_map(|rest| rest.split([':', '/']).next());
+        let first = names.next().filter(|name| !name.is_empty())?;
+        names.all(|name| name == first).then_some(first)
+    }
 }
 
 /// All that is said about a script.
@@ -67,13 +93,11 @@ fn boot(script: &[u8]) -> Result<Boot, Note> {
         return Err(not_nodeup("its kube_env.yaml is over 256 KiB"));
     }
     let short = |boot: &Boot| {
-        let fields = [&boot.cluster_name, &boot.instance_group_name, &boot.instance_group_role];
-        fields.into_iter().chain(&boot.nodeup_config_hash).all(|text| text.len() <= 253)
+        let optional = [boot.cluster_name(), boot.nodeup_config_hash.as_deref()].into_iter().flatten();
+        optional.chain([&*boot.instance_group_name, &*boot.instance_group_role]).all(|text| text.len() <= 253)
     };
     let boot = serde_saphyr::from_slice(&yaml).ok().filter(short);
-    boot.ok_or_else(|| {
-        not_nodeup("its kube_env.yaml does not give ClusterName, InstanceGroupName and InstanceGroupRole")
-    })
+    boot.ok_or_else(|| not_nodeup("its kube_env.yaml does not give InstanceGroupName and InstanceGroupRole"))
 }
 
 fn is_base64(script: &[u8]) -> bool {
@@ -156,10 +180,30 @@ mod tests {
         for script in shapes() {
             let boot = boot(script.replace('\n', end).as_bytes()).unwrap();
             assert_eq!(
-                (boot.cluster_name.as_str(), boot.nodeup_config_hash.as_deref()),
+                (boot.cluster_name().unwrap(), boot.nodeup_config_hash.as_deref()),
                 ("c.example", Some("aGFzaA=="))
             );
         }
+    }
+
+    #[rstest]
+    #[case::kops_1_22("ConfigBase: s3://state/c.example", None)]
+    #[case::kops_1_22_flagged(
+        "ConfigServer: {server: 'https://kops-controller.internal.c.example:3988/'}",
+        Some("c.example")
+    )]
+    #[case::kops_1_26(
+        "ConfigServer: {servers: ['https://kops-controller.internal.c.example:3988/']}",
+        Some("c.example")
+    )]
+    #[case::no_dns("ConfigServer: {servers: ['https://192.0.2.1:3988/']}", None)]
+    #[case::two_names(
+        "ConfigServer: {servers: ['https://kops-controller.internal.a', 'https://kops-controller.internal.b']}",
+        None
+    )]
+    fn an_older_script_is_read_and_its_cluster_is_never_guessed(#[case] line: &str, #[case] name: Option<&str>) {
+        let script = plain(&ENV.replace("ClusterName: c.example", line));
+        assert_eq!(boot(script.as_bytes()).unwrap().cluster_name(), name);
     }
 
     #[rstest]

@@ -16,6 +16,7 @@ use crate::runtime::names::{clip, sha256};
 use crate::runtime::wake::Wake;
 
 const EVENT: Resource = Resource::new("events.k8s.io", "v1", "Event", "events");
+const CORE_EVENT: Resource = Resource { group: "", ..EVENT };
 const MOST_WAITING: usize = 5000;
 const MOST_REMEMBERED: usize = 10_000;
 
@@ -92,7 +93,7 @@ impl Outbox {
             // A problem that comes back within one term is news again, under a new name.
             let name = (event.kind == Kind::Standing).then(|| event.standing_name());
             let name = name.filter(|name| announced.len() >= MOST_REMEMBERED || announced.insert(name.clone()));
-            if let Err(error) = publish(api, &event, name).await {
+            if let Err(error) = publish(api, &event, name.as_deref()).await {
                 tracing::debug!(error = error.to_string(), "cannot publish an Event");
                 closed.run_until_cancelled(tokio::time::sleep(error.retry_after())).await;
             }
@@ -100,26 +101,42 @@ impl Outbox {
     }
 }
 
+/// A default Milo serves only the older API. The newer one is tried there too, since a role from an
+/// earlier release grants only that.
+async fn publish(api: &Api, event: &Event, name: Option<&str>) -> Result<(), Error> {
+    if api.server.is_milo() {
+        match publish_as(&CORE_EVENT, api, event, name).await {
+            Err(error) if error.code() == Some(403) => {}
+            result => return result,
+        }
+    }
+    publish_as(&EVENT, api, event, name).await
+}
+
 /// With a `name`, only if no Event has that name.
-async fn publish(api: &Api, event: &Event, name: Option<String>) -> Result<(), Error> {
-    let collection = EVENT.collection(if event.namespace.is_empty() { "default" } else { &event.namespace });
-    if let Some(name) = &name
+async fn publish_as(resource: &Resource, api: &Api, event: &Event, name: Option<&str>) -> Result<(), Error> {
+    let collection = resource.collection(if event.namespace.is_empty() { "default" } else { &event.namespace });
+    if let Some(name) = name
         && api.get(&collection, name).await.is_ok()
     {
         return Ok(());
     }
+    let [note, regarding, controller] = match *resource {
+        CORE_EVENT => ["message", "involvedObject", "reportingComponent"],
+        _ => ["note", "regarding", "reportingController"],
+    };
     let object = json!({
-        "apiVersion": EVENT.api_version(),
-        "kind": EVENT.kind,
+        "apiVersion": resource.api_version(),
+        "kind": resource.kind,
         "metadata": name.map_or_else(|| json!({"generateName": "gitops-runtime-"}), |name| json!({"name": name})),
         "type": if event.kind == Kind::Normal { "Normal" } else { "Warning" },
         "action": "Reconcile",
         "reason": event.note.reason.as_str(),
-        "note": event.note.message,
+        note: event.note.message,
         "eventTime": MicroTime(event.time),
-        "reportingController": "gitops-runtime.io/operator",
+        controller: "gitops-runtime.io/operator",
         "reportingInstance": clip(&api.process().identity, 128),
-        "regarding": {
+        regarding: {
             "apiVersion": event.resource.api_version(),
             "kind": event.resource.kind,
             "namespace": event.namespace,

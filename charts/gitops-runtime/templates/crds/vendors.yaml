@@ -17,20 +17,26 @@ spec:
     - jsonPath: .spec.displayName
       name: Display Name
       type: string
+    - jsonPath: .spec.legalEntity
+      name: Legal Entity
+      type: string
+    - jsonPath: .spec.countryOfIncorporation
+      name: Country
+      type: string
     - jsonPath: .spec.complianceProfile.phase
-      name: Phase
+      name: Profile Phase
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       priority: 0
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
-      name: Reason
-      priority: 0
-      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1

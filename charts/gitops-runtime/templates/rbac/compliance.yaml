@@ -9,6 +9,12 @@
 - apiGroups: [compliance.miloapis.com]
   resources: [subprocessors/status]
   verbs: [update]
+{{- if .Values.milo.manifestsForUser }}
+# A default Milo serves only these Events.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [get, create]
+{{- end }}
 {{- end }}
 
 {{- if include "gitops-runtime.runsHere" (list . "Compliance") }}

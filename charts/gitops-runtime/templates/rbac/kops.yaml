@@ -9,6 +9,14 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch]
+{{- if .Values.kops.controlPlane }}
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: [kopscontrolplanes]
+  verbs: [list, watch]
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: [kopscontrolplanes/status]
+  verbs: [update]
+{{- end }}
 {{- end }}
 
 {{- if include "gitops-runtime.runsHere" (list . "KopsBootstrap") }}
