@@ -41,6 +41,10 @@ fn check(kind: &str, name: &str, patterns: Option<&[String]>) -> Result<(), Note
 
 /// None if `name` is allowed.
 fn objection(name: &str, patterns: Option<&[String]>) -> Option<&'static str> {
+    // An aggregated API server gets names in HTTP headers, which lose such spaces.
+    if name.trim() != name {
+        return Some("it starts or ends with a space");
+    }
     let is_reserved = name.starts_with(RESERVED);
     let is_listed = |patterns: &[String]| {
         patterns.iter().any(|pattern| (!is_reserved || pattern.starts_with(RESERVED)) && matches(pattern, name))

@@ -167,6 +167,16 @@ impl ForeignChange {
     }
 }
 
+/// The foreign entries that take effect through a plan's revocations. Until then they changed no access.
+pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
+    let foreign_change = |change: &Change| {
+        let Change::Uncover(Located { list, entry, .. }) = change else { return None };
+        let line = Line::new(Kind::Grant, &entry.arn, String::new(), None, Some(for_ever(&entry.grant)));
+        Some(ForeignChange { line, key: list.key.name(), makes_an_admin: entry.grant.is_admin() })
+    };
+    plan.changes.iter().filter_map(foreign_change).collect()
+}
+
 /// aws-auth as we last saw it, or wrote it.
 #[derive(Default)]
 pub struct Seen(Option<Map>);

@@ -64,6 +64,8 @@ pub enum Change<'a> {
     Forget(Principal),
     /// The principal should have lost its access, but has an entry that is not ours.
     StillMapped(Located<'a>),
+    /// A foreign entry that ours has shadowed comes into use, since ours is revoked.
+    Uncover(Located<'a>),
 }
 
 impl<'a> Change<'a> {

@@ -38,7 +38,10 @@ pub fn decide<'a>(input: &Input<'a>, map: &'a Map, held: &Held) -> Vec<Change<'a
             Standing::Undecodable => Change::Skip(mapping),
             Standing::Invalid(note) => Change::Refuse(mapping, note.clone()),
             Standing::NotAllowed(note) => Change::Refuse(mapping, note),
-            Standing::Expired(wanted, time) => Change::Expire(mapping, notes::expired(time, decider.foreign(wanted))),
+            Standing::Expired(wanted, time) => {
+                let successor = winners.get(&wanted.principal).map(|winner| &input.mappings[*winner]);
+                Change::Expire(mapping, notes::expired(time, successor, decider.foreign(wanted)))
+            }
             Standing::Eligible(wanted) => match winners.get(&wanted.principal).filter(|winner| **winner != index) {
                 None => decider.wanted(mapping, wanted),
                 Some(&winner) => {
@@ -148,7 +151,9 @@ impl<'a> Decider<'a, '_> {
         if claim.is_from_chart() {
             return self.input.chart_is_unknown.then(|| Change::Refuse(mapping, notes::duplicate(None, wanted)));
         }
-        let differing = ours.map(|(_, entry)| entry).filter(|entry| entry.entry.grant != wanted.grant);
+        let expires_at = self.expiry(&wanted.principal, claim);
+        let has_same_terms = wanted.expires_at == expires_at && mapping.on_delete == self.on_delete(claim);
+        let differing = ours.map(|(_, entry)| entry).filter(|it| it.entry.grant != wanted.grant || !has_same_terms);
         match self.owner(claim) {
             // An edit that the allow-lists refuse must not hand the entry to a duplicate.
             Some(owner) => {
@@ -162,7 +167,8 @@ impl<'a> Decider<'a, '_> {
                 (!self.input.crd_is_live).then(|| Change::Hold(mapping, note()))
             }
             // Its owner may be restored next, and the order of a restore must not change who has access.
-            None => differing.map(|entry| Change::Hold(mapping, notes::awaits_its_owner(entry))),
+            None => differing
+                .map(|entry| Change::Hold(mapping, notes::awaits_its_owner(entry, expires_at, self.on_delete(claim)))),
         }
     }
 
@@ -204,7 +210,10 @@ impl<'a> Decider<'a, '_> {
             if matches!(change, Change::Update(_, ours) if ours.is_aliased()) {
                 return Err(notes::aliased(&wanted.arn.text));
             }
-            if self.input.repairs_are_paused && is_repair(self.input, wanted) {
+            // Paused, an entry that must end would be revoked, and be foreign when the rival writes it again.
+            let cannot_wait =
+                matches!((change, claim), (Change::Update(_, ours), Some(claim)) if self.must_end(*ours, claim));
+            if self.input.repairs_are_paused && is_repair(self.input, wanted) && !cannot_wait {
                 return Err(notes::contested());
             }
         }

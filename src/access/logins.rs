@@ -11,7 +11,8 @@ pub fn logins(map: &Map) -> Vec<Located<'_>> {
     lookup.by_principal().filter_map(login).collect()
 }
 
-fn login<'a>(entries: &[Located<'a>]) -> Option<Located<'a>> {
+/// Of one principal's entries.
+pub(super) fn login<'a>(entries: &[Located<'a>]) -> Option<Located<'a>> {
     match entries {
         [only] => Some(*only),
         _ => in_use(entries).into_iter().min_by_key(|located| !located.entry.grant.is_admin()),

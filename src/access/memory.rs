@@ -24,6 +24,7 @@ use crate::reason::{Note, Reason};
 #[derive(Default)]
 pub struct Report {
     pub lines: Vec<Line>,
+    pub uncovered: Vec<ForeignChange>,
     pub warnings: Vec<Note>,
 }
 
@@ -91,6 +92,7 @@ impl Memory {
         let is_there = |list: &Rc<List>| map.list(list.key).as_ref().is_ok_and(|found| found.text == list.text);
         let write = self.unanswered.take_if(|write| *write.record == *record && write.lists.iter().all(is_there))?;
         self.seen.include(&write.lists);
+        self.last_written = write.record;
         Some(write.report)
     }
 
@@ -190,5 +192,9 @@ fn continue_if(condition: bool) -> ControlFlow<()> {
 }
 
 fn report(plan: &Plan, input: &Input) -> Report {
-    Report { lines: audit::our_changes(plan, input), warnings: warnings::after_writing(plan) }
+    Report {
+        lines: audit::our_changes(plan, input),
+        uncovered: audit::uncovered(plan),
+        warnings: warnings::after_writing(plan),
+    }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::lookup::Located;
 use super::mapping::{Mapping, Wanted};
-use super::record::ON_DELETE;
+use super::record::{ON_DELETE, OnDelete};
 use crate::reason::{Note, Reason};
 
 /// With no `winner`, it is one of the chart's mappings, which were not given.
@@ -48,19 +48,27 @@ pub fn orphaned(ours: Located) -> Note {
     Note::new(Reason::Orphaned, message)
 }
 
-pub fn awaits_its_owner(ours: Located) -> Note {
+pub fn awaits_its_owner(ours: Located, expires_at: Option<Timestamp>, on_delete: OnDelete) -> Note {
+    let expiry = expires_at.map_or_else(|| "no expiresAt".into(), |time| format!("expiresAt {time}"));
+    let on_delete = match on_delete {
+        OnDelete::Default => "no on-delete",
+        OnDelete::Keep => "on-delete keep",
+        OnDelete::Remove => "on-delete remove",
+    };
     let message = format!(
         "the entry for {} belongs to another mapping, which went when the CRD was deleted or recreated: restore that \
-         mapping. To take the entry over instead, first make this mapping equal to it: {}",
+         mapping. To take the entry over instead, first make this mapping equal to it: {}, with {expiry} and {on_delete}",
         ours.entry.arn, ours.entry.grant
     );
     Note::new(Reason::Orphaned, message)
 }
 
-/// `foreign` is an entry for the same principal that is not ours.
-pub fn expired(time: Timestamp, foreign: Option<Located>) -> Note {
+/// `successor` is another mapping for the same principal, and `foreign` an entry for it that is not ours.
+pub fn expired(time: Timestamp, successor: Option<&Mapping>, foreign: Option<Located>) -> Note {
     let mut message = format!("it expired at {time}: move expiresAt forward to grant it again");
-    if let Some(foreign) = foreign {
+    if let Some(successor) = successor {
+        message += &format!(". The principal can still log in through the mapping {:?}", successor.name);
+    } else if let Some(foreign) = foreign {
         let key = foreign.list.key.name();
         message += &format!(". The principal can still log in, since {key} has an entry for it that is not ours");
     }

@@ -9,6 +9,7 @@ use super::aws_auth::map::Map;
 use super::change::{Change, Removal};
 use super::contenders::{Standing, standing};
 use super::input::Input;
+use super::logins::login;
 use super::lookup::{Located, Lookup};
 use super::mapping::Mapping;
 use super::notes;
@@ -139,7 +140,16 @@ impl<'a, 'i> Decider<'a, 'i> {
             self.record_room += claim.bytes();
         }
         self.changes.push(change);
+        if is_revoked {
+            self.changes.extend(self.shadowed_by(ours).map(Change::Uncover));
+        }
         is_revoked
+    }
+
+    fn shadowed_by(&self, ours: Located<'a>) -> Option<Located<'a>> {
+        let principal = &ours.entry.principal;
+        let before = login(self.lookup.entries_of(principal))?;
+        login(&self.lookup.foreign(principal, Some(ours))).filter(|after| after.entry.grant != before.entry.grant)
     }
 
     fn removal(&self, ours: Located<'a>, claim: &Claim, on_delete: OnDelete) -> Change<'a> {

@@ -1,5 +1,6 @@
 //! What a change means for its mapping: its status, the same in a dry run, and the webhook's verdict.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::aws_auth::map::Map;
@@ -27,15 +28,32 @@ pub struct Written<'a> {
     pub owned: Option<&'a str>,
 }
 
+/// What a dry run would revoke, now or once the guard lets it: an ARN by its owner.
+pub struct Preview<'a>(HashMap<Digest, &'a str>);
+
+impl<'a> Preview<'a> {
+    pub fn of(plan: &Plan<'a>) -> Self {
+        let leaving = plan.changes.iter().filter_map(|change| match change {
+            Change::Revoke(removal) | Change::Withhold(removal) => Some((removal.owner, &*removal.ours.entry.arn)),
+            _ => None,
+        });
+        Self(leaving.collect())
+    }
+}
+
 /// None for a change that is about no mapping, or about one that cannot be decoded.
-pub fn state(change: &Change, before: Written, dry_run: bool) -> Option<State> {
+pub fn state(change: &Change, before: Written, dry_run: Option<&Preview>) -> Option<State> {
     let is_new_share = matches!(change, Change::Share(_)) && before.arn.is_none();
-    if dry_run && (change.step().is_some() || is_new_share) {
+    let with_preview = |mapping: &Mapping, note: &Note| match dry_run.and_then(|it| it.0.get(&mapping.owner)) {
+        Some(arn) => Note::new(note.reason, format!("would revoke {arn}: {}", note.message)),
+        None => note.clone(),
+    };
+    if dry_run.is_some() && (change.step().is_some() || is_new_share) {
         return preview(change, before).map(State::Waiting);
     }
     Some(match change {
-        Change::Hold(_, note) | Change::Refuse(_, note) => State::Problem(note.clone()),
-        Change::Expire(_, note) => State::Waiting(note.clone()),
+        Change::Hold(mapping, note) | Change::Refuse(mapping, note) => State::Problem(with_preview(mapping, note)),
+        Change::Expire(mapping, note) => State::Waiting(with_preview(mapping, note)),
         Change::AlreadyPresent(_) => State::Ready(already_present()),
         _ if change.served()?.has_foreign_copy => State::Ready(already_present()),
         _ => State::Ready(Note::new(Reason::Mapped, "written to aws-auth")),
@@ -79,10 +97,17 @@ pub fn claims<'a>(statuses: impl Iterator<Item = (Mapping<'a>, Written<'a>)>, cr
 /// The webhook's verdict on the input's last mapping: why it is refused, or perhaps a warning.
 pub fn verdict(input: &Input, map: &Map) -> Result<Option<Note>, Note> {
     match decide(input, map, &input.held).pop() {
+        Some(Change::Refuse(mapping, note)) if ends_its_entry(mapping, input) => Ok(Some(note)),
         Some(Change::Refuse(_, note)) => Err(note),
         Some(Change::Expire(_, note)) => Ok(Some(note)),
         _ => Ok(None),
     }
+}
+
+/// A time in the past is the way to revoke at once, so nothing else about the mapping may bar that edit.
+fn ends_its_entry(mapping: &Mapping, input: &Input) -> bool {
+    let owns_an_entry = || input.ownership.record.0.values().any(|claim| claim.owner == mapping.owner);
+    mapping.expires_at().is_some_and(|time| time <= input.now) && owns_an_entry()
 }
 
 pub fn already_present() -> Note {

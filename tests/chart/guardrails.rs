@@ -66,6 +66,7 @@ fn account_numbers_need_no_quotes_and_an_empty_list_is_not_an_unset_one(#[case] 
 
 #[rstest]
 #[case::read_as_octal("012345670123", "in quotes")]
+#[case::too_short("11112222333", "twelve digits")]
 #[case::too_long("1111222233334", "twelve digits")]
 #[case::an_alias("production", "twelve digits")]
 fn an_account_that_cannot_be_meant_is_refused(#[case] account: &str, #[case] cause: &str) {

@@ -101,7 +101,7 @@ fn allow_lists_give_one_answer_at_admission_in_dry_run_and_in_the_controller() {
     let preview = cluster.launch().arg("--identity-dry-run").start();
     let said = message(&cluster.reaches(&dev, "False NotAllowed"));
     assert_has(&said, "the group \"system:masters\" is not allowed by identity.allow.groups");
-    preview.await_log(&format!("would revoke {}", role("kept")));
+    assert_has(message(&cluster.reaches(&kept, "False NotAllowed")), &format!("would revoke {}", role("kept")));
     assert!(!preview.log().contains(&format!("would revoke {}", role("dev"))));
     preview.stop();
 

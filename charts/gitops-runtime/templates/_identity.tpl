@@ -4,15 +4,17 @@
 {{- end }}
 
 {{/*
-The same for accounts, which YAML reads as numbers. One leading zero can be put back. A smaller number
-may have been read as octal, so which account was meant cannot be known.
+The same for accounts, which YAML reads as numbers. One with a leading zero is read as octal unless it has
+an 8 or a 9. So only eleven digits with one of those can be known to have lost just their zero.
 */}}
 {{- define "gitops-runtime.allowedAccounts" -}}
 {{- if kindIs "slice" . }}
 {{- $accounts := list }}
 {{- range $index, $account := . }}
 {{- if not (kindIs "string" $account) }}
-{{- if lt (int64 $account) 10000000000 }}
+{{- $digits := toString (int64 $account) }}
+{{- $lostItsZero := and (eq (len $digits) 11) (regexMatch "[89]" $digits) }}
+{{- if and (lt (len $digits) 12) (not $lostItsZero) }}
 {{- fail (printf "identity.allow.accounts, item %d, was read as the number %d: write all twelve digits, in quotes" (add1 $index) (int64 $account)) }}
 {{- end }}
 {{- $account = printf "%012d" (int64 $account) }}

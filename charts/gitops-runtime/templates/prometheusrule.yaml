@@ -48,5 +48,5 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: In the last hour, somebody gained system:masters through an aws-auth entry that no mapping asks for. See the ForeignAdmin Event on kube-system/aws-auth.
+            summary: In the last hour, aws-auth has gained a system:masters entry that no mapping asks for. See the ForeignAdmin or Released Event on kube-system/aws-auth.
 {{- end }}

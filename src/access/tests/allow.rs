@@ -3,10 +3,13 @@
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::world::{World, full, mapping};
+use super::world::{World, expiring, full, mapping};
 use crate::access::allow::AllowLists;
 use crate::access::grant::Grant;
+use crate::access::input::Input;
 use crate::access::placeholders;
+use crate::access::plan::plan;
+use crate::access::status::verdict;
 
 fn list(patterns: &[&str]) -> Option<Vec<String>> {
     Some(patterns.iter().map(|pattern| pattern.to_string()).collect())
@@ -29,6 +32,7 @@ fn allows_group(lists: &AllowLists, group: &str) -> bool {
 #[case("a*a", "a", false)]
 #[case("[a]", "a", false)]
 #[case("*", "system:masters", false)]
+#[case("*", " system:masters", false)]
 #[case("sys*", "system:masters", false)]
 #[case("?ystem:*", "system:masters", false)]
 #[case("system:*", "system:masters", true)]
@@ -139,4 +143,29 @@ fn no_expansion_of_an_allowed_names_placeholders_leaves_the_lists() {
     });
     result.unwrap();
     assert!(with_placeholder.get() > 100, "{with_placeholder:?}");
+}
+
+#[test]
+fn a_fight_never_pauses_the_repair_of_an_entry_that_is_outside_the_lists() {
+    let mut world = World { allow: groups(&["g"]), ..World::new("", "") };
+    let named = [mapping("m", "R/m", &["g"])];
+    world.apply(&named);
+    world.texts[0] = world.texts[0].replace("\"g\"", "system:masters");
+    let mappings = world.mappings(&named);
+    let input = world.input(Input { mappings: &mappings, repairs_are_paused: true, ..Input::default() });
+    world.write(&plan(&input, &world.map()));
+    assert_eq!(world.groups("R/m").unwrap(), ["g"]);
+}
+
+#[rstest]
+#[case::its_own_entry("m", true)]
+#[case::a_newcomer("new", false)]
+fn a_mapping_outside_the_lists_is_admitted_only_to_end_its_entry(#[case] name: &str, #[case] is_admitted: bool) {
+    let mut world = World::new("", "");
+    world.apply(&[mapping("m", "R/m", &["g"])]);
+    world.allow = groups(&[]);
+    let named = [expiring(name, "R/m", &["g"], 0)];
+    let mappings = world.mappings(&named);
+    let input = world.input(Input { mappings: &mappings, ..Input::default() });
+    assert_eq!(verdict(&input, &world.map()).is_ok(), is_admitted);
 }

@@ -127,3 +127,17 @@ fn the_census_counts_each_principal_once_by_the_entry_in_use() {
     let counts = Owner::ALL.map(|owner| [false, true].map(|is_admin| census.count(owner, is_admin)));
     assert_eq!(counts, [[0, 1], [0, 0], [1, 1]]);
 }
+
+#[rstest]
+fn a_foreign_admin_that_our_entry_shadowed_is_reported_when_ours_goes(#[values(false, true)] is_shadowed: bool) {
+    let mut world = World::new("", "");
+    let mappings = [mapping("m", "R/a", &[])];
+    world.apply(&mappings);
+    let place = if is_shadowed { 0 } else { world.texts[0].len() };
+    world.texts[0].insert_str(place, &full(ADMIN_TEXT));
+    let uncovered = world.apply(&mappings).uncovered.into_iter().map(|it| (it.line, it.makes_an_admin));
+    assert_eq!(
+        Vec::from_iter(uncovered),
+        Vec::from_iter(is_shadowed.then(|| (line(Kind::Grant, "", "", ADMIN), true)))
+    );
+}

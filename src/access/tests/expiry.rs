@@ -120,3 +120,16 @@ fn times_that_do_not_fit_in_the_annotations_hold_their_mappings_and_no_revocatio
     assert!((250 << 10..256 << 10).contains(&bytes), "{bytes}");
     assert_eq!(world.apply(&all[1..]).trail()[0], "Revoke m0");
 }
+
+#[test]
+fn a_duplicate_with_no_expiry_gains_nothing_by_being_restored_first() {
+    let (owner, duplicate) = (expiring("owner", "R/m", &[], 10), mapping("duplicate", "R/m", &[]));
+    let mut world = World::new("", "");
+    world.apply(&[owner.clone(), duplicate.clone()]);
+    world.crd = "recreated".into();
+    assert_eq!(world.reasons(std::slice::from_ref(&duplicate)), ["Orphaned"]);
+    let both = [duplicate, owner];
+    assert_eq!(world.reasons(&both), ["DuplicateMapping", "Owns"]);
+    world.now = at(10);
+    assert!(world.apply(&both).problems[0].message.contains("can still log in through the mapping \"duplicate\""));
+}

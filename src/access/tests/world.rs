@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::access::allow::AllowLists;
 use crate::access::annotations;
-use crate::access::audit::{Line, our_changes};
+use crate::access::audit::{ForeignChange, Line, our_changes, uncovered};
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::map::{Map, Parsed};
 use crate::access::change::Change;
@@ -64,6 +64,7 @@ pub struct Applied {
     pub reasons: Vec<&'static str>,
     pub problems: Vec<Note>,
     pub lines: Vec<Line>,
+    pub uncovered: Vec<ForeignChange>,
     pub warnings: Vec<Note>,
 }
 
@@ -144,6 +145,7 @@ impl World {
             reasons: plan.outcomes().map(|(_, change)| reason(change)).collect(),
             problems: plan.changes.iter().filter_map(problem).collect(),
             lines: our_changes(&plan, &input),
+            uncovered: uncovered(&plan),
             warnings: [warnings::standing(&plan, &map.with(&plan.lists), false), warnings::after_writing(&plan)]
                 .concat(),
         }

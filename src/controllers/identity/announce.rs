@@ -30,6 +30,9 @@ impl<'a> Announcer<'a> {
         for line in &report.lines {
             log(line, FIELD_MANAGER);
         }
+        for change in &report.uncovered {
+            self.foreign_change(change);
+        }
         for note in audit::events(&report.lines) {
             self.job.inform(&Resource::CONFIG_MAP, &self.about, &note);
         }

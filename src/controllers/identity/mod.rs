@@ -34,6 +34,7 @@ use crate::access::input::Input;
 use crate::access::memory::Memory;
 use crate::access::plan::{Plan, plan};
 use crate::access::record::Newer;
+use crate::access::status::Preview;
 use crate::access::warnings;
 use crate::runtime::cache::{self, Loads, Object, Phase, crd, worst};
 use crate::runtime::client::{Error, Retry};
@@ -255,12 +256,12 @@ impl<'a> Identity<'a> {
     }
 
     fn queue_statuses(&self, plan: &Plan, objects: &[&StoredMapping]) {
-        let dry_run = self.dry_run.is_on();
+        let preview = self.dry_run.is_on().then(|| Preview::of(plan));
         let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart).map(|(_, change)| change);
         let reports = objects
             .iter()
             .zip(changes)
-            .filter_map(|(object, change)| Some((*object, report::report(object, change, plan, dry_run)?)));
+            .filter_map(|(object, change)| Some((*object, report::report(object, change, plan, preview.as_ref())?)));
         self.statuses.replace(&self.view.mappings, reports);
     }
 

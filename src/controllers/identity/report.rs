@@ -4,11 +4,16 @@ use super::api::MappingFields;
 use super::view::{self, StoredMapping};
 use crate::access::change::Change;
 use crate::access::plan::Plan;
-use crate::access::status::{self, State};
+use crate::access::status::{self, Preview, State};
 use crate::runtime::reconcile::{Outcome, Report};
 
 /// The status of `object` once the plan has been written, or in a dry run instead of that.
-pub fn report(object: &StoredMapping, change: &Change, plan: &Plan, dry_run: bool) -> Option<Report<MappingFields>> {
+pub fn report(
+    object: &StoredMapping,
+    change: &Change,
+    plan: &Plan,
+    dry_run: Option<&Preview>,
+) -> Option<Report<MappingFields>> {
     let spec = match object.spec() {
         Ok(spec) => spec,
         Err(note) => return Some(object.unchanged(Outcome::Problem(note))),
@@ -19,7 +24,7 @@ pub fn report(object: &StoredMapping, change: &Change, plan: &Plan, dry_run: boo
         State::Waiting(note) => Outcome::Waiting(note),
         State::Problem(note) => Outcome::Problem(note),
     };
-    let after = if dry_run { before } else { status::written(change, before, plan) };
+    let after = if dry_run.is_some() { before } else { status::written(change, before, plan) };
     let fields = MappingFields {
         canonical_arn: Some(spec.checked.canonical_arn.clone()),
         user_id: object.fields().user_id.clone(),
