@@ -48,9 +48,17 @@ fn an_active_vendor_is_disclosed_without_its_private_fields_and_kept_so() {
 }
 
 #[test]
-fn each_public_change_is_a_line_and_an_event_and_a_private_one_is_neither() {
+fn each_public_change_is_a_line_and_an_event_even_if_its_reply_is_lost() {
     let cluster = Cluster::start();
-    let operator = cluster.operate(merged(only(&["Compliance"]), json!({"operator": {"logFormat": "json"}})));
+    let proxy = Proxy::to(&cluster);
+    let mut writes = 0;
+    proxy.set(move |line| {
+        let is_write = line.contains("subprocessors/a") && !line.starts_with("GET");
+        writes += usize::from(is_write);
+        if is_write && writes > 1 { Fault::LoseReply } else { Fault::Pass }
+    });
+    cluster.install(merged(only(&["Compliance"]), json!({"operator": {"logFormat": "json"}})));
+    let operator = cluster.launch().through(&proxy).start();
     let vendor = cluster.create(vendor("a"));
     for edit in [json!({}), json!({"riskTier": "High"}), json!({"purpose": "Sends ads."})] {
         cluster.reaches(&vendor, "True Reconciled");

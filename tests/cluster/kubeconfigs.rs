@@ -162,7 +162,11 @@ fn keys_certificates_and_addresses_that_kubectl_accepts_work_or_name_their_fix()
 
     let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never", "command": "/bin/sh", "args": ["-c", format!("echo {SECRET}; exit 1")]});
     let another_ca = json!({"certificate-authority-data": BASE64_STANDARD.encode(Authority::new().pem())});
+    let expired = cluster.authority.issue(MILO_USER, 0);
+    let issued = std::time::Instant::now();
+    until("the certificate to expire", || issued.elapsed().as_secs() >= 2);
     let wrong = [
+        (with_user(inline(&expired)), ["client-certificate has expired", "renew"]),
         (with_address(another_ca), ["cannot be trusted", "the CA that signed"]),
         (with_address(json!({"tls-server-name": "other.test"})), ["cannot be trusted", "tls-server-name"]),
         (with_address(with_password), ["password", "move that"]),
@@ -178,6 +182,10 @@ fn keys_certificates_and_addresses_that_kubectl_accepts_work_or_name_their_fix()
         assert!(!bench.kubectl_accepts(&file, &[]), "{parts:?}");
         bench.assert_stops(&file, &parts);
     }
+    let stranger = format!("--milo-kubeconfig={}", with_user(json!({"token": SECRET})).display());
+    let mut without_a_lease = cluster.launch().arg(stranger).arg("--leader-elect=false").spawn();
+    assert_eq!(without_a_lease.exit_code(), Some(1));
+    assert_has(without_a_lease.log(), "does not accept the credentials");
 }
 
 #[test]

@@ -104,6 +104,7 @@ fn large_reviews_and_nested_aliases_are_refused_in_bounded_memory() {
     for admitted in [
         with_helm_values(source("a"), small_objects(90_000)),
         merged(source("a"), json!({"metadata": {"managedFields": [small_objects(3_000_000)]}})),
+        merged(source("a"), json!({"metadata": {"ownerReferences": vec![json!({}); 1_000_000]}})),
     ] {
         assert_eq!(send(&review(admitted)).json()["response"]["allowed"], true);
     }

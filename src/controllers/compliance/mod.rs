@@ -4,6 +4,10 @@ mod api;
 mod notice;
 mod plan;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde_json::json;
@@ -13,9 +17,10 @@ use api::{
     VendorFields, VendorSpec,
 };
 pub use api::{Subprocessor, Vendor};
+use notice::{Notice, notice};
 use plan::Action;
 
-use crate::runtime::cache::{Cache, Phase, Watch};
+use crate::runtime::cache::{Cache, Key, Phase, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::{Context, Custom, Job, Reconciler, Report};
 use crate::runtime::wake::Wake;
@@ -26,6 +31,8 @@ const UPSTREAM_FINALIZER: &str = "compliance.miloapis.com/vendor-protection";
 pub struct Compliance {
     vendors: Cache<Custom<VendorSpec, VendorFields>>,
     subprocessors: Cache<Custom<SubprocessorSpec, SubprocessorFields>>,
+    /// The Subprocessors that a write was sent for, as they were, until notice has been given.
+    before_change: RefCell<HashMap<Key, Rc<StoredSubprocessor>>>,
 }
 
 impl Reconciler for Compliance {
@@ -44,12 +51,14 @@ impl Compliance {
         Self {
             vendors: Cache::start(api, wake, Watch::all(VENDOR).input()),
             subprocessors: Cache::start(api, wake, Watch::all(SUBPROCESSOR)),
+            before_change: RefCell::default(),
         }
     }
 
     async fn reconcile(&self, job: &Job<'_>) -> Result<(), Error> {
+        self.give_notice(job);
         let found = job.read_own(&self.subprocessors);
-        match (job.read_own(&self.vendors), found.as_deref()) {
+        match (job.read_own(&self.vendors), found.as_ref()) {
             (Some(vendor), found) => job.reconcile(&self.vendors, &vendor, self.provide(job, &vendor, found)).await,
             (None, Some(orphan)) if plan::is_ours(orphan) && !orphan.meta.is_deleting() => {
                 self.withdraw_orphan(job, orphan).await
@@ -58,7 +67,7 @@ impl Compliance {
         }
     }
 
-    async fn withdraw_orphan(&self, job: &Job<'_>, orphan: &StoredSubprocessor) -> Result<(), Error> {
+    async fn withdraw_orphan(&self, job: &Job<'_>, orphan: &Rc<StoredSubprocessor>) -> Result<(), Error> {
         // When both are restored together, the Vendor's watch may be the slower one.
         match self.vendors.fetch("", &orphan.meta.name).await? {
             Some(_) => Err(Error::Stale),
@@ -66,38 +75,46 @@ impl Compliance {
         }
     }
 
-    async fn withdraw(&self, job: &Job<'_>, subprocessor: &StoredSubprocessor) -> Result<(), Error> {
+    async fn withdraw(&self, job: &Job<'_>, subprocessor: &Rc<StoredSubprocessor>) -> Result<(), Error> {
+        self.expect_change(job, subprocessor, None);
         self.subprocessors.delete(&subprocessor.meta).await?;
-        self.give_notice(job, subprocessor, None);
+        self.give_notice(job);
         Ok(())
     }
 
     async fn publish(
         &self,
         job: &Job<'_>,
-        subprocessor: &StoredSubprocessor,
+        subprocessor: &Rc<StoredSubprocessor>,
         public: &Report<SubprocessorFields>,
     ) -> Result<(), Error> {
+        self.expect_change(job, subprocessor, public.fields.disclosure.as_ref());
         job.report(&self.subprocessors, subprocessor, public).await?;
-        self.give_notice(job, subprocessor, public.fields.disclosure.as_ref());
+        self.give_notice(job);
         Ok(())
     }
 
-    /// The Event is about the Vendor, for as long as there is one.
-    fn give_notice(&self, job: &Job<'_>, was: &StoredSubprocessor, now: Option<&Disclosure>) {
-        let name = &was.meta.name;
-        let Some(notice) = notice::notice(name, was.fields().disclosure.as_ref(), now) else { return };
-        tracing::info!(
-            vendor = name,
-            fields = notice.fields,
-            before = notice.before,
-            after = notice.after,
-            "{}",
-            notice.what
-        );
+    fn expect_change(&self, job: &Job<'_>, subprocessor: &Rc<StoredSubprocessor>, next: Option<&Disclosure>) {
+        if subprocessor.fields().disclosure.as_ref() != next {
+            self.before_change.borrow_mut().insert(job.key.clone(), subprocessor.clone());
+        }
+    }
+
+    /// Goes by what is stored, so a write whose reply was lost gets its notice when the watch shows it.
+    fn give_notice(&self, job: &Job<'_>) {
+        let Some(was) = self.before_change.borrow().get(&job.key).cloned() else { return };
+        let name = job.name();
+        let stored = self.subprocessors.get("", name).filter(|stored| !stored.meta.is_deleting());
+        let now = stored.as_ref().and_then(|stored| stored.fields().disclosure.as_ref());
+        let Some(Notice { what, fields, before, after, event }) = notice(name, was.fields().disclosure.as_ref(), now)
+        else {
+            return;
+        };
+        self.before_change.borrow_mut().remove(&job.key);
+        tracing::info!(vendor = name, fields, before, after, "{what}");
         match self.vendors.get("", name) {
-            Some(vendor) => job.inform(&VENDOR, &vendor.meta, &notice.event),
-            None => job.inform(&SUBPROCESSOR, &was.meta, &notice.event),
+            Some(vendor) => job.inform(&VENDOR, &vendor.meta, &event),
+            None => job.inform(&SUBPROCESSOR, &was.meta, &event),
         }
     }
 
@@ -105,10 +122,10 @@ impl Compliance {
         &self,
         job: &Job<'_>,
         vendor: &StoredVendor,
-        found: Option<&StoredSubprocessor>,
+        found: Option<&Rc<StoredSubprocessor>>,
     ) -> Result<Option<Report<VendorFields>>, Error> {
         let name = &vendor.meta.name;
-        let (action, report) = plan::plan(vendor, found);
+        let (action, report) = plan::plan(vendor, found.map(Rc::as_ref));
         job.writing(&SUBPROCESSOR, name);
         match (action, found) {
             (Action::Publish(public), Some(found)) => self.publish(job, found, &public).await?,

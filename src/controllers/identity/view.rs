@@ -76,11 +76,7 @@ impl Observed {
 
 /// Also keeps the marks that misspell our domain, to warn of them.
 fn decode(json: &str) -> Result<StoredMapping, Error> {
-    let mut object = StoredMapping::decode_keeping(json, "")?;
-    for marks in [&mut object.meta.labels, &mut object.meta.annotations] {
-        *marks = std::mem::take(marks).into_iter().filter(|(key, _)| near_misses::is_meant_for_us(key)).collect();
-    }
-    Ok(object)
+    Ok(Object { meta: Meta::keeping_if(json, &near_misses::is_meant_for_us)?, body: serde_json::from_str(json)? })
 }
 
 pub fn deleted(object: &StoredMapping) -> Deleted {

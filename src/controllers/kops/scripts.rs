@@ -9,6 +9,9 @@ use super::objects::{self, Output, Script, Source};
 use crate::runtime::cache::{Cache, Key, Loads, Object};
 use crate::runtime::client::{Api, Error, Resource};
 
+/// A larger script is fetched for each look, so that many large ones cannot fill our memory.
+const LARGEST_KEPT: usize = 64 << 10;
+
 /// None if the object has no such key.
 pub type Fetched = Rc<Option<Script>>;
 
@@ -57,7 +60,8 @@ impl Scripts {
     }
 
     /// Says which scripts `config` uses now.
-    pub fn keep_for(&self, config: &Key, scripts: Vec<Fetched>) {
+    pub fn keep_for(&self, config: &Key, mut scripts: Vec<Fetched>) {
+        scripts.retain(|script| Option::as_ref(script).is_none_or(|script| script.summary.size <= LARGEST_KEPT));
         let mut in_use = self.in_use.borrow_mut();
         let before = if scripts.is_empty() { in_use.remove(config) } else { in_use.insert(config.clone(), scripts) };
         // One count is ours here, and one is that of `fetched`.

@@ -165,6 +165,9 @@ impl<B: Body> Cache<B> {
     }
 
     pub async fn merge(&self, meta: &Meta, mut patch: Value) -> Result<Rc<Object<B>>, Error> {
+        if patch["metadata"].get("finalizers").is_some() {
+            meta.knows_all_finalizers()?;
+        }
         let write = self.unless_repeated(meta, &patch)?;
         patch["metadata"]["resourceVersion"] = meta.resource_version.as_str().into();
         let reply = self.shared.api.patch(&self.collection(&meta.namespace), &meta.name, Patch::Merge(patch)).await?;
@@ -206,6 +209,7 @@ impl<B: Body> Cache<B> {
     }
 
     pub async fn delete(&self, meta: &Meta) -> Result<(), Error> {
+        meta.knows_all_finalizers()?;
         let only_if =
             Preconditions { uid: Some(meta.uid.clone()), resource_version: Some(meta.resource_version.clone()) };
         let reply = self.shared.api.delete(&self.collection(&meta.namespace), &meta.name, only_if).await?;

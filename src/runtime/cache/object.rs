@@ -1,15 +1,18 @@
 //! Objects as we keep them: a few fields of metadata, and a body that holds only what is read.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::rc::Rc;
 
-use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::runtime::client::{Error, Resource};
 
 const OUR_PREFIX: &str = "gitops-runtime.io/";
+/// Of an object's finalizers, and of its owners, no more than this are kept.
+const MOST_ITEMS: usize = 64;
 
 /// `NAMESPACE/NAME`, where the namespace may be empty.
 pub type Key = Rc<str>;
@@ -99,12 +102,17 @@ impl Meta {
 
     /// Also keeps the labels and annotations that start with `prefix`.
     pub fn keeping(json: &str, prefix: &str) -> Result<Self, Error> {
+        Self::keeping_if(json, &|key| key.starts_with(OUR_PREFIX) || key.starts_with(prefix))
+    }
+
+    /// Keeps the labels and annotations whose keys pass `is_read`.
+    pub fn keeping_if(json: &str, is_read: &dyn Fn(&str) -> bool) -> Result<Self, Error> {
         let mut raw = RawMeta::of(json)?;
         Ok(Self {
             generation: raw.generation,
             creation_timestamp: raw.creation_timestamp.take().unwrap_or_default(),
-            labels: marks(raw.labels, prefix)?,
-            annotations: marks(raw.annotations, prefix)?,
+            labels: marks(raw.labels, is_read)?,
+            annotations: marks(raw.annotations, is_read)?,
             finalizers: items(raw.finalizers)?,
             owner_references: items(raw.owner_references)?,
             ..raw.into_bare()
@@ -133,6 +141,14 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.is(resource))
     }
 
+    /// Fails if some finalizers were not kept, so that a write which depends on them would do harm.
+    pub fn knows_all_finalizers(&self) -> Result<(), Error> {
+        if self.finalizers.len() < MOST_ITEMS {
+            return Ok(());
+        }
+        Err(Error::Decode(format!("{:?} has {MOST_ITEMS} finalizers or more, so it is left as it is", self.name)))
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.deleting
     }
@@ -159,16 +175,36 @@ impl Meta {
 }
 
 fn items<T: DeserializeOwned>(list: Option<&RawValue>) -> serde_json::Result<Box<[T]>> {
-    list.map_or_else(|| Ok(Box::default()), |list| serde_json::from_str(list.get()))
+    list.map_or_else(|| Ok(Box::default()), |list| list.deserialize_seq(FirstItems(PhantomData)))
 }
 
-fn marks(map: Option<&RawValue>, prefix: &str) -> serde_json::Result<Marks> {
-    map.map_or_else(|| Ok(Marks::default()), |map| map.deserialize_map(WithPrefix(prefix)))
+struct FirstItems<T>(PhantomData<T>);
+
+impl<'de, T: DeserializeOwned> Visitor<'de> for FirstItems<T> {
+    type Value = Box<[T]>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Box<[T]>, A::Error> {
+        let mut kept = Vec::new();
+        while kept.len() < MOST_ITEMS {
+            let Some(item) = list.next_element()? else { return Ok(kept.into()) };
+            kept.push(item);
+        }
+        while list.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(kept.into())
+    }
 }
 
-struct WithPrefix<'a>(&'a str);
+fn marks(map: Option<&RawValue>, is_read: &dyn Fn(&str) -> bool) -> serde_json::Result<Marks> {
+    map.map_or_else(|| Ok(Marks::default()), |map| map.deserialize_map(ReadMarks(is_read)))
+}
 
-impl<'de> Visitor<'de> for WithPrefix<'_> {
+struct ReadMarks<'a>(&'a dyn Fn(&str) -> bool);
+
+impl<'de> Visitor<'de> for ReadMarks<'_> {
     type Value = Marks;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -178,7 +214,7 @@ impl<'de> Visitor<'de> for WithPrefix<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Marks, A::Error> {
         let mut kept = Vec::new();
         while let Some(key) = map.next_key::<String>()? {
-            if key.starts_with(OUR_PREFIX) || key.starts_with(self.0) {
+            if self.0(&key) {
                 kept.push((key, map.next_value::<Option<String>>()?.unwrap_or_default()));
             } else {
                 map.next_value::<IgnoredAny>()?;
@@ -227,6 +263,16 @@ impl<B: DeserializeOwned> Object<B> {
 mod tests {
     use super::*;
     use serde_json::json;
+
+    #[test]
+    fn long_lists_are_cut_and_their_finalizers_are_then_not_relied_on() {
+        let meta = |count| {
+            let metadata = json!({"finalizers": vec!["f"; count], "ownerReferences": vec![json!({}); count]});
+            Meta::of(&json!({"metadata": metadata}).to_string()).unwrap()
+        };
+        assert_eq!((meta(1000).finalizers.len(), meta(1000).owner_references.len()), (MOST_ITEMS, MOST_ITEMS));
+        assert!(meta(MOST_ITEMS - 1).knows_all_finalizers().is_ok() && meta(1000).knows_all_finalizers().is_err());
+    }
 
     #[test]
     fn only_the_marks_that_are_read_are_kept() {

@@ -71,9 +71,9 @@ impl Api {
         }
     }
 
-    /// Sends a request that needs no right, to learn whether the server can be trusted.
-    pub async fn ping(&self) {
-        drop(self.read(exchange::ping()).await);
+    /// Sends a request that needs no right, to learn whether the two sides trust each other.
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.read(exchange::ping()).await.map(drop)
     }
 
     /// A list of at most one object's metadata, which shows the server's present version.
@@ -158,14 +158,20 @@ impl Api {
             result = reply => result,
             () = reconnected => return Err(Error::Unreachable("the connection was replaced".into())),
             () = tokio::time::sleep(deadline) => {
-                // One silent connection means that the idle ones, and the watches, may be dead too.
-                self.server.reconnect();
+                self.after_silence(deadline);
                 Err(Error::Unreachable(format!("no answer in {deadline:?}")))
             }
         };
+        let result = result.map_err(|error| self.server.blame_expiry(error));
         self.server.note_trust(result.as_ref().err());
         self.server.note_outage(result.as_ref().err().filter(|error| is_outage(error)));
         result
+    }
+
+    /// One silent connection means that the idle ones, and the watches, may be dead too. But
+    /// anyone's webhook can hold up an object's write, and that must cancel no other request.
+    fn after_silence(&self, deadline: Duration) {
+        if deadline == WRITE_DEADLINE { drop(self.client.take()) } else { self.server.reconnect() }
     }
 
     fn client(&self) -> Result<Client, Error> {

@@ -24,6 +24,7 @@ use super::error::PLUGIN_FAILED;
 use super::kubeconfig::Credentials;
 use super::tls;
 
+const SOCKS_PORT: u16 = 1080;
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 pub type Client = BoxCloneService<Request<Full<Bytes>>, Response<Incoming>, BoxError>;
@@ -60,7 +61,7 @@ fn route(proxy: Option<&Intercept>, tls: ClientConfig) -> Route {
         return Route::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from));
     };
     if proxy.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks")) {
-        let mut socks = SocksV5::new(proxy.uri().clone(), tcp);
+        let mut socks = SocksV5::new(with_socks_port(proxy.uri()), tcp);
         if let Some((user, password)) = proxy.raw_auth() {
             socks = socks.with_auth(user.into(), password.into());
         }
@@ -71,4 +72,9 @@ fn route(proxy: Option<&Intercept>, tls: ClientConfig) -> Route {
         tunnel = tunnel.with_auth(authorization.clone());
     }
     Route::new(tunnel.map_err(BoxError::from))
+}
+
+fn with_socks_port(proxy: &Uri) -> Uri {
+    let address = format!("socks5://{}:{}", proxy.host().unwrap_or_default(), proxy.port_u16().unwrap_or(SOCKS_PORT));
+    address.parse().unwrap_or_else(|_| proxy.clone())
 }

@@ -66,6 +66,17 @@ mod tests {
     use super::*;
 
     #[tokio::test]
+    async fn a_list_of_files_is_merged_past_a_missing_one_and_an_empty_context() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = ["missing", "first", "second"].map(|name| folder.path().join(name));
+        let first = "current-context: ''\nclusters: [{name: a, cluster: {server: 'http://127.0.0.1:1/a@b'}}]";
+        std::fs::write(&paths[1], first).unwrap();
+        std::fs::write(&paths[2], "current-context: a\ncontexts: [{name: a, context: {cluster: a}}]").unwrap();
+        let loaded = Source::Files { paths: paths.into(), setting: "" }.load().await.unwrap();
+        assert_eq!(loaded.config.cluster_url, "http://127.0.0.1:1/a@b");
+    }
+
+    #[tokio::test]
     async fn an_unchanged_kubeconfig_keeps_its_digest() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let config = "current-context: a

@@ -27,7 +27,7 @@ pub struct Credentials {
 /// Every file is read once, so that the digest and the client see the same bytes.
 pub async fn load(paths: &[PathBuf]) -> Result<Credentials, String> {
     let mut file = merged(paths)?;
-    let current = given(file.current_context.clone()).ok_or("it has no current-context: set one")?;
+    let current = file.current_context.clone().ok_or("it has no current-context: set one")?;
     let context = file.contexts.iter().find(|named| named.name == current).and_then(|named| named.context.clone());
     let context = context.ok_or_else(|| format!("its current-context, {current:?}, is not among its contexts"))?;
     let namespace = given(context.namespace);
@@ -46,6 +46,9 @@ pub async fn load(paths: &[PathBuf]) -> Result<Credentials, String> {
         cluster.certificate_authority_data.take(),
         cluster.certificate_authority.take(),
     )?;
+    let roots = authority.as_deref().map(tls::authorities).transpose()?;
+    // kube passes this on to an exec plugin that asks for it.
+    cluster.certificate_authority_data = roots.as_deref().map(|roots| BASE64_STANDARD.encode(as_pem(roots)));
     let identity = take_identity(user)?;
     let proxy_url = given(cluster.proxy_url.take());
     complete_token(user)?;
@@ -54,10 +57,9 @@ pub async fn load(paths: &[PathBuf]) -> Result<Credentials, String> {
     // By way of a Value, which sorts the keys of the kubeconfig's hash maps.
     let rest = serde_json::to_value(&file).map_err(|e| e.to_string())?.to_string();
     let pair = identity.as_ref().map(|pair| [sha256(&pair.certificate), sha256(&pair.key)]);
-    let digest = sha256(format!("{:?}", (rest, authority.as_deref().map(sha256), pair, &proxy_url)).as_bytes());
+    let digest = sha256(format!("{:?}", (rest, pair, &proxy_url)).as_bytes());
 
-    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(explain)?;
-    config.root_cert = authority.as_deref().map(tls::authorities).transpose()?;
+    let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(explain)?;
     let proxy = proxy::choose(&config.cluster_url, proxy_url.as_deref(), |name| std::env::var(name).ok())?;
     Ok(Credentials { config, identity, proxy, namespace, digest })
 }
@@ -72,8 +74,15 @@ fn merged(paths: &[PathBuf]) -> Result<Kubeconfig, String> {
             }
             next => next.and_then(|next| file.merge(next)).map_err(explain)?,
         };
+        file.current_context = given(file.current_context.take());
     }
     Ok(file)
+}
+
+fn as_pem(certificates: &[Vec<u8>]) -> String {
+    let block =
+        |der| format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
+    certificates.iter().map(block).collect()
 }
 
 /// An empty value is an unset one.
@@ -122,7 +131,7 @@ fn complete_address(cluster: &mut Cluster, has_certificates: bool) -> Result<(),
         let is_secure = has_certificates || cluster.insecure_skip_tls_verify == Some(true);
         server.insert_str(0, if is_secure { "https://" } else { "http://" });
     }
-    if server.contains('@') {
+    if server.split('/').nth(2).is_some_and(|authority| authority.contains('@')) {
         return Err("its server's URL holds a user name or password: move that to the user".into());
     }
     if !server.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https"))) {

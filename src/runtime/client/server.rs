@@ -11,6 +11,7 @@ use super::credentials::Source;
 use super::error::Error;
 use super::exchange;
 use super::kubeconfig::Credentials;
+use super::tls::Identity;
 use crate::runtime::metrics::{Family, Gauge};
 use crate::runtime::process::Process;
 
@@ -117,6 +118,19 @@ impl Server {
         async move { drop(state.changed().await) }
     }
 
+    pub fn refusal_of_credentials(&self) -> String {
+        format!("{} does not accept the credentials: {}", self.url(), self.unusable("unauthorized"))
+    }
+
+    /// A server answers an expired client certificate with a bare 401.
+    pub(super) fn blame_expiry(&self, error: Error) -> Error {
+        let has_expired = || self.state.borrow().credentials.identity.as_ref().is_some_and(Identity::has_expired);
+        match error.code() {
+            Some(401) if has_expired() => Error::Untrusted("the client-certificate has expired: renew it".into()),
+            _ => error,
+        }
+    }
+
     pub fn is_distrusted(&self) -> bool {
         self.trust.borrow().fault.is_some()
     }
@@ -129,7 +143,7 @@ impl Server {
     }
 
     fn distrust_message(&self, cause: &str) -> String {
-        self.unusable(&format!("{} cannot be trusted: {cause}", self.url()))
+        self.unusable(&format!("the connection to {} cannot be trusted: {cause}", self.url()))
     }
 
     /// Takes in how a request ended. One that got no answer says nothing about trust.

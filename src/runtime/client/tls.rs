@@ -22,6 +22,13 @@ pub struct Identity {
     pub key: Vec<u8>,
 }
 
+impl Identity {
+    pub fn has_expired(&self) -> bool {
+        let leaf = CertificateDer::from_pem_slice(&self.certificate);
+        leaf.is_ok_and(|leaf| check_dates(&leaf, UnixTime::now()) == Err(CertificateError::Expired))
+    }
+}
+
 /// The certificates in a CA bundle. Like Go, this passes over whatever else is there.
 pub fn authorities(pem: &[u8]) -> Result<Vec<Vec<u8>>, String> {
     let is_usable = |certificate: &CertificateDer| RootCertStore::empty().add(certificate.clone()).is_ok();

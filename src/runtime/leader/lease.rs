@@ -104,9 +104,7 @@ impl<'a> Campaign<'a> {
             Some(404) => {
                 format!("namespace {namespace:?} does not exist on {server}, so the Lease cannot be created: {remedy}")
             }
-            Some(401) => {
-                format!("{server} does not accept the credentials: {}", self.api.server.unusable("unauthorized"))
-            }
+            Some(401) => self.api.server.refusal_of_credentials(),
             _ => format!("cannot use the Lease {name:?} in namespace {namespace:?} on {server}: {error}: {remedy}"),
         }
     }

@@ -29,7 +29,7 @@ impl Plane {
     pub async fn run(self, checked: impl FnOnce()) -> Result<(), String> {
         self.set_leading(false);
         let Some(election) = &self.election else {
-            self.api.process().stop.run_until_cancelled(self.api.with_deadline(FIRST_ANSWER).ping()).await;
+            self.check_credentials().await?;
             checked();
             self.term(None).await;
             return Ok(());
@@ -53,6 +53,15 @@ impl Plane {
         }
         campaign.release().await;
         Ok(())
+    }
+
+    /// With leader election, the Lease's check does this.
+    async fn check_credentials(&self) -> Result<(), String> {
+        let api = self.api.with_deadline(FIRST_ANSWER);
+        match api.process().stop.run_until_cancelled(api.ping()).await {
+            Some(Err(error)) if error.code() == Some(401) => Err(api.server.refusal_of_credentials()),
+            _ => Ok(()),
+        }
     }
 
     /// Lets the controllers lead until the fence closes, or until they have drained.

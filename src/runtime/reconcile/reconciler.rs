@@ -47,12 +47,13 @@ impl Review {
     /// Judges from the caches alone. `current` may give another reconciler as leadership changes.
     pub async fn answer(self, current: impl Fn() -> Rc<dyn Reconciler>) {
         let started = Instant::now();
-        loop {
+        // A review whose sender has gone holds memory that no longer counts against the webhook's limit.
+        while !self.verdict.is_closed() {
             let seen = Caches::of(&*current());
             let verdict = current().judge(&self.object);
             let verdict = verdict.unwrap_or_else(|error| Err(Note::undecodable(&error.to_string())));
             let deadline = started + patience(&verdict, seen.phase);
-            while Caches::of(&*current()) == seen && Instant::now() < deadline {
+            while Caches::of(&*current()) == seen && Instant::now() < deadline && !self.verdict.is_closed() {
                 tokio::time::sleep(POLL).await;
             }
             if Instant::now() >= deadline {

@@ -66,7 +66,7 @@ fn initialized(before: &ControlPlaneFields) -> ControlPlaneFields {
 pub fn pruned(crd: &str) -> Note {
     let message = format!(
         "the installed CRD {crd} is kOps' own, which drops most of this status, so Cluster API will not drain nodes: \
-         install the chart's, with helm upgrade --take-ownership"
+         install the chart's, with helm upgrade --take-ownership, and under Helm 4 --force-conflicts"
     );
     Note::new(Reason::StatusPruned, message)
 }
