@@ -65,11 +65,15 @@ pub enum Reason {
     DestinationOverlap,
     NegatedPattern,
     InvalidPattern,
+    InvalidProject,
+    RestrictionDropped,
     EscapeAllowed,
     NamespaceMetadataUnsupported,
     FieldsDropped,
     FieldsAltered,
     FormerNamespaceInUse,
+    NotSuspended,
+    LeftBehind,
     ProjectInUse,
 
     // Vendor

@@ -197,7 +197,7 @@ networkPolicy:
   metricsFrom: []
 
 gitSources:
-  # -- Where Argo CD runs, and where sources must be. Empty means the release's namespace.
+  # -- Where Argo CD runs, and where sources must be. Empty means the release's namespace. Changing it leaves the projects in the old namespace in force, until you delete them.
   argocdNamespace: ""
   # -- Let a source's repository hold ApplicationSets as well as Applications.
   allowApplicationSets: false
