@@ -1,6 +1,8 @@
 //! Turns each RestrictedGitSource into two Argo CD projects and an Application that confine a team.
 
+mod alteration;
 mod api;
+mod application_status;
 mod argo;
 mod boundary;
 mod claims;
@@ -11,7 +13,10 @@ mod index;
 mod marks;
 mod outputs;
 mod plan;
+mod put;
+mod removal;
 mod rules;
+mod seen;
 mod view;
 
 use std::rc::Rc;
@@ -24,7 +29,9 @@ pub use api::{RestrictedGitSource, SOURCE};
 use api::{SourceFields, SourceSpec, StoredSource};
 use argo::{APPLICATION, Application, PROJECT};
 pub use flags::Flags;
-use plan::{Put, Removal, Seen};
+use put::Put;
+use removal::Removal;
+use seen::Seen;
 pub use view::View;
 
 use crate::reason::{Note, Reason};

@@ -1,41 +1,20 @@
-//! For one source: what to write, what its status then says, and the order in which a deleted one's objects go.
+//! For one source: what to write, and what its status then says.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::alteration::Alteration;
 use super::api::{SOURCE, SourceFields, SourceSpec, StoredSource};
-use super::argo::{Application, ApplicationDetails, ApplicationSpec, Project, ProjectSpec};
-use super::flags::Settings;
+use super::argo::{ApplicationDetails, ApplicationSpec, Project, ProjectSpec};
+use super::put::Put;
+use super::seen::{Seen, names};
 use super::{marks, outputs, rules};
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Meta, Object};
-use crate::runtime::json::Document;
-use crate::runtime::names::{clip, sha256};
+use crate::runtime::names::clip;
 use crate::runtime::reconcile::{Outcome, Report};
-
-/// The objects that have a source's names, and the Applications that use them.
-pub struct Seen<'a> {
-    pub settings: &'a Settings,
-    pub crd: String,
-    pub name: &'a str,
-    /// The team's project, then the restricted one.
-    pub projects: [Option<Rc<Object<Project>>>; 2],
-    pub application: Option<Rc<Object<Application>>>,
-    /// Those that name either project.
-    pub users: Vec<Rc<Object<Application>>>,
-}
-
-/// An object to create, or the fields to set on the one that is there. A null field is removed.
-#[derive(Hash)]
-pub struct Put {
-    pub name: String,
-    labels: Value,
-    annotations: Value,
-    spec: Value,
-}
 
 pub struct Plan {
     /// In the order of [`Seen::projects`]. The restricted project moves before the Application does: Argo CD
@@ -49,26 +28,7 @@ pub struct Plan {
     warning: Option<Note>,
 }
 
-/// The next thing to do for a source that is gone.
-pub enum Removal<'a> {
-    /// Without these, deleting the Application deletes nothing else.
-    KeepOnlyFinalizers(&'a Meta, Vec<&'a String>),
-    Application(&'a Meta),
-    Project(&'a Meta),
-    Wait(&'a Meta, Note),
-}
-
 impl Seen<'_> {
-    fn users_in(&self, project: &str, namespace: &str) -> impl Iterator<Item = &Object<Application>> {
-        let users = self.users.iter().map(Rc::as_ref);
-        users.filter(move |app| *app.body.project == *project && app.meta.namespace == namespace)
-    }
-
-    fn details(&self) -> Option<&ApplicationDetails> {
-        let ours = self.application.as_ref().filter(|app| marks::owner(&app.meta) == Some(self.name));
-        ours?.body.details.as_deref()
-    }
-
     pub fn plan(&self, source: &StoredSource, spec: &SourceSpec) -> Plan {
         let namespace = spec.source_namespace.as_str();
         let held: BTreeSet<_> = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project)).collect();
@@ -172,80 +132,4 @@ impl Seen<'_> {
         let argo_error = status.error().map(|error| clip(error, 2000).into()).or(ignored);
         SourceFields { sync: status.sync.status.clone(), health: status.health.status.clone(), argo_error, ..before }
     }
-
-    /// Applications go before their projects, or Argo CD could not finish deleting them.
-    pub fn removal(&self) -> Option<Removal<'_>> {
-        let is_ours = |meta: &&Meta| marks::owner(meta) == Some(self.name);
-        if let Some(meta) = self.application.as_ref().map(|app| &app.meta).filter(is_ours) {
-            let kept: Vec<_> = meta.finalizers.iter().filter(|name| !name.contains(".argocd.argoproj.io")).collect();
-            if kept.len() < meta.finalizers.len() {
-                return Some(Removal::KeepOnlyFinalizers(meta, kept));
-            }
-            return (!meta.is_deleting()).then_some(Removal::Application(meta));
-        }
-        let mut projects = self.projects.iter().rev().flatten().map(|project| &project.meta);
-        let project = projects.find(|meta| is_ours(meta) && !meta.is_deleting())?;
-        // Where an Application has to be for Argo CD to let it use the project.
-        let admitted = marks::namespaces(project).chain([self.settings.argocd_namespace.as_str()]);
-        let Some(apps) = names(admitted.flat_map(|namespace| self.users_in(&project.name, namespace))) else {
-            return Some(Removal::Project(project));
-        };
-        let message = format!("the source is deleted, and this project stays until these are: {apps}");
-        Some(Removal::Wait(project, Note::new(Reason::ProjectInUse, message)))
-    }
-}
-
-impl Put {
-    /// Sets our fields on a stored object, and leaves all others.
-    pub fn apply_to(&self, stored: &mut Document) -> serde_json::Result<()> {
-        stored.set(&["metadata", "name"], &json!(self.name))?;
-        stored.set_each(&["metadata", "labels"], &self.labels)?;
-        stored.set_each(&["metadata", "annotations"], &self.annotations)?;
-        stored.set_each(&["spec"], &self.spec)?;
-        // Codefresh's operator may have left one, and deleting the source would then cascade.
-        let Some(mut owners) = stored.get::<Vec<Value>>(&["metadata", "ownerReferences"]) else { return Ok(()) };
-        owners.retain(|owner| owner["kind"] != SOURCE.kind);
-        stored.set(&["metadata", "ownerReferences"], &owners.into())
-    }
-}
-
-/// How a stored object differs from what we want. Status keeps the digest of the two, by which a
-/// difference that the server itself makes is known again, and not written over.
-struct Alteration {
-    fields: String,
-    digest: String,
-}
-
-impl Alteration {
-    fn of_project(wanted: &ProjectSpec, stored: &Object<Project>) -> Option<Self> {
-        let mut fields = in_spec(wanted.differences(&stored.body.spec));
-        let namespaces = stored.meta.annotation(marks::NAMESPACES).unwrap_or_default();
-        if namespaces != wanted.source_namespaces.join(",") {
-            fields.push(format!("the annotation {}", marks::NAMESPACES));
-        }
-        Self::new(&fields, || json!([wanted, stored.body.spec, stored.body.spec.entry_names(), namespaces]))
-    }
-
-    fn of_application(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> Option<Self> {
-        let meaning = |spec: &ApplicationSpec| {
-            let parts = [&spec.source, &spec.sources, &spec.source_hydrator, &spec.sync_policy];
-            json!([spec.project, spec.destination, parts.map(|part| &part.meaning)])
-        };
-        Self::new(&in_spec(wanted.differences(stored)), || json!([meaning(wanted), meaning(stored)]))
-    }
-
-    fn new(fields: &[String], both: impl FnOnce() -> Value) -> Option<Self> {
-        let digest = || clip(&sha256(both().to_string().as_bytes()), 16).into();
-        (!fields.is_empty()).then(|| Self { fields: fields.join(", "), digest: digest() })
-    }
-}
-
-fn in_spec(fields: Vec<&str>) -> Vec<String> {
-    fields.into_iter().map(|field| format!("spec.{field}")).collect()
-}
-
-/// As many as a message can hold.
-fn names<'a>(applications: impl Iterator<Item = &'a Object<Application>>) -> Option<String> {
-    let names: Vec<_> = applications.take(500).map(|app| app.meta.key()).collect();
-    (!names.is_empty()).then(|| names.join(", "))
 }

@@ -1,0 +1,43 @@
+//! Tells what the API server makes of our writes from what others do to them afterwards.
+
+use serde_json::{Value, json};
+
+use super::argo::{ApplicationSpec, Project, ProjectSpec};
+use super::marks;
+use crate::runtime::cache::Object;
+use crate::runtime::names::{clip, sha256};
+
+/// How a stored object differs from what we want. Status keeps the digest of the two, by which a
+/// difference that the server itself makes is known again, and not written over.
+pub struct Alteration {
+    pub fields: String,
+    pub digest: String,
+}
+
+impl Alteration {
+    pub fn of_project(wanted: &ProjectSpec, stored: &Object<Project>) -> Option<Self> {
+        let mut fields = in_spec(wanted.differences(&stored.body.spec));
+        let namespaces = stored.meta.annotation(marks::NAMESPACES).unwrap_or_default();
+        if namespaces != wanted.source_namespaces.join(",") {
+            fields.push(format!("the annotation {}", marks::NAMESPACES));
+        }
+        Self::new(&fields, || json!([wanted, stored.body.spec, stored.body.spec.entry_names(), namespaces]))
+    }
+
+    pub fn of_application(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> Option<Self> {
+        let meaning = |spec: &ApplicationSpec| {
+            let parts = [&spec.source, &spec.sources, &spec.source_hydrator, &spec.sync_policy];
+            json!([spec.project, spec.destination, parts.map(|part| &part.meaning)])
+        };
+        Self::new(&in_spec(wanted.differences(stored)), || json!([meaning(wanted), meaning(stored)]))
+    }
+
+    fn new(fields: &[String], both: impl FnOnce() -> Value) -> Option<Self> {
+        let digest = || clip(&sha256(both().to_string().as_bytes()), 16).into();
+        (!fields.is_empty()).then(|| Self { fields: fields.join(", "), digest: digest() })
+    }
+}
+
+fn in_spec(fields: Vec<&str>) -> Vec<String> {
+    fields.into_iter().map(|field| format!("spec.{field}")).collect()
+}
