@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::argo::{ApplicationSpec, Project, ProjectSpec};
+use super::argo::{ApplicationSpec, Project};
+use super::block::{Block, Presence};
 use super::marks;
+use super::outputs::WantedProject;
+use super::project_fields::WINDOWS;
 use crate::runtime::cache::Object;
 use crate::runtime::names::{clip, sha256};
 
@@ -15,13 +18,21 @@ pub struct Alteration {
 }
 
 impl Alteration {
-    pub fn of_project(wanted: &ProjectSpec, stored: &Object<Project>) -> Option<Self> {
-        let mut fields = in_spec(wanted.differences(&stored.body.spec));
-        let namespaces = stored.meta.annotation(marks::NAMESPACES).unwrap_or_default();
-        if namespaces != wanted.source_namespaces.join(",") {
-            fields.push(format!("the annotation {}", marks::NAMESPACES));
+    pub fn of_project(wanted: &WantedProject, stored: &Object<Project>) -> Option<Self> {
+        let Project { spec, fields, blocks } = &stored.body;
+        let wanted_fields = wanted.meanings();
+        let wanted_blocks = Block::ALL.map(|block| Presence::wanted(wanted.blocks.contains(&block)));
+        let mut names = wanted.spec.differences(spec);
+        names.extend(wanted_fields.differences(fields));
+        if wanted_blocks != *blocks && !names.contains(&WINDOWS) {
+            names.push(WINDOWS);
         }
-        Self::new(&fields, || json!([wanted, stored.body.spec, stored.body.spec.entry_names(), namespaces]))
+        let mut names = in_spec(names);
+        let namespaces = stored.meta.annotation(marks::NAMESPACES).unwrap_or_default();
+        if namespaces != wanted.spec.source_namespaces.join(",") {
+            names.push(format!("the annotation {}", marks::NAMESPACES));
+        }
+        Self::new(&names, || json!([wanted.spec, wanted_fields, wanted_blocks, spec, fields, blocks, namespaces]))
     }
 
     pub fn of_application(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> Option<Self> {

@@ -1,10 +1,13 @@
 //! Codefresh's `RestrictedGitSource`, with a fuller status.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::argo::{Destination, GroupKind, Passthrough};
+use super::project_fields::ProjectFields;
 use crate::runtime::cache::Object;
 use crate::runtime::client::Resource;
 use crate::runtime::reconcile::{Custom, Status};
@@ -27,7 +30,10 @@ pub type StoredSource = Object<Custom<SourceSpec, SourceFields>>;
     category = "gitops-runtime",
     printcolumn = r#"{"name":"Source Namespace","type":"string","jsonPath":".spec.sourceNamespace"}"#,
     printcolumn = r#"{"name":"Sync","type":"string","jsonPath":".status.sync"}"#,
-    printcolumn = r#"{"name":"Health","type":"string","jsonPath":".status.health"}"#
+    printcolumn = r#"{"name":"Health","type":"string","jsonPath":".status.health"}"#,
+    printcolumn = r#"{"name":"Apps","type":"integer","jsonPath":".status.applications.total"}"#,
+    printcolumn = r#"{"name":"Failing","type":"integer","jsonPath":".status.applications.failing"}"#,
+    printcolumn = r#"{"name":"Suspended","type":"boolean","jsonPath":".status.suspended"}"#
 )]
 pub struct SourceSpec {
     /// An Argo CD source, passed through whole.
@@ -52,6 +58,15 @@ pub struct SourceSpec {
     /// The namespaced kinds that they may deploy. Absent means all, and empty means none.
     pub namespace_resource_whitelist: Option<Vec<GroupKind>>,
     pub namespace_resource_blacklist: Option<Vec<GroupKind>>,
+    pub project: Option<Box<ProjectFields>>,
+    /// Stops every sync of the team, manual ones too, and deletes nothing.
+    pub suspend: Option<bool>,
+}
+
+impl SourceSpec {
+    pub fn suspends(&self) -> bool {
+        self.suspend == Some(true)
+    }
 }
 
 fn source_schema(_: &mut SchemaGenerator) -> Schema {
@@ -78,10 +93,37 @@ pub struct SourceFields {
     /// What keeps Argo CD from syncing.
     #[serde(rename = "argoCDError", skip_serializing_if = "Option::is_none")]
     pub argo_error: Option<String>,
+    /// True while the window that stops all syncs is on the projects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applications: Option<Box<Tally>>,
     /// Set when Argo CD's CRD dropped fields, so that they are not written again and again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pruned_digest: Option<String>,
     /// Set when a mutating policy changed a project, so that it is not written again and again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub altered_digest: Option<String>,
+}
+
+/// The team's Applications, if it has any. While they keep changing, this may lag by 30 seconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub total: i64,
+    /// How many have each sync status.
+    pub sync: BTreeMap<String, i64>,
+    /// How many have each health.
+    pub health: BTreeMap<String, i64>,
+    /// How many have an error or a failed sync, or are Degraded.
+    pub failing: i64,
+    /// The first five of those, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub namespace: String,
+    pub name: String,
+    pub message: String,
 }

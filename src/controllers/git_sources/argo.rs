@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::application_status::ApplicationStatus;
+use super::application_status::{ApplicationStatus, Summary};
+use super::block::{Block, Presence};
+use super::field_paths::is_zero;
+use super::project_fields::{Meanings, Unknown};
 use crate::runtime::client::Resource;
 use crate::runtime::json::{or_default, skimmed};
 
@@ -21,21 +24,24 @@ pub struct Destination {
     pub name: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GroupKind {
     pub group: String,
     pub kind: String,
-    /// Never written, since an older Argo CD would drop it and widen the rule. Read, to be reverted.
-    #[serde(default, skip_serializing)]
-    #[schemars(skip)]
-    name: Option<String>,
+    /// Limits a cluster-scoped entry to the objects of this name, which may be a glob. It needs Argo CD 3.3.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl GroupKind {
     pub fn new(group: &str, kind: &str) -> Self {
-        Self { group: group.into(), kind: kind.into(), name: None }
+        Self { group: group.into(), kind: kind.into(), name: String::new(), unknown: Unknown::new() }
     }
 }
 
@@ -44,7 +50,7 @@ impl GroupKind {
 #[serde(from = "Value", into = "Value")]
 #[schemars(inline, with = "AnyObject")]
 pub struct Passthrough {
-    json: String,
+    pub json: String,
     /// Without the zero values that Argo CD adds and removes as it rewrites an Application.
     pub meaning: String,
     pub repository: String,
@@ -89,7 +95,7 @@ fn drop_zeros(value: &mut Value) -> bool {
             }
             items.is_empty()
         }
-        other => other.is_null() || *other == false || *other == "" || *other == 0,
+        other => is_zero(other),
     }
 }
 
@@ -97,9 +103,21 @@ fn drop_zeros(value: &mut Value) -> bool {
 pub struct Project {
     #[serde(default, deserialize_with = "skimmed")]
     pub spec: ProjectSpec,
+    /// Only the fields that its annotation lists as ours.
+    #[serde(skip)]
+    pub fields: Meanings,
+    /// In the order of [`Block::ALL`].
+    #[serde(skip)]
+    pub blocks: [Presence; Block::ALL.len()],
 }
 
-/// Roles, sync windows and the rest are left to the admin.
+impl Project {
+    pub fn presence(&self, block: Block) -> Presence {
+        self.blocks[block as usize]
+    }
+}
+
+/// The fields that are always ours.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProjectSpec {
@@ -127,11 +145,20 @@ impl ProjectSpec {
         ])
     }
 
-    /// The `name` of each entry of the four lists, which serializing leaves out.
-    pub fn entry_names(&self) -> Vec<&Option<String>> {
+    /// Whether an entry has a field that some Argo CD lacks.
+    pub fn has_newer_fields(&self) -> bool {
         let lists =
             [&self.cluster_resource_whitelist, &self.cluster_resource_blacklist, &self.namespace_resource_blacklist];
-        lists.into_iter().chain(&self.namespace_resource_whitelist).flatten().map(|entry| &entry.name).collect()
+        let mut kinds = lists.into_iter().chain(&self.namespace_resource_whitelist).flatten();
+        kinds.any(|entry| !entry.name.is_empty() || !entry.unknown.is_empty())
+            || self.destinations.iter().any(|destination| !destination.unknown.is_empty())
+    }
+
+    /// A rewrite through Argo CD's API drops an empty whitelist, which would then allow everything.
+    pub fn back_up_empty_whitelist(&mut self) {
+        if self.namespace_resource_whitelist.as_ref().is_some_and(Vec::is_empty) {
+            self.namespace_resource_blacklist.push(GroupKind::new("*", "*"));
+        }
     }
 }
 
@@ -143,8 +170,10 @@ fn differing<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static 
 #[derive(Debug, Default, PartialEq)]
 pub struct Application {
     pub project: Box<str>,
-    /// Argo CD has said something about it.
-    pub picked_up: bool,
+    /// Nothing, for one in Argo CD's namespace, which is no team's.
+    pub summary: Summary,
+    /// It is in Argo CD's namespace, or we made it in a former one. Others are grouped by namespace.
+    pub is_grouped_by_project: bool,
     /// Only for one that we made.
     pub details: Option<Box<ApplicationDetails>>,
 }

@@ -3,14 +3,17 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::api::StoredSource;
+use super::application_status::ApplicationStatus;
 use super::argo::{Application, Project, ProjectSpec};
+use super::block::Block;
 use super::marks;
+use super::project_fields::{Meanings, WINDOWS};
 use crate::runtime::cache::{Meta, Object};
 use crate::runtime::client::Error;
-use crate::runtime::json::{Lenient, skimmed};
+use crate::runtime::json::{Document, Lenient, skimmed};
 use crate::runtime::names::clip;
 
 /// Longer than any name, so that a clipped one names no project.
@@ -25,30 +28,59 @@ pub fn source(argocd_namespace: &str, json: &str) -> Result<StoredSource, Error>
     Ok(source)
 }
 
+/// Reads only `spec.suspend`, which counts even when the rest of the spec cannot be read.
+pub fn suspends(json: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Source {
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    struct Spec {
+        suspend: bool,
+    }
+    serde_json::from_str::<Source>(json).is_ok_and(|source| source.spec.suspend)
+}
+
 /// Of a project that is not ours, only where its team lives and deploys.
 pub fn project(json: &str) -> Result<Object<Project>, Error> {
     let mut project = Object::<Project>::decode(json)?;
     if marks::owner(&project.meta).is_none() {
         let ProjectSpec { source_namespaces, destinations, .. } = project.body.spec;
         project.body.spec = ProjectSpec { source_namespaces, destinations, ..ProjectSpec::default() };
+        return Ok(project);
     }
+    let spec: Document = serde_json::from_str::<Document>(json)?.get(&["spec"]).unwrap_or_default();
+    let ours = marks::project_fields(&project.meta).unwrap_or_default();
+    let read = |name: &str| ours.iter().any(|field| field == name).then(|| spec.get(&[name]).unwrap_or_default());
+    project.body.fields = Meanings::of(read);
+    let windows: Vec<Value> = spec.get(&[WINDOWS]).unwrap_or_default();
+    project.body.blocks = Block::ALL.map(|block| block.presence(&windows));
     Ok(project)
 }
 
 pub fn application(argocd_namespace: &str, json: &str) -> Result<Object<Application>, Error> {
     let mut meta = Meta::of(json)?;
-    let is_beside_ours = meta.namespace == argocd_namespace;
-    let mut details = None;
-    if is_beside_ours && marks::owner(&meta).is_some() {
-        details = Some(serde_json::from_str(json)?);
-    } else {
-        // Labels say whether it could be adopted.
-        let labels = if is_beside_ours { std::mem::take(&mut meta.labels) } else { Box::default() };
-        meta = Meta { labels, ..meta.into_bare() };
-    }
     let Outline { spec, status } = serde_json::from_str(json)?;
-    let project = clip(&spec.project, LONGEST_PROJECT).into();
-    Ok(Object { meta, body: Application { project, picked_up: status.says_anything(), details } })
+    let mut body = Application { project: clip(&spec.project, LONGEST_PROJECT).into(), ..Application::default() };
+    let is_beside_ours = meta.namespace == argocd_namespace;
+    let is_left_behind = marks::owner(&meta).is_some_and(|source| marks::restricted(source) == spec.project);
+    body.is_grouped_by_project = is_beside_ours || is_left_behind;
+    if is_beside_ours && marks::owner(&meta).is_some() {
+        body.details = Some(serde_json::from_str(json)?);
+    } else if body.is_grouped_by_project {
+        // Labels say whose it was, or whether it could be adopted.
+        let labels = std::mem::take(&mut meta.labels);
+        meta = Meta { labels, ..meta.into_bare() };
+    } else {
+        body.summary = status.summary();
+        meta = meta.into_bare();
+    }
+    Ok(Object { meta, body })
+}
+
+/// A source reads the groups of its own namespaces, so a stranger's Application is no change to it.
+pub fn group(app: &Object<Application>) -> &str {
+    if app.body.is_grouped_by_project { &app.body.project } else { &app.meta.namespace }
 }
 
 #[derive(Default, Deserialize)]
@@ -57,7 +89,7 @@ struct Outline<'a> {
     #[serde(borrow, deserialize_with = "skimmed")]
     spec: SpecOutline<'a>,
     #[serde(deserialize_with = "skimmed")]
-    status: StatusOutline,
+    status: ApplicationStatus,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,29 +97,6 @@ struct Outline<'a> {
 struct SpecOutline<'a> {
     #[serde(borrow)]
     project: Cow<'a, str>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct StatusOutline {
-    sync: StateOutline,
-    health: StateOutline,
-    conditions: Vec<IgnoredAny>,
-    operation_state: Option<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-struct StateOutline {
-    status: Option<IgnoredAny>,
-}
-
-impl StatusOutline {
-    fn says_anything(&self) -> bool {
-        self.sync.status.is_some()
-            || self.health.status.is_some()
-            || !self.conditions.is_empty()
-            || self.operation_state.is_some()
-    }
 }
 
 #[cfg(test)]
@@ -105,15 +114,40 @@ mod tests {
     #[rstest]
     #[case::ours("argocd", "team", true)]
     #[case::a_copy_under_another_name("argocd", "copy", false)]
-    #[case::a_copy_in_another_namespace("elsewhere", "team", false)]
-    fn only_the_health_of_our_own_application_is_a_change(
+    fn in_argo_cds_namespace_only_the_health_of_our_own_application_is_a_change(
         #[case] namespace: &str,
         #[case] name: &str,
         #[case] is_change: bool,
     ) {
         let healthy = with_health(namespace, name, "Healthy");
-        assert_eq!((&*healthy.project, healthy.picked_up), ("p", true));
+        assert_eq!(&*healthy.project, "p");
         assert_eq!(healthy != with_health(namespace, name, "Degraded"), is_change);
+    }
+
+    #[test]
+    fn a_stranger_who_names_a_teams_project_is_not_in_its_group() {
+        let object = json!({"metadata": {"namespace": "other", "name": "a"}, "spec": {"project": "team"}});
+        assert_eq!(group(&application("argocd", &object.to_string()).unwrap()), "other");
+    }
+
+    #[test]
+    fn times_and_revisions_in_a_teams_application_are_no_change() {
+        let at = |time: &str| {
+            let conditions = [json!({"type": "SyncError", "message": "m", "lastTransitionTime": time})];
+            let status = json!({"reconciledAt": time, "sync": {"revision": time}, "conditions": conditions});
+            let object = json!({"metadata": {"namespace": "cf-team", "name": "a"}, "status": status});
+            application("argocd", &object.to_string()).unwrap().body
+        };
+        assert_eq!(at("1").summary.failure.as_deref(), Some("m"));
+        assert_eq!(at("1"), at("2"));
+    }
+
+    #[test]
+    fn suspend_is_read_from_a_spec_that_cannot_be() {
+        let json = json!({"metadata": {"namespace": "argocd"}, "spec": {"suspend": true, "destinations": 1}});
+        assert!(source("argocd", &json.to_string()).unwrap().spec().is_err());
+        assert!(suspends(&json.to_string()));
+        assert!(!suspends(r#"{"spec": {"destinations": 1}}"#));
     }
 
     #[test]

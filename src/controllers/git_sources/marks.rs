@@ -1,6 +1,7 @@
 //! The labels that say which Argo CD objects are ours. Owner references would let the garbage
 //! collector delete projects before their Applications.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::argo::Project;
@@ -15,6 +16,9 @@ const FORMAT: (&str, &str) = ("gitops-runtime.io/format", "1");
 /// On the team's project: its present and former source namespaces, with commas between. Kept apart
 /// from the spec so that an edit there cannot pass for a former namespace.
 pub const NAMESPACES: &str = "gitops-runtime.io/source-namespaces";
+/// On the team's project: which fields of the source's `spec.project` we have set.
+pub const PROJECT_FIELDS: &str = "gitops-runtime.io/project-fields";
+const PROJECT_FIELDS_VERSION: u32 = 1;
 /// On a source: take over unmarked objects that have its names.
 pub const ADOPT: &str = "gitops-runtime.io/adopt";
 
@@ -49,6 +53,24 @@ pub fn namespaces(project: &Meta) -> impl Iterator<Item = &str> {
 pub fn held_namespaces(project: &Object<Project>) -> impl Iterator<Item = &str> {
     let theirs = project.body.spec.source_namespaces.iter().filter(|_| owner(&project.meta).is_none());
     namespaces(&project.meta).chain(theirs.map(String::as_str).filter(|namespace| is_dns_label(namespace)))
+}
+
+/// The fields that [`PROJECT_FIELDS`] lists. None if it is in a format that this release does not know.
+pub fn project_fields(project: &Meta) -> Option<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Record {
+        v: u32,
+        fields: Vec<String>,
+    }
+    let Some(text) = project.annotation(PROJECT_FIELDS) else { return Some(Vec::new()) };
+    let record: Record = serde_json::from_str(text).ok()?;
+    (record.v == PROJECT_FIELDS_VERSION).then_some(record.fields)
+}
+
+/// The value of [`PROJECT_FIELDS`], which is null for no fields.
+pub fn project_fields_record<'a>(fields: impl Iterator<Item = &'a String>) -> Value {
+    let fields: Vec<_> = fields.collect();
+    (!fields.is_empty()).then(|| json!({"v": PROJECT_FIELDS_VERSION, "fields": fields}).to_string()).into()
 }
 
 pub fn labels(source: &str, crd: &str) -> Value {

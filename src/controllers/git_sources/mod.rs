@@ -4,22 +4,38 @@ mod alteration;
 mod api;
 mod application_status;
 mod argo;
+mod block;
 mod boundary;
 mod claims;
 mod decode;
+mod dry_run;
+mod field_paths;
+#[cfg(test)]
+mod fixtures;
 mod flags;
 mod glob;
 mod index;
+mod known_fields;
 mod marks;
 mod outputs;
+mod pace;
 mod plan;
+mod project_fields;
 mod put;
 mod removal;
+mod report;
+mod restrictions;
 mod rules;
 mod seen;
+mod suspension;
+mod tally;
 mod view;
+mod warnings;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -28,24 +44,29 @@ use serde_json::json;
 pub use api::{RestrictedGitSource, SOURCE};
 use api::{SourceFields, SourceSpec, StoredSource};
 use argo::{APPLICATION, Application, PROJECT};
+use dry_run::DryRuns;
 pub use flags::Flags;
+use pace::Pace;
+use plan::Wanted;
 use put::Put;
 use removal::Removal;
 use seen::Seen;
 pub use view::View;
 
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Body, Cache, Loads, Meta, Nothing, Object, Phase, Watch, crd, key, worst};
+use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Nothing, Object, Phase, Watch, crd, key, worst};
 use crate::runtime::client::{Error, Resource};
-use crate::runtime::json::Document;
-use crate::runtime::reconcile::{Context, Job, Outcome, Reconciler, Report, Verdict};
+use crate::runtime::json::{Document, Lenient};
+use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report, Verdict};
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
 
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
         let namespaces = context.watch(Watch::decoded(NAMESPACE, Object::decode_bare));
-        GitSources { context, view: self, namespaces }.run().boxed_local()
+        let sources =
+            GitSources { context, view: self, namespaces, dry_runs: DryRuns::default(), paces: RefCell::default() };
+        sources.run().boxed_local()
     }
 
     fn judge(&self, object: &str) -> Result<Verdict, Error> {
@@ -61,6 +82,8 @@ struct GitSources<'a> {
     context: &'a Context,
     view: &'a View,
     namespaces: Cache<Nothing>,
+    dry_runs: DryRuns,
+    paces: RefCell<HashMap<Key, Pace>>,
 }
 
 impl GitSources<'_> {
@@ -93,24 +116,43 @@ impl GitSources<'_> {
     }
 
     async fn reconcile(&self, job: &Job<'_>) -> Result<(), Error> {
-        let view = self.view;
-        let has_argo_cd = worst(&[&view.projects, &view.applications]) != Phase::Missing;
-        let seen = self.observe(job);
-        let Some(source) = job.read_own(&view.sources).filter(|source| !source.meta.is_deleting()) else {
-            return if has_argo_cd { self.remove(job, &seen).await } else { Ok(()) };
+        let sources = &self.view.sources;
+        let source = job.read_own(sources).filter(|source| !source.meta.is_deleting());
+        let seen = self.observe(job, source.as_deref());
+        let Some(source) = source else { return self.remove(job, &seen).await };
+        let accepted = self.accept(&seen, &source);
+        let suspends = self.suspends(&seen, &source).await?;
+        // An accepted source resumes in the write that also brings any new restriction.
+        let windows = seen.suspension(suspends);
+        if (suspends || accepted.is_err()) && windows.iter().any(Option::is_some) {
+            return job.reconcile(sources, &source, self.set_windows(job, seen, windows, suspends)).await;
+        }
+        let fallback = with_suspension(&source, seen.is_suspended());
+        let work = async {
+            let report = match accepted {
+                Ok((spec, wanted)) => self.provide(job, seen, source.fields(), spec, wanted).await?,
+                Err(outcome) => seen.report_unwritten(outcome, source.fields(), suspends),
+            };
+            Ok(Some(self.paced(job, report, source.fields())))
         };
-        let outcome = match self.verdict(&source) {
-            Ok(spec) if has_argo_cd => {
-                let work = self.provide(job, seen, &source, spec).map(|result| result.map(Some));
-                return job.reconcile(&view.sources, &source, work).await;
-            }
-            Ok(_) => Outcome::Waiting(Note::new(
-                Reason::WaitingForArgoCD,
-                "Argo CD's Application and AppProject CRDs are not installed",
-            )),
-            Err(note) => Outcome::Problem(note),
-        };
-        job.report(&view.sources, &source, &Report::new(outcome, seen.observed(source.fields().clone()))).await
+        job.reconcile(sources, fallback.as_ref().unwrap_or(&source), work).await
+    }
+
+    fn has_argo_cd(&self) -> bool {
+        worst(&[&self.view.projects, &self.view.applications]) != Phase::Missing
+    }
+
+    fn is_at_home(&self, job: &Job) -> bool {
+        job.namespace() == self.view.settings.argocd_namespace
+    }
+
+    fn accept<'s>(&self, seen: &Seen, source: &'s StoredSource) -> Result<(&'s SourceSpec, Wanted), Outcome> {
+        let spec = self.verdict(source).map_err(Outcome::Problem)?;
+        if !self.has_argo_cd() {
+            let message = "Argo CD's Application and AppProject CRDs are not installed";
+            return Err(Outcome::Waiting(Note::new(Reason::WaitingForArgoCD, message)));
+        }
+        Ok((spec, seen.wanted(spec).map_err(Outcome::Problem)?))
     }
 
     fn verdict<'s>(&self, source: &'s StoredSource) -> Result<&'s SourceSpec, Note> {
@@ -121,16 +163,49 @@ impl GitSources<'_> {
         }
     }
 
-    fn observe<'s>(&'s self, job: &'s Job) -> Seen<'s> {
+    fn observe<'s>(&'s self, job: &'s Job, source: Option<&StoredSource>) -> Seen<'s> {
         let View { settings, sources, projects, applications, .. } = self.view;
         let names = [job.name(), &marks::restricted(job.name())];
-        Seen {
+        let mut seen = Seen {
             settings,
             crd: sources.crd_uid(),
             name: job.name(),
             projects: names.map(|name| job.read(projects, job.namespace(), name)),
             application: job.read_own(applications),
-            users: names.iter().flat_map(|project| job.read_group(applications, project)).collect(),
+            users: Vec::new(),
+        };
+        if self.is_at_home(job) {
+            seen.users = seen.groups(source).iter().flat_map(|group| job.read_group(applications, group)).collect();
+        }
+        seen
+    }
+
+    /// The cache keeps nothing of a spec that cannot be read, so then the server is asked.
+    async fn suspends(&self, seen: &Seen<'_>, source: &StoredSource) -> Result<bool, Error> {
+        match source.spec() {
+            Ok(spec) => Ok(spec.suspends()),
+            Err(_) if seen.projects.iter().all(Option::is_none) => Ok(false),
+            Err(_) => Ok(decode::suspends(&self.view.sources.fetch_json(&source.meta).await?)),
+        }
+    }
+
+    /// Reports nothing, since the changed projects run the job again.
+    async fn set_windows(
+        &self,
+        job: &Job<'_>,
+        mut seen: Seen<'_>,
+        windows: [Option<Put>; 2],
+        suspends: bool,
+    ) -> Result<Option<Report<SourceFields>>, Error> {
+        let mut result = Ok(());
+        for (window, found) in windows.iter().zip(&mut seen.projects) {
+            // One failure must not leave the other project syncing.
+            result = result.and(put(job, &self.view.projects, window.as_ref(), found).await);
+        }
+        result?;
+        match seen.suspension(suspends).into_iter().flatten().next() {
+            Some(undone) => Err(Error::Altered(format!("sync window of the AppProject {:?}", undone.name))),
+            None => Ok(None),
         }
     }
 
@@ -138,22 +213,64 @@ impl GitSources<'_> {
         &self,
         job: &Job<'_>,
         mut seen: Seen<'_>,
-        source: &StoredSource,
+        status: &SourceFields,
         spec: &SourceSpec,
+        wanted: Wanted,
     ) -> Result<Report<SourceFields>, Error> {
         let view = self.view;
-        let plan = seen.plan(source, spec);
-        let _writing = plan.projects[0].is_some().then(|| view.reserve(job.name()));
+        // The verdict holds only until the first wait, so the reservation must come before that.
+        let dry_run = seen.dry_run(&wanted);
+        let reserved = dry_run.is_some().then(|| view.reserve(job.name()));
+        let wanted = match self.keepable(job, &seen, wanted, dry_run).await? {
+            Ok(wanted) => wanted,
+            Err(note) => return Ok(seen.report_unwritten(Outcome::Problem(note), status, spec.suspends())),
+        };
+        let plan = seen.plan(&wanted, status);
+        let _reserved = reserved.or_else(|| plan.projects[0].is_some().then(|| view.reserve(job.name())));
         if job.read(&self.namespaces, "", &spec.source_namespace).is_none() {
             job.writing(&NAMESPACE, &spec.source_namespace);
             self.namespaces.create("", &json!({"metadata": {"name": spec.source_namespace}})).await?;
         }
-        self.confirm_unused(job.name(), plan.vacated.iter().map(String::as_str)).await?;
+        self.confirm_unused(job.name(), wanted.vacated.iter().map(String::as_str)).await?;
         for (project, found) in plan.projects.iter().zip(&mut seen.projects) {
             put(job, &view.projects, project.as_ref(), found).await?;
         }
         put(job, &view.applications, plan.application.as_ref(), &mut seen.application).await?;
-        Ok(seen.report(spec, &plan))
+        Ok(seen.report(spec, &wanted))
+    }
+
+    /// As much of `wanted` as Argo CD's CRD can keep, or why that is nothing.
+    async fn keepable(
+        &self,
+        job: &Job<'_>,
+        seen: &Seen<'_>,
+        wanted: Wanted,
+        dry_run: Option<Put>,
+    ) -> Result<Result<Wanted, Note>, Error> {
+        let Some(put) = dry_run else {
+            self.dry_runs.forget(job);
+            return Ok(Ok(wanted));
+        };
+        let answer = self.dry_runs.ask(&self.context.api, job, &put, &self.view.projects).await?;
+        let narrowed = seen.narrowed(wanted, &answer.kept);
+        if !narrowed.as_ref().is_ok_and(|wanted| wanted.shortfall.is_none()) {
+            self.dry_runs.remember(job, answer);
+        }
+        Ok(narrowed)
+    }
+
+    /// Keeps the counts that status has, if they were written too recently.
+    fn paced(&self, job: &Job, mut report: Report<SourceFields>, status: &SourceFields) -> Report<SourceFields> {
+        if report.fields.applications != status.applications {
+            let now = Instant::now();
+            let mut paces = self.paces.borrow_mut();
+            let pace = paces.entry(job.key.clone()).or_insert(Pace::new(now));
+            if !pace.take_turn(now) {
+                report.fields.applications = status.applications.clone();
+                job.again_at(pace.next);
+            }
+        }
+        report
     }
 
     /// An Application that the watch has yet to bring would be stranded, so the server is asked.
@@ -170,8 +287,15 @@ impl GitSources<'_> {
     /// Takes one step towards removing what a deleted source left.
     async fn remove(&self, job: &Job<'_>, seen: &Seen<'_>) -> Result<(), Error> {
         let View { projects, applications, .. } = self.view;
-        match seen.removal() {
+        self.dry_runs.forget(job);
+        self.paces.borrow_mut().remove(&job.key);
+        match seen.removal().filter(|_| self.has_argo_cd()) {
+            Some(Removal::LeftBehind(app, note)) => job.raise(&APPLICATION, app, &note),
             Some(Removal::Wait(project, note)) => job.raise(&PROJECT, project, &note),
+            Some(Removal::Roles(project, put)) if self.may_remove(job, &PROJECT, project).await? => {
+                projects.edit(project, &put, Put::apply_to).await?;
+                tracing::info!(name = project.name, "roles removed");
+            }
             Some(Removal::KeepOnlyFinalizers(app, kept)) if self.may_remove(job, &APPLICATION, app).await? => {
                 applications.merge(app, json!({"metadata": {"finalizers": kept}})).await?;
             }
@@ -201,6 +325,17 @@ impl GitSources<'_> {
         job.raise(resource, output, &Note::new(Reason::Orphaned, message));
         Ok(false)
     }
+}
+
+/// A failed job leaves the status fields of the source that it is given, but must still show whether the
+/// team is stopped. None if `source` shows that already.
+fn with_suspension(source: &StoredSource, is_suspended: bool) -> Option<StoredSource> {
+    let suspended = is_suspended.then_some(true);
+    (source.fields().suspended != suspended).then(|| {
+        let mut status = source.body.status.clone();
+        status.fields.suspended = suspended;
+        Object { meta: source.meta.clone(), body: Custom { spec: Lenient::default(), status } }
+    })
 }
 
 /// Writes `put`, if there is one, and replaces `found` with what the server stored.

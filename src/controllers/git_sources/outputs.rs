@@ -1,29 +1,49 @@
 //! The two projects and the Application that a source should have.
 
+use serde_json::{Map, Value};
+
 use super::api::SourceSpec;
 use super::argo::{ApplicationSpec, Destination, GroupKind, LOCAL_SERVER, ProjectSpec};
+use super::block::Block;
 use super::flags::Settings;
 use super::marks;
+use super::project_fields::Meanings;
 
-fn home(spec: &SourceSpec) -> Destination {
-    Destination { server: LOCAL_SERVER.into(), name: String::new(), namespace: spec.source_namespace.clone() }
+#[derive(Debug)]
+pub struct WantedProject {
+    pub spec: ProjectSpec,
+    /// What the source's `spec.project` sets.
+    pub fields: Map<String, Value>,
+    pub blocks: Vec<Block>,
 }
 
-pub fn team_project(spec: &SourceSpec, source_namespaces: Vec<String>) -> ProjectSpec {
-    let mut denied = spec.namespace_resource_blacklist.clone().unwrap_or_default();
-    // A rewrite through Argo CD's API drops an empty list, which would then allow everything.
-    if spec.namespace_resource_whitelist.as_ref().is_some_and(Vec::is_empty) {
-        denied.push(GroupKind::new("*", "*"));
+impl WantedProject {
+    pub fn meanings(&self) -> Meanings {
+        Meanings::of(|name| self.fields.get(name).cloned())
     }
-    ProjectSpec {
+}
+
+fn home(spec: &SourceSpec) -> Destination {
+    Destination { server: LOCAL_SERVER.into(), namespace: spec.source_namespace.clone(), ..Destination::default() }
+}
+
+fn blocks(spec: &SourceSpec) -> Vec<Block> {
+    Vec::from_iter(spec.suspends().then_some(Block::Suspended))
+}
+
+pub fn team_project(spec: &SourceSpec, source_namespaces: Vec<String>) -> WantedProject {
+    let mut project = ProjectSpec {
         source_repos: spec.source_repos.clone().unwrap_or_else(|| vec!["*".into()]),
         source_namespaces,
         destinations: spec.destinations.clone(),
         cluster_resource_whitelist: spec.cluster_resource_whitelist.clone().unwrap_or_default(),
         cluster_resource_blacklist: spec.cluster_resource_blacklist.clone().unwrap_or_default(),
         namespace_resource_whitelist: spec.namespace_resource_whitelist.clone(),
-        namespace_resource_blacklist: denied,
-    }
+        namespace_resource_blacklist: spec.namespace_resource_blacklist.clone().unwrap_or_default(),
+    };
+    project.back_up_empty_whitelist();
+    let fields = spec.project.as_ref().map(|fields| fields.to_map()).unwrap_or_default();
+    WantedProject { spec: project, fields, blocks: blocks(spec) }
 }
 
 pub fn application(name: &str, spec: &SourceSpec) -> ApplicationSpec {
@@ -36,12 +56,13 @@ pub fn application(name: &str, spec: &SourceSpec) -> ApplicationSpec {
     }
 }
 
-pub fn restricted_project(settings: &Settings, spec: &SourceSpec) -> ProjectSpec {
+pub fn restricted_project(settings: &Settings, spec: &SourceSpec) -> WantedProject {
     let kinds = &["Application", "ApplicationSet"][..=usize::from(settings.application_sets)];
-    ProjectSpec {
+    let project = ProjectSpec {
         source_repos: vec![spec.source.repository.clone()],
         destinations: vec![home(spec)],
         namespace_resource_whitelist: Some(kinds.iter().map(|kind| GroupKind::new("argoproj.io", kind)).collect()),
         ..ProjectSpec::default()
-    }
+    };
+    WantedProject { spec: project, fields: Map::new(), blocks: blocks(spec) }
 }

@@ -1,4 +1,4 @@
-//! For one source: what to write, and what its status then says.
+//! For one accepted source: what to write.
 
 use std::collections::BTreeSet;
 
@@ -6,30 +6,40 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::alteration::Alteration;
-use super::api::{SOURCE, SourceFields, SourceSpec, StoredSource};
-use super::argo::{ApplicationDetails, ApplicationSpec, Project, ProjectSpec};
+use super::api::{SOURCE, SourceFields, SourceSpec};
+use super::argo::{ApplicationDetails, ApplicationSpec, Project};
+use super::block::Block;
+use super::outputs::{self, WantedProject};
 use super::put::Put;
+use super::restrictions::{self, Kept};
 use super::seen::{Seen, names};
-use super::{marks, outputs, rules};
+use super::{marks, project_fields};
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Meta, Object};
-use crate::runtime::names::clip;
-use crate::runtime::reconcile::{Outcome, Report};
 
+/// What a source's objects should be.
+pub struct Wanted {
+    /// In the order of [`Seen::projects`].
+    pub projects: [WantedProject; 2],
+    pub application: ApplicationSpec,
+    /// Former source namespaces that the project gives up, because no Application there uses them.
+    pub vacated: Vec<String>,
+    pub warning: Option<Note>,
+    /// Set if the team's project is narrower than the source says, since a restriction cannot be kept.
+    pub shortfall: Option<Note>,
+}
+
+/// The writes that get there.
 pub struct Plan {
     /// In the order of [`Seen::projects`]. The restricted project moves before the Application does: Argo CD
     /// then no longer sees the team's apps in a former source namespace, and so does not prune them.
     pub projects: [Option<Put>; 2],
     pub application: Option<Put>,
-    /// Former source namespaces that the plan gives up, because no Application there uses them.
-    pub vacated: Vec<String>,
-    wanted_projects: [ProjectSpec; 2],
-    wanted_application: ApplicationSpec,
-    warning: Option<Note>,
 }
 
 impl Seen<'_> {
-    pub fn plan(&self, source: &StoredSource, spec: &SourceSpec) -> Plan {
+    /// Or why nothing may be written.
+    pub fn wanted(&self, spec: &SourceSpec) -> Result<Wanted, Note> {
         let namespace = spec.source_namespace.as_str();
         let held: BTreeSet<_> = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project)).collect();
         let former = held.into_iter().filter(|old| *old != namespace);
@@ -38,43 +48,90 @@ impl Seen<'_> {
             let message = format!("a former source namespace stays in the project until these are deleted: {apps}");
             Note::new(Reason::FormerNamespaceInUse, message)
         });
-        let namespaces = std::iter::once(namespace).chain(kept).map(String::from).collect();
-        let wanted_projects =
-            [outputs::team_project(spec, namespaces), outputs::restricted_project(self.settings, spec)];
-        let wanted_application = outputs::application(self.name, spec);
-        Plan {
-            projects: [0, 1].map(|index| self.put_project(index, &wanted_projects[index], source.fields())),
-            application: self.put_application(&wanted_application, source.fields()),
+        let team = outputs::team_project(spec, std::iter::once(namespace).chain(kept).map(String::from).collect());
+        if !team.fields.is_empty() && self.owned_fields(0).is_none() {
+            let message = format!(
+                "spec.project cannot be applied, since the annotation {} of the AppProject {:?} is in a format that this release does not know: upgrade again, or remove it",
+                marks::PROJECT_FIELDS,
+                self.name
+            );
+            return Err(Note::new(Reason::RecordTooNew, message));
+        }
+        Ok(Wanted {
+            projects: [team, outputs::restricted_project(self.settings, spec)],
+            application: outputs::application(self.name, spec),
             vacated: vacated.into_iter().map(String::from).collect(),
-            wanted_projects,
-            wanted_application,
             warning,
+            shortfall: None,
+        })
+    }
+
+    /// The write of the team's project that must be tried in a dry run before `wanted` is planned, if any.
+    pub fn dry_run(&self, wanted: &Wanted) -> Option<Put> {
+        let stored = self.projects[0].as_ref().map(|project| &project.body);
+        restrictions::needs_dry_run(&wanted.projects[0], stored).then(|| self.project_put(0, &wanted.projects[0]))
+    }
+
+    /// `wanted`, as far as the dry run showed that it can be kept. A source that has no project yet gets none.
+    pub fn narrowed(&self, mut wanted: Wanted, kept: &Kept) -> Result<Wanted, Note> {
+        match restrictions::narrow(&mut wanted.projects[0], kept) {
+            Some(shortfall) if self.projects.iter().all(Option::is_none) => Err(shortfall),
+            shortfall => Ok(Wanted { shortfall, ..wanted }),
         }
     }
 
-    fn put_project(&self, index: usize, wanted: &ProjectSpec, status: &SourceFields) -> Option<Put> {
-        let is_known = |digest: String| status.altered_digest.as_ref().is_some_and(|all| all.contains(&digest));
-        let is_current = |found: &Object<Project>| {
-            self.is_marked(&found.meta) && Alteration::of_project(wanted, found).is_none_or(|it| is_known(it.digest))
+    pub fn plan(&self, wanted: &Wanted, status: &SourceFields) -> Plan {
+        let project = |index: usize| {
+            let is_current = self.is_project_current(index, &wanted.projects[index], status);
+            (!is_current).then(|| self.project_put(index, &wanted.projects[index]))
         };
-        if self.projects[index].as_deref().is_some_and(is_current) {
-            return None;
+        let is_current = self.is_application_current(&wanted.application, status);
+        Plan {
+            projects: [project(0), project(1)],
+            application: (!is_current).then(|| self.put(self.name.into(), &wanted.application)),
         }
-        let name = if index == 0 { self.name.into() } else { marks::restricted(self.name) };
-        let namespaces = Some(wanted.source_namespaces.join(",")).filter(|list| !list.is_empty());
-        Some(Put { annotations: json!({marks::NAMESPACES: namespaces}), ..self.put(name, wanted) })
     }
 
-    fn put_application(&self, wanted: &ApplicationSpec, status: &SourceFields) -> Option<Put> {
+    fn is_project_current(&self, index: usize, wanted: &WantedProject, status: &SourceFields) -> bool {
+        let is_known = |digest: String| status.altered_digest.as_ref().is_some_and(|all| all.contains(&digest));
+        self.projects[index].as_deref().is_some_and(|found: &Object<Project>| {
+            self.is_marked(&found.meta) && Alteration::of_project(wanted, found).is_none_or(|it| is_known(it.digest))
+        })
+    }
+
+    fn is_application_current(&self, wanted: &ApplicationSpec, status: &SourceFields) -> bool {
         let is_marked = self.application.as_ref().is_some_and(|found| self.is_marked(&found.meta));
         let is_current = |found: &ApplicationDetails| {
             Alteration::of_application(wanted, &found.spec).is_none_or(|it| status.pruned_digest == Some(it.digest))
         };
-        (!is_marked || !self.details().is_some_and(is_current)).then(|| self.put(self.name.into(), wanted))
+        is_marked && self.details().is_some_and(is_current)
+    }
+
+    /// See [`marks::project_fields`].
+    fn owned_fields(&self, index: usize) -> Option<Vec<String>> {
+        self.projects[index].as_ref().map_or(Some(Vec::new()), |project| marks::project_fields(&project.meta))
+    }
+
+    fn project_put(&self, index: usize, wanted: &WantedProject) -> Put {
+        let name = if index == 0 { self.name.into() } else { marks::restricted(self.name) };
+        let mut put = self.put(name, &wanted.spec);
+        let namespaces = Some(wanted.spec.source_namespaces.join(",")).filter(|list| !list.is_empty());
+        put.annotations = json!({marks::NAMESPACES: namespaces});
+        put.blocks = Block::ALL.map(|block| (block, wanted.blocks.contains(&block))).into();
+        let Some(owned) = self.owned_fields(index) else { return put };
+        put.annotations[marks::PROJECT_FIELDS] = marks::project_fields_record(wanted.fields.keys());
+        for field in project_fields::NAMES {
+            match wanted.fields.get(field) {
+                Some(value) => put.spec[field] = value.clone(),
+                None if owned.iter().any(|name| name == field) => put.spec[field] = Value::Null,
+                None => {}
+            }
+        }
+        put
     }
 
     fn put(&self, name: String, spec: &impl Serialize) -> Put {
-        Put { name, labels: marks::labels(self.name, &self.crd), annotations: Value::Null, spec: json!(spec) }
+        Put { name, labels: marks::labels(self.name, &self.crd), spec: json!(spec), ..Put::default() }
     }
 
     fn is_marked(&self, meta: &Meta) -> bool {
@@ -82,54 +139,7 @@ impl Seen<'_> {
             && marks::crd_uid(meta) == Some(&self.crd)
             && meta.owner(&SOURCE).is_none()
     }
-
-    /// The status once `plan` is written. Each object that it wrote must be the server's own reply,
-    /// since only that shows what the server changed. Anything later may be someone's edit.
-    pub fn report(&self, spec: &SourceSpec, plan: &Plan) -> Report<SourceFields> {
-        let mut warnings = rules::warnings(spec);
-        warnings.extend(plan.warning.clone());
-        let mut digests = Vec::new();
-        for (wanted, stored) in plan.wanted_projects.iter().zip(&self.projects) {
-            let Some(stored) = stored else { continue };
-            let Some(Alteration { fields, digest }) = Alteration::of_project(wanted, stored) else { continue };
-            let message = format!(
-                "a mutating policy or webhook changes {fields} of the AppProject {:?}, so the team may be allowed more or less than this source says",
-                stored.meta.name
-            );
-            warnings.push(Note::new(Reason::FieldsAltered, message));
-            digests.push(digest);
-        }
-        let pruned =
-            self.details().and_then(|stored| Alteration::of_application(&plan.wanted_application, &stored.spec));
-        warnings.extend(pruned.as_ref().map(|Alteration { fields, .. }| {
-            let message = format!(
-                "Argo CD's Application CRD dropped fields of {fields}, or a mutating policy changed them: check their spelling, and Argo CD's version"
-            );
-            Note::new(Reason::FieldsDropped, message)
-        }));
-        let fields = SourceFields {
-            source_namespace: Some(spec.source_namespace.clone()),
-            pruned_digest: pruned.map(|alteration| alteration.digest),
-            altered_digest: (!digests.is_empty()).then(|| digests.join(" ")),
-            ..SourceFields::default()
-        };
-        let ready = Outcome::Ready(Note::new(Reason::Reconciled, "both projects and the Application are written"));
-        Report { warnings, ..Report::new(ready, self.observed(fields)) }
-    }
-
-    /// `before` with what Argo CD says now.
-    pub fn observed(&self, before: SourceFields) -> SourceFields {
-        let Some(ApplicationDetails { status, .. }) = self.details() else {
-            return SourceFields { sync: None, health: None, argo_error: None, ..before };
-        };
-        // Argo CD says nothing at all about Applications in a namespace that it does not serve.
-        let ignored = before.source_namespace.as_deref().and_then(|namespace| {
-            let mut apps = self.users_in(self.name, namespace).peekable();
-            (apps.peek().is_some() && apps.all(|app| !app.body.picked_up)).then(|| {
-                format!("Argo CD has not picked up any Application in {namespace:?}: check that its --application-namespaces includes it")
-            })
-        });
-        let argo_error = status.error().map(|error| clip(error, 2000).into()).or(ignored);
-        SourceFields { sync: status.sync.status.clone(), health: status.health.status.clone(), argo_error, ..before }
-    }
 }
+
+#[cfg(test)]
+mod tests;

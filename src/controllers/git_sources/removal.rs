@@ -1,22 +1,37 @@
 //! The order in which a deleted source's objects go.
 
+use serde_json::json;
+
 use super::marks;
+use super::project_fields::ROLES;
+use super::put::Put;
 use super::seen::{Seen, names};
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::Meta;
 
 /// The next thing to do for a source that is gone.
 pub enum Removal<'a> {
+    /// The project may stay for a long time, and nobody should keep access through it.
+    Roles(&'a Meta, Put),
     /// Without these, deleting the Application deletes nothing else.
     KeepOnlyFinalizers(&'a Meta, Vec<&'a String>),
     Application(&'a Meta),
     Project(&'a Meta),
     Wait(&'a Meta, Note),
+    /// The source was in a namespace that is no longer Argo CD's, where we have no rights.
+    LeftBehind(&'a Meta, Note),
 }
 
 impl Seen<'_> {
     /// Applications go before their projects, or Argo CD could not finish deleting them.
     pub fn removal(&self) -> Option<Removal<'_>> {
+        if let Some(app) = self.application.as_ref().filter(|app| app.meta.namespace != self.settings.argocd_namespace)
+        {
+            return self.left_behind_warning().map(|note| Removal::LeftBehind(&app.meta, note));
+        }
+        if let Some(removal) = self.own_projects().find_map(|project| without_our_roles(&project.meta)) {
+            return Some(removal);
+        }
         let is_ours = |meta: &&Meta| marks::owner(meta) == Some(self.name);
         if let Some(meta) = self.application.as_ref().map(|app| &app.meta).filter(is_ours) {
             let kept: Vec<_> = meta.finalizers.iter().filter(|name| !name.contains(".argocd.argoproj.io")).collect();
@@ -34,5 +49,88 @@ impl Seen<'_> {
         };
         let message = format!("the source is deleted, and this project stays until these are: {apps}");
         Some(Removal::Wait(project, Note::new(Reason::ProjectInUse, message)))
+    }
+}
+
+/// Our other fields restrict the team, so they stay for as long as the project does.
+fn without_our_roles(project: &Meta) -> Option<Removal<'_>> {
+    let fields = marks::project_fields(project).filter(|fields| fields.iter().any(|field| field == ROLES))?;
+    let record = marks::project_fields_record(fields.iter().filter(|field| *field != ROLES));
+    let put = Put {
+        name: project.name.clone(),
+        annotations: json!({marks::PROJECT_FIELDS: record}),
+        spec: json!({ROLES: null}),
+        ..Put::default()
+    };
+    Some(Removal::Roles(project, put))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::block::Block;
+    use super::super::fixtures::{Objects, role, window};
+    use super::*;
+    use serde_json::Value;
+
+    fn next(objects: &Objects) -> String {
+        match objects.seen().removal() {
+            None => "nothing".into(),
+            Some(Removal::Roles(project, _)) => format!("remove the roles of {}", project.name),
+            Some(Removal::KeepOnlyFinalizers(_, kept)) => format!("keep only {kept:?}"),
+            Some(Removal::Application(_)) => "delete the Application".into(),
+            Some(Removal::Project(project)) => format!("delete {}", project.name),
+            Some(Removal::Wait(_, note) | Removal::LeftBehind(_, note)) => note.message,
+        }
+    }
+
+    #[test]
+    fn each_object_goes_only_once_nothing_needs_it() {
+        let mut objects = Objects::of(json!({}));
+        objects.application["metadata"]["finalizers"] =
+            json!(["resources-finalizer.argocd.argoproj.io", "a.example/b"]);
+        assert_eq!(next(&objects), r#"keep only ["a.example/b"]"#);
+        objects.application["metadata"]["finalizers"] = json!(["a.example/b"]);
+        assert_eq!(next(&objects), "delete the Application");
+        objects.application["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+        assert_eq!(next(&objects), "nothing");
+        objects.application = Value::Null;
+        assert_eq!(next(&objects), "delete team-restricted");
+        objects.projects[1] = Value::Null;
+        for namespace in ["cf-team", "argocd", "not-admitted"] {
+            objects.add_application(namespace, "web", "team", json!({}));
+        }
+        assert!(next(&objects).ends_with("until these are: cf-team/web, argocd/web"));
+        objects.others.drain(..2);
+        assert_eq!(next(&objects), "delete team");
+    }
+
+    #[test]
+    fn our_roles_go_first_and_every_window_stays() {
+        let project = json!({"roles": [role("dev")], "syncWindows": [window("allow")]});
+        let mut objects = Objects::of(json!({"suspend": true, "project": project}));
+        let seen = objects.seen();
+        let Some(Removal::Roles(_, put)) = seen.removal() else { panic!("{}", next(&objects)) };
+        objects.write_projects([Some(put), None]);
+        assert_eq!(objects.team().get("roles"), None);
+        assert_eq!(objects.team()["syncWindows"], json!([window("allow"), Block::Suspended.window()]));
+        assert_eq!(next(&objects), "delete the Application");
+    }
+
+    #[test]
+    fn what_is_not_ours_stays() {
+        let mut objects = Objects::of(json!({}));
+        objects.projects[0]["spec"]["roles"] = json!([role("by-hand")]);
+        assert_eq!(next(&objects), "delete the Application");
+        for object in objects.projects.iter_mut().chain([&mut objects.application]) {
+            object["metadata"]["labels"]["gitops-runtime.io/format"] = "2".into();
+        }
+        assert_eq!(next(&objects), "nothing");
+    }
+
+    #[test]
+    fn nothing_is_removed_from_a_former_argo_cd_namespace() {
+        let mut objects = Objects::of(json!({}));
+        objects.application["metadata"]["namespace"] = "old".into();
+        assert!(next(&objects).contains("still in force in \"old\""));
     }
 }

@@ -1,32 +1,29 @@
-//! The rules for one source alone: what refuses it, and what it is warned of.
+//! The rules that refuse one source, whatever else exists.
+
+mod braces;
+mod patterns;
+mod roles;
+mod windows;
 
 use super::api::{SourceSpec, StoredSource};
-use super::argo::{Destination, GroupKind};
+use super::argo::Destination;
 use super::flags::Settings;
-use super::glob::{Glob, can_match, is_literal};
+use super::glob::{can_match, is_literal};
+use super::marks;
+use super::project_fields::{self, DestinationAccount, ProjectFields};
 use crate::reason::{Note, Reason};
 use crate::runtime::names::is_dns_label;
-
-/// With any of these a team can raise its own rights or reach past its namespaces.
-const ESCAPES: [(&str, &str); 9] = [
-    ("rbac.authorization.k8s.io", "ClusterRoleBinding"),
-    ("rbac.authorization.k8s.io", "ClusterRole"),
-    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
-    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io", "APIService"),
-    ("iamauthenticator.k8s.aws", "IAMIdentityMapping"),
-    ("", "Namespace"),
-    ("", "PersistentVolume"),
-];
 
 /// The spec, unless the source is refused whatever else exists.
 pub fn check<'a>(settings: &Settings, source: &'a StoredSource) -> Result<&'a SourceSpec, Note> {
     let meta = &source.meta;
     let Settings { argocd_namespace, protected, .. } = settings;
     if meta.namespace != *argocd_namespace {
-        let message =
+        let mut message =
             format!("a source is an Argo CD admin's power, so it must be in Argo CD's namespace, {argocd_namespace:?}");
+        if source.fields().source_namespace.is_some() {
+            message = format!("{message}. It was accepted here before: {}", left_in(&meta.namespace, &meta.name));
+        }
         return Err(Note::new(Reason::WrongNamespace, message));
     }
     let spec = source.spec()?;
@@ -46,7 +43,62 @@ pub fn check<'a>(settings: &Settings, source: &'a StoredSource) -> Result<&'a So
             format!("sourceNamespace {namespace:?} is protected: give the team a namespace of its own"),
         ));
     }
-    check_patterns(settings, spec).map(|()| spec)
+    check_patterns(settings, spec)?;
+    check_kinds(spec).map_err(|message| Note::new(Reason::InvalidPattern, message))?;
+    if let Some(fields) = &spec.project {
+        check_project(&meta.name, fields).map_err(|message| Note::new(Reason::InvalidProject, message))?;
+    }
+    Ok(spec)
+}
+
+/// What to say of a source's objects in a namespace that was Argo CD's.
+pub fn left_in(namespace: &str, source: &str) -> String {
+    format!(
+        "gitSources.argocdNamespace has changed, and the AppProjects {source:?} and {:?} and the Application {source:?} are still in force in {namespace:?}, where no edit, suspend or deletion reaches them: set the value back, or delete them by hand",
+        marks::restricted(source)
+    )
+}
+
+fn check_kinds(spec: &SourceSpec) -> Result<(), String> {
+    let lists = [
+        ("clusterResourceWhitelist", &spec.cluster_resource_whitelist),
+        ("clusterResourceBlacklist", &spec.cluster_resource_blacklist),
+        ("namespaceResourceWhitelist", &spec.namespace_resource_whitelist),
+        ("namespaceResourceBlacklist", &spec.namespace_resource_blacklist),
+    ];
+    for (list, entries) in lists {
+        for (index, entry) in entries.iter().flatten().enumerate() {
+            for (field, pattern) in [("group", &entry.group), ("kind", &entry.kind), ("name", &entry.name)] {
+                patterns::check_resource(pattern)
+                    .map_err(|why| format!("spec.{list}[{index}].{field} cannot be {pattern:?}: {why}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_project(name: &str, fields: &ProjectFields) -> Result<(), String> {
+    if let Some(field) = fields.unknown.keys().next() {
+        let known = project_fields::NAMES.join(", ");
+        return Err(format!("spec.project.{field} would not reach the project: spec.project has only {known}"));
+    }
+    roles::check(name, fields.roles.as_deref().unwrap_or_default())?;
+    windows::check(fields.sync_windows.as_deref().unwrap_or_default())?;
+    for (index, account) in fields.destination_service_accounts.iter().flatten().enumerate() {
+        check_account(account).map_err(|why| format!("spec.project.destinationServiceAccounts[{index}].{why}"))?;
+    }
+    Ok(())
+}
+
+fn check_account(account: &DestinationAccount) -> Result<(), String> {
+    let name = &account.default_service_account;
+    if name.trim().is_empty() || !is_literal(name) || name.contains(['!', '/']) {
+        return Err(format!("defaultServiceAccount {name:?} must be NAME or NAMESPACE:NAME"));
+    }
+    for (field, pattern) in [("server", &account.server), ("namespace", &account.namespace)] {
+        patterns::check_selector(pattern).map_err(|why| format!("{field} cannot be {pattern:?}: {why}"))?;
+    }
+    Ok(())
 }
 
 fn check_patterns(settings: &Settings, spec: &SourceSpec) -> Result<(), Note> {
@@ -68,8 +120,13 @@ fn check_patterns(settings: &Settings, spec: &SourceSpec) -> Result<(), Note> {
             format!("source.repoURL {repository:?} must name one repository, with no glob characters"),
         ));
     }
-    for pattern in destinations().filter(|pattern| !is_literal(pattern)) {
-        Glob::parse(pattern).map_err(|why| {
+    for pattern in spec.source_repos.iter().flatten() {
+        patterns::check_repository(pattern).map_err(|why| {
+            Note::new(Reason::InvalidPattern, format!("the sourceRepos pattern {pattern:?} cannot be used: {why}"))
+        })?;
+    }
+    for pattern in destinations() {
+        patterns::check_destination(pattern).map_err(|why| {
             Note::new(Reason::InvalidPattern, format!("the destination pattern {pattern:?} cannot be used: {why}"))
         })?;
     }
@@ -91,27 +148,5 @@ pub fn local_patterns<'a>(settings: &Settings, destinations: &'a [Destination]) 
     destinations.iter().filter(is_local).map(|destination| destination.namespace.as_str())
 }
 
-/// What an accepted source should be warned of.
-pub fn warnings(spec: &SourceSpec) -> Vec<Note> {
-    let listed = |list: &Option<Vec<GroupKind>>, (group, kind): (&str, &str), matches: fn(&str, &str) -> bool| {
-        list.iter().flatten().any(|entry| matches(&entry.group, group) && matches(&entry.kind, kind))
-    };
-    let allowed = |kind: &(&str, &str)| {
-        listed(&spec.cluster_resource_whitelist, *kind, can_match)
-            && !listed(&spec.cluster_resource_blacklist, *kind, |pattern, text| pattern == "*" || pattern == text)
-    };
-    let escapes: Vec<_> = ESCAPES.into_iter().filter(allowed).map(|(_, kind)| kind).collect();
-    let mut warnings = Vec::new();
-    if !escapes.is_empty() {
-        let message = format!(
-            "clusterResourceWhitelist allows {}, with which the team can escape its namespaces",
-            escapes.join(", ")
-        );
-        warnings.push(Note::new(Reason::EscapeAllowed, message));
-    }
-    if spec.sync_policy.as_ref().is_some_and(|policy| policy.meaning.contains("\"managedNamespaceMetadata\":")) {
-        let message = "syncPolicy.managedNamespaceMetadata cannot sync, since the source's project allows no Namespace: label the namespace yourself";
-        warnings.push(Note::new(Reason::NamespaceMetadataUnsupported, message));
-    }
-    warnings
-}
+#[cfg(test)]
+mod tests;

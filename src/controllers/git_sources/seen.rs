@@ -1,11 +1,13 @@
 //! What one job reads from the caches. Every decision about a source starts from this.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::api::StoredSource;
 use super::argo::{Application, ApplicationDetails, Project};
 use super::flags::Settings;
 use super::marks;
-use crate::runtime::cache::Object;
+use crate::runtime::cache::{Meta, Object};
 
 /// The objects that have a source's names, and the Applications that use them.
 pub struct Seen<'a> {
@@ -15,14 +17,37 @@ pub struct Seen<'a> {
     /// The team's project, then the restricted one.
     pub projects: [Option<Rc<Object<Project>>>; 2],
     pub application: Option<Rc<Object<Application>>>,
-    /// Those that name either project.
+    /// Those in the team's namespaces, and those in Argo CD's that use its projects.
     pub users: Vec<Rc<Object<Application>>>,
 }
 
 impl Seen<'_> {
+    /// The groups of the Application cache that [`Self::users`] is made of: see [`super::decode::group`].
+    pub fn groups(&self, source: Option<&StoredSource>) -> BTreeSet<String> {
+        let held = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project));
+        let asked = source.and_then(|source| source.spec().ok()).map(|spec| spec.source_namespace.as_str());
+        let in_force = source.and_then(|source| source.fields().source_namespace.as_deref());
+        // An admin's Application in the team's project matters only when that project is to go.
+        let team_project = source.is_none().then_some(self.name);
+        let groups = held.chain(asked).chain(in_force).chain(team_project).map(String::from);
+        groups.chain([marks::restricted(self.name)]).collect()
+    }
+
     pub fn users_in(&self, project: &str, namespace: &str) -> impl Iterator<Item = &Object<Application>> {
         let users = self.users.iter().map(Rc::as_ref);
         users.filter(move |app| *app.body.project == *project && app.meta.namespace == namespace)
+    }
+
+    /// The projects that exist and are this source's.
+    pub fn own_projects(&self) -> impl Iterator<Item = &Object<Project>> {
+        let projects = self.projects.iter().flatten().map(Rc::as_ref);
+        projects.filter(|project| marks::owner(&project.meta) == Some(self.name))
+    }
+
+    /// The source's Application from when `gitSources.argocdNamespace` had another value.
+    pub fn left_behind(&self) -> Option<&Meta> {
+        let mut apps = self.application.iter().chain(&self.users).map(|app| &app.meta);
+        apps.find(|app| app.namespace != self.settings.argocd_namespace && marks::owner(app) == Some(self.name))
     }
 
     pub fn details(&self) -> Option<&ApplicationDetails> {

@@ -8,9 +8,10 @@ use super::argo::{APPLICATION, Application, PROJECT, Project};
 use super::boundary::Boundary;
 use super::claims::{Holding, Ownership, Request};
 use super::flags::{Flags, Settings};
-use super::{decode, rules};
+use super::{decode, suspension, warnings};
 use crate::runtime::cache::{Body, Cache, Loads, Object, Watch, key};
 use crate::runtime::client::{Api, Error};
+use crate::runtime::json::Document;
 use crate::runtime::reconcile::{Custom, Queue, Verdict};
 use crate::runtime::wake::Wake;
 
@@ -18,7 +19,7 @@ pub struct View {
     pub settings: Rc<Settings>,
     pub sources: Cache<Custom<SourceSpec, SourceFields>>,
     pub projects: Cache<Project>,
-    /// Grouped by project.
+    /// Grouped by [`decode::group`].
     pub applications: Cache<Application>,
     boundary: Rc<RefCell<Boundary>>,
     /// The leader's, for sources whose verdict changes.
@@ -36,7 +37,7 @@ impl View {
         let view = Self {
             sources: Cache::start(api, wake, sources.input().guarded()),
             projects: Cache::start(api, wake, projects.noisy()),
-            applications: Cache::start(api, wake, applications.noisy().grouped_by(|app| &app.body.project)),
+            applications: Cache::start(api, wake, applications.noisy().grouped_by(decode::group)),
             boundary: Rc::default(),
             queue: OnceCell::new(),
             settings,
@@ -94,7 +95,20 @@ impl View {
     pub fn admit(&self, object: &str) -> Result<Verdict, Error> {
         let source = StoredSource::decode(object)?;
         let verdict = self.boundary().admit(&source.meta.name, &Request::of(&self.settings, &source));
-        Ok(verdict.and_then(|()| source.spec()).map(rules::warnings))
+        let is_at_home = source.meta.namespace == self.settings.argocd_namespace;
+        let stored = self.sources.get(&source.meta.namespace, &source.meta.name);
+        Ok(match verdict.and_then(|()| source.spec()) {
+            Ok(spec) => {
+                let as_written = serde_json::from_str::<Document>(object)?.get(&["spec"]).unwrap_or_default();
+                Ok([warnings::of(&self.settings, spec), warnings::unknown_fields(as_written)].concat())
+            }
+            Err(refusal)
+                if is_at_home && suspension::is_switch(&source, decode::suspends(object), stored.as_deref()) =>
+            {
+                Ok(vec![suspension::admitted_despite(&refusal)])
+            }
+            Err(refusal) => Err(refusal),
+        })
     }
 }
 

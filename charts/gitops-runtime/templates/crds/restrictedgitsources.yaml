@@ -25,6 +25,15 @@ spec:
     - jsonPath: .status.health
       name: Health
       type: string
+    - jsonPath: .status.applications.total
+      name: Apps
+      type: integer
+    - jsonPath: .status.applications.failing
+      name: Failing
+      type: integer
+    - jsonPath: .status.suspended
+      name: Suspended
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       priority: 0
@@ -55,10 +64,16 @@ spec:
                       type: string
                     kind:
                       type: string
+                    name:
+                      description: >-
+                        Limits a cluster-scoped entry to the objects of this name, which may be a glob.
+                        It needs Argo CD 3.3.
+                      type: string
                   required:
                   - group
                   - kind
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               clusterResourceWhitelist:
                 description: The cluster-scoped kinds that they may deploy. Absent means none.
@@ -68,10 +83,16 @@ spec:
                       type: string
                     kind:
                       type: string
+                    name:
+                      description: >-
+                        Limits a cluster-scoped entry to the objects of this name, which may be a glob.
+                        It needs Argo CD 3.3.
+                      type: string
                   required:
                   - group
                   - kind
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               destinations:
                 description: Where the team's Applications may deploy.
@@ -85,6 +106,7 @@ spec:
                     server:
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 minItems: 1
                 type: array
               namespaceResourceBlacklist:
@@ -94,10 +116,16 @@ spec:
                       type: string
                     kind:
                       type: string
+                    name:
+                      description: >-
+                        Limits a cluster-scoped entry to the objects of this name, which may be a glob.
+                        It needs Argo CD 3.3.
+                      type: string
                   required:
                   - group
                   - kind
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               namespaceResourceWhitelist:
                 description: >-
@@ -109,11 +137,139 @@ spec:
                       type: string
                     kind:
                       type: string
+                    name:
+                      description: >-
+                        Limits a cluster-scoped entry to the objects of this name, which may be a glob.
+                        It needs Argo CD 3.3.
+                      type: string
                   required:
                   - group
                   - kind
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
+              project:
+                description: >-
+                  More fields of the team's AppProject. One that is absent is left to be edited
+                  by hand.
+                properties:
+                  description:
+                    maxLength: 255
+                    type: string
+                  destinationServiceAccounts:
+                    description: The service accounts that syncs run as, if impersonation is on in Argo CD.
+                    items:
+                      properties:
+                        defaultServiceAccount:
+                          type: string
+                        namespace:
+                          type: string
+                        server:
+                          type: string
+                      required:
+                      - defaultServiceAccount
+                      - server
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  orphanedResources:
+                    description: Turns on Argo CD's search for resources that belong to no Application.
+                    properties:
+                      ignore:
+                        items:
+                          properties:
+                            group:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      warn:
+                        type: boolean
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  roles:
+                    description: Who may do what in Argo CD with the team's Applications.
+                    items:
+                      properties:
+                        description:
+                          type: string
+                        groups:
+                          description: The single sign-on groups that have this role.
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          type: string
+                        policies:
+                          description: Each of the form "p, proj:SOURCE:ROLE, RESOURCE, ACTION, SOURCE/OBJECT, allow".
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  signatureKeys:
+                    description: >-
+                      The GnuPG keys, one of which must have signed what the team's Applications
+                      deploy.
+                    items:
+                      properties:
+                        keyID:
+                          type: string
+                      required:
+                      - keyID
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  syncWindows:
+                    description: When the team's Applications may sync.
+                    items:
+                      properties:
+                        andOperator:
+                          type: boolean
+                        applications:
+                          items:
+                            type: string
+                          type: array
+                        clusters:
+                          items:
+                            type: string
+                          type: array
+                        description:
+                          maxLength: 255
+                          type: string
+                        duration:
+                          description: How long it lasts, such as 1h30m.
+                          type: string
+                        kind:
+                          description: Either allow or deny.
+                          type: string
+                        manualSync:
+                          type: boolean
+                        namespaces:
+                          items:
+                            type: string
+                          type: array
+                        schedule:
+                          description: When the window opens, as five cron fields.
+                          type: string
+                        timeZone:
+                          type: string
+                      required:
+                      - duration
+                      - kind
+                      - schedule
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               source:
                 description: An Argo CD source, passed through whole.
                 properties:
@@ -137,6 +293,9 @@ spec:
                 items:
                   type: string
                 type: array
+              suspend:
+                description: Stops every sync of the team, manual ones too, and deletes nothing.
+                type: boolean
               syncPolicy:
                 description: An Argo CD sync policy, passed through whole.
                 type: object
@@ -155,6 +314,52 @@ spec:
                   Set when a mutating policy changed a project, so that it is not written again
                   and again.
                 type: string
+              applications:
+                description: >-
+                  The team's Applications, if it has any. While they keep changing, this may lag
+                  by 30 seconds.
+                properties:
+                  failing:
+                    description: How many have an error or a failed sync, or are Degraded.
+                    format: int64
+                    type: integer
+                  failures:
+                    description: The first five of those, by name.
+                    items:
+                      properties:
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - message
+                      - name
+                      - namespace
+                      type: object
+                    type: array
+                  health:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: How many have each health.
+                    type: object
+                  sync:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: How many have each sync status.
+                    type: object
+                  total:
+                    format: int64
+                    type: integer
+                required:
+                - failing
+                - health
+                - sync
+                - total
+                type: object
               argoCDError:
                 description: What keeps Argo CD from syncing.
                 type: string
@@ -200,6 +405,9 @@ spec:
               sourceNamespace:
                 description: The source namespace that is in force.
                 type: string
+              suspended:
+                description: True while the window that stops all syncs is on the projects.
+                type: boolean
               sync:
                 description: The Application's sync status.
                 type: string

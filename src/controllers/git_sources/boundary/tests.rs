@@ -3,18 +3,9 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::super::argo::LOCAL_SERVER;
-use super::super::flags::Settings;
+use super::super::fixtures::{settings, source_json};
 use super::*;
 use crate::runtime::cache::Object;
-
-fn settings() -> Settings {
-    Settings {
-        argocd_namespace: "argocd".into(),
-        protected: ["argocd", "operator", "kube-system"].map(String::from),
-        local: vec![LOCAL_SERVER.into()],
-        application_sets: false,
-    }
-}
 
 fn destinations(pattern: &str) -> Value {
     json!([{"server": LOCAL_SERVER, "namespace": pattern}])
@@ -57,6 +48,97 @@ fn the_newer_source_gives_way_until_the_older_goes(
     assert_eq!([reason(&mut boundary, "a"), reason(&mut boundary, name)], ["accepted", expected]);
     boundary.set_source("a", None);
     assert_eq!(reason(&mut boundary, name), "accepted");
+}
+
+/// Changes a request in what the plain one leaves off.
+fn edited(request: Option<Request>, edit: impl FnOnce(&mut Request)) -> Option<Request> {
+    let mut request = request?;
+    edit(&mut request);
+    Some(request)
+}
+
+#[test]
+fn an_established_source_comes_before_an_older_newcomer() {
+    let mut boundary = Boundary::default();
+    boundary.set_source("older", request(1, "cf", "a"));
+    boundary.set_source("newer", edited(request(2, "cf", "b"), |it| it.established = true));
+    assert_eq!([reason(&mut boundary, "older"), reason(&mut boundary, "newer")], ["NamespaceTaken", "accepted"]);
+}
+
+#[rstest]
+#[case::its_namespace("cf-a", "b", "NamespaceTaken")]
+#[case::one_of_its_destinations("a-apps", "b", "NamespaceTaken")]
+#[case::deploying_to_it("cf-b", "cf-*", "DestinationOverlap")]
+fn a_deleted_sources_project_counts_for_as_long_as_it_stays(
+    #[case] namespace: &str,
+    #[case] pattern: &str,
+    #[case] expected: &str,
+) {
+    let mut boundary = Boundary::default();
+    boundary.set_project("a", holding("a", true, "cf-a", "a-*"));
+    boundary.set_source("b", request(1, namespace, pattern));
+    assert_eq!(reason(&mut boundary, "b"), expected);
+    boundary.set_project("a", None);
+    assert_eq!(reason(&mut boundary, "b"), "accepted");
+}
+
+#[test]
+fn what_a_source_already_holds_is_not_judged_again() {
+    let mut boundary = Boundary::default();
+    boundary.set_source("a", request(2, "cf-a", "x-*"));
+    boundary.set_project("a", holding("a", true, "cf-a", "x-*"));
+    boundary.set_project("b", holding("b", true, "x-b", "cf-*"));
+    assert_eq!(reason(&mut boundary, "a"), "accepted");
+    boundary.set_source("a", request(2, "cf-a", "x-?"));
+    assert_eq!(reason(&mut boundary, "a"), "DestinationOverlap");
+}
+
+#[rstest]
+#[case(Ownership::Source("a".into()), false, "accepted")]
+#[case(Ownership::Source("b".into()), true, "NameConflict")]
+#[case(Ownership::Adoptable, false, "NameConflict")]
+#[case(Ownership::Adoptable, true, "accepted")]
+#[case(Ownership::Foreign, true, "NameConflict")]
+fn an_object_with_the_sources_name_must_be_its_own_or_adopted(
+    #[case] ownership: Ownership,
+    #[case] adopts: bool,
+    #[case] expected: &str,
+) {
+    let mut source = source_json(json!({}));
+    source["metadata"]["annotations"] = json!({marks::ADOPT: adopts.to_string()});
+    let mut boundary = Boundary::default();
+    boundary.set_source("a", Some(Request::of(&settings(), &Object::from_json(source))));
+    boundary.set_application("a", Some(ownership));
+    assert_eq!(reason(&mut boundary, "a"), expected);
+}
+
+#[test]
+fn argo_cds_own_project_and_a_strangers_are_not_taken() {
+    let mut boundary = Boundary::default();
+    boundary.set_source("default", request(1, "cf-default", "x"));
+    boundary.set_source("a", request(2, "cf-a", "y"));
+    boundary.set_project("a-restricted", holding("a-restricted", false, "", "z"));
+    assert_eq!([reason(&mut boundary, "default"), reason(&mut boundary, "a")], ["NameConflict"; 2]);
+}
+
+#[test]
+fn a_project_that_awaits_adoption_keeps_others_out() {
+    let mut boundary = Boundary::default();
+    boundary.set_project("old", holding("old", false, "cf-old", "x"));
+    boundary.set_source("new", request(1, "cf-old", "y"));
+    assert_eq!(reason(&mut boundary, "new"), "accepted");
+    boundary.set_source("old", request(2, "cf-old", "x"));
+    assert_eq!(reason(&mut boundary, "new"), "NamespaceTaken");
+}
+
+#[test]
+fn admission_judges_a_source_as_if_it_came_last_unless_it_is_established() {
+    let mut boundary = Boundary::default();
+    boundary.set_source("waiting", request(2, "cf", "a"));
+    boundary.settle();
+    let newcomer = request(1, "cf", "b").unwrap();
+    assert_eq!(boundary.admit("b", &newcomer).unwrap_err().reason.as_str(), "NamespaceTaken");
+    assert_eq!(boundary.admit("b", &edited(Some(newcomer), |it| it.established = true).unwrap()), Ok(()));
 }
 
 #[test]

@@ -1,0 +1,164 @@
+//! What an accepted source is warned of.
+
+use serde_json::{Value, json};
+
+use super::api::SourceSpec;
+use super::argo::{ApplicationSpec, GroupKind};
+use super::field_paths::{self, Shapes, is_zero, listed};
+use super::flags::Settings;
+use super::glob::can_match;
+use super::known_fields::{self, is_known};
+use crate::reason::{Note, Reason};
+
+/// With any of these a team can raise its own rights or reach past its namespaces.
+const ESCAPES: [(&str, &str); 9] = [
+    ("rbac.authorization.k8s.io", "ClusterRoleBinding"),
+    ("rbac.authorization.k8s.io", "ClusterRole"),
+    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
+    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+    ("apiregistration.k8s.io", "APIService"),
+    ("iamauthenticator.k8s.aws", "IAMIdentityMapping"),
+    ("", "Namespace"),
+    ("", "PersistentVolume"),
+];
+
+/// Those that both admission and status give.
+pub fn of(settings: &Settings, spec: &SourceSpec) -> Vec<Note> {
+    let escapes = ESCAPES.into_iter().filter(|(group, kind)| allows_escape(settings, spec, group, kind));
+    let escapes: Vec<_> = escapes.map(|(_, kind)| kind).collect();
+    let mut warnings = Vec::new();
+    if !escapes.is_empty() {
+        let message = format!(
+            "clusterResourceWhitelist allows {}, with which the team can escape its namespaces",
+            escapes.join(", ")
+        );
+        warnings.push(Note::new(Reason::EscapeAllowed, message));
+    }
+    if spec.sync_policy.as_ref().is_some_and(|policy| policy.meaning.contains("\"managedNamespaceMetadata\":")) {
+        let message = "syncPolicy.managedNamespaceMetadata cannot sync, since the source's project allows no Namespace: label the namespace yourself";
+        warnings.push(Note::new(Reason::NamespaceMetadataUnsupported, message));
+    }
+    warnings
+}
+
+fn allows_escape(settings: &Settings, spec: &SourceSpec, group: &str, kind: &str) -> bool {
+    // A name confines a Namespace. A ClusterRoleBinding of any name can grant anything.
+    let is_confined = |entry: &GroupKind| {
+        let mut sensitive = settings.protected.iter().chain([&spec.source_namespace]);
+        let is_plain = !entry.name.is_empty() && !entry.name.contains("[^");
+        kind == "Namespace" && is_plain && !sensitive.any(|namespace| can_match(&entry.name, namespace))
+    };
+    let allows =
+        |entry: &GroupKind| can_match(&entry.group, group) && can_match(&entry.kind, kind) && !is_confined(entry);
+    let denies = |entry: &GroupKind| {
+        let covers = |pattern: &str, text: &str| pattern == "*" || pattern == text;
+        covers(&entry.group, group) && covers(&entry.kind, kind) && covers(&entry.name, "")
+    };
+    spec.cluster_resource_whitelist.iter().flatten().any(allows)
+        && !spec.cluster_resource_blacklist.iter().flatten().any(denies)
+}
+
+/// For admission, which cannot ask what the installed CRDs would keep.
+pub fn unknown_fields(mut spec: Value) -> Vec<Note> {
+    let unknown = field_paths::take(&mut spec, &mut |shape, _| !is_known(shape));
+    let (in_application, in_project): (Vec<_>, Vec<_>) =
+        unknown.into_iter().partition(|field| ["source", "syncPolicy"].contains(&field.top.as_str()));
+    let kinds = [
+        (in_application, Reason::FieldsDropped, "it is ignored"),
+        (in_project, Reason::RestrictionDropped, "the source will not be Ready"),
+    ];
+    let warn = |(fields, reason, outcome): (Vec<field_paths::Field>, Reason, &str)| {
+        let paths = listed(fields.iter().map(|field| format!("spec.{}", field.path)));
+        let version = known_fields::VERSION;
+        let message =
+            format!("Argo CD {version} has no field {paths}: check the spelling. If yours has none, {outcome}");
+        (!fields.is_empty()).then(|| Note::new(reason, message))
+    };
+    kinds.into_iter().filter_map(warn).collect()
+}
+
+/// The fields of `source` and `syncPolicy` that the stored Application lacks.
+pub fn dropped_fields(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> Option<Note> {
+    if wanted.source.json == stored.source.json && wanted.sync_policy.json == stored.sync_policy.json {
+        return None;
+    }
+    let passed = |spec: &ApplicationSpec| json!({"source": spec.source, "syncPolicy": spec.sync_policy});
+    let kept = Shapes::of(passed(stored));
+    // Argo CD itself removes a field that it knows when that is false or empty. A misspelt `enabled: false` counts.
+    let mut is_dropped =
+        |shape: &[String], value: &Value| !kept.has(shape) && (!is_known(shape) || is_a_setting(value));
+    let dropped = field_paths::take(&mut passed(wanted), &mut is_dropped);
+    let paths = listed(dropped.iter().map(|field| format!("spec.{}", field.path)));
+    let message =
+        format!("Argo CD's Application CRD dropped fields: {paths}. Check their spelling, and Argo CD's version");
+    (!dropped.is_empty()).then(|| Note::new(Reason::FieldsDropped, message))
+}
+
+/// Not a zero, and not an object or a list of them, which are named by what they hold.
+fn is_a_setting(value: &Value) -> bool {
+    let holds_objects = value.is_object() || value.get(0).is_some_and(Value::is_object);
+    !holds_objects && !is_zero(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::{Objects, role, settings, source};
+    use super::*;
+    use rstest::rstest;
+
+    fn entry(kind: &str, name: &str) -> Value {
+        json!([{"group": "*", "kind": kind, "name": name}])
+    }
+
+    #[rstest]
+    #[case(entry("Namespace", ""), json!([]), true)]
+    #[case(entry("Namespace", "preview-*"), json!([]), false)]
+    #[case(entry("Namespace", "kube-*"), json!([]), true)]
+    #[case(entry("Namespace", "cf-*"), json!([]), true)]
+    #[case(entry("Namespace", "[^a]*"), json!([]), true)]
+    #[case(entry("ClusterRoleBinding", "team-*"), json!([]), true)]
+    #[case(entry("Namespace", ""), entry("*", ""), false)]
+    #[case(entry("Namespace", ""), entry("Namespace", "kube-system"), true)]
+    fn an_allowed_way_out_is_warned_of(#[case] allowed: Value, #[case] denied: Value, #[case] warns: bool) {
+        let source = source(json!({"clusterResourceWhitelist": allowed, "clusterResourceBlacklist": denied}));
+        assert_eq!(!of(&settings(), source.spec().unwrap()).is_empty(), warns);
+    }
+
+    #[rstest]
+    #[case(json!({"source": {"repoURL": "r", "pth": "a"}}), "spec.source.pth")]
+    #[case(json!({"source": {"repoURL": "r", "directory.recurse": true}}), "spec.source.directory.recurse")]
+    #[case(json!({"source": {"helm": {"parameters": [{"name": "a"}, {"vaule": "b"}]}}}), "spec.source.helm.parameters[1].vaule")]
+    #[case(json!({"syncPolicy": {"automated": {"enable": false}}}), "spec.syncPolicy.automated.enable")]
+    #[case(json!({"namespaceResourceBlacklist": entry("Secret", "a")}), "spec.namespaceResourceBlacklist[0].name")]
+    #[case(json!({"project": {"roles": [{"name": "a", "group": ["b"]}]}}), "spec.project.roles[0].group")]
+    fn admission_names_a_field_that_argo_cd_lacks(#[case] fields: Value, #[case] path: &str) {
+        let warnings = unknown_fields(fields);
+        assert!(matches!(&warnings[..], [only] if only.message.contains(&format!(" {path}:"))), "{warnings:?}");
+    }
+
+    #[test]
+    fn the_users_own_keys_are_not_typos() {
+        let helm = json!({"valuesObject": {"any": {"key": 1}}});
+        let passed = json!({"repoURL": "r", "helm": helm, "kustomize": {"commonLabels": {"a": "b"}}});
+        let fields = json!({"source": passed, "clusterResourceWhitelist": entry("Node", "a"), "project": {"roles": [role("a")]}});
+        assert_eq!(unknown_fields(fields), []);
+    }
+
+    #[rstest]
+    #[case("source.pth", Some("spec.source.pth."))]
+    #[case("source.directory", Some("spec.source.directory.include."))]
+    #[case("syncPolicy.automated.enable", Some("spec.syncPolicy.automated.enable."))]
+    #[case("syncPolicy.automated.prune", None)]
+    fn status_names_the_field_that_was_dropped(#[case] lacking: &'static str, #[case] path: Option<&str>) {
+        let passed = json!({"repoURL": "r", "pth": "a", "directory": {"include": "*.yaml", "recurse": false}});
+        let policy = json!({"automated": {"enable": false, "prune": false}});
+        let mut objects = Objects::none();
+        objects.lacking = vec![lacking];
+        let warnings = objects.reconcile(json!({"source": passed, "syncPolicy": policy})).unwrap().warnings;
+        assert_eq!(
+            warnings.first().and_then(|note| note.message.split(' ').find(|word| word.starts_with("spec."))),
+            path
+        );
+    }
+}
