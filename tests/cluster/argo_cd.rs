@@ -107,11 +107,8 @@ impl<'a> Argo<'a> {
         let repository = self.repositories.join("team");
         std::fs::create_dir_all(repository.join(folder)).unwrap();
         for object in objects {
-            std::fs::write(
-                repository.join(folder).join(text(&object["metadata"]["name"]) + ".json"),
-                object.to_string(),
-            )
-            .unwrap();
+            let file = format!("{}-{}.json", text(&object["kind"]), text(&object["metadata"]["name"]));
+            std::fs::write(repository.join(folder).join(file), object.to_string()).unwrap();
         }
         for arguments in [&["init", "--quiet"][..], &["add", "."], &["commit", "--quiet", "--message", folder]] {
             let mut git = Command::new("git");
@@ -223,4 +220,100 @@ fn a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source() {
     }
     cluster.gone(&at(PROJECTS, "team"));
     cluster.gone(&workload);
+}
+
+/// A file of `examples/team`, with its repositories on our own Git server.
+fn team_example(argo: &Argo, file: &str) -> Value {
+    let yaml = std::fs::read_to_string(root().join("examples/team").join(file)).unwrap();
+    let server = format!("git://127.0.0.1:{}", argo.git_port);
+    yaml_documents(&yaml.replace("https://git.example/shop", &server).replace("deploy.git", "team")).remove(0)
+}
+
+#[test]
+fn the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be_suspended_and_renamed() {
+    if ran_in_private_network(
+        "argo_cd::the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be_suspended_and_renamed",
+    ) {
+        return;
+    }
+    let cluster = Cluster::start();
+    let argo = Argo::start(&cluster);
+    let _operator = cluster.operate(only(&["GitSources"]));
+    let web = team_example(&argo, "repository/applications/web.yaml");
+    let settings = team_example(&argo, "repository/web/settings.yaml");
+    let deployment = team_example(&argo, "repository/web/deployment.yaml");
+    argo.commit("web", &[settings.clone(), deployment]);
+    let like_web = |name: &str, spec: Value| merged(web.clone(), json!({"metadata": {"name": name}, "spec": spec}));
+    let namespace = object("v1", "Namespace", "", "not-the-shops", json!({}));
+    let grabbing = like_web("grabbing", json!({"source": argo.commit("grabbing", std::slice::from_ref(&namespace))}));
+    let straying = like_web("straying", json!({"destination": {"namespace": "default"}}));
+    argo.commit("applications", &[web.clone(), grabbing, straying]);
+    let source = cluster.create(team_example(&argo, "source.yaml"));
+    assert_eq!(cluster.reaches(&source, "True Reconciled")["status"]["warnings"], Value::Null);
+
+    // Argo CD makes the namespace of these, since the whitelist has its name.
+    let greeting = "/api/v1/namespaces/shop-web/configmaps/web";
+    cluster.field_becomes(greeting, "/data/GREETING", settings["data"]["GREETING"].clone());
+    until("the Deployment", || cluster.exists("/apis/apps/v1/namespaces/shop-web/deployments/web"));
+    let failures = || {
+        let tally = cluster.get(&source)["status"]["applications"].take();
+        let failure = |it: &Value| format!("{}: {}", text(&it["name"]), text(&it["message"]));
+        items(&tally["failures"]).iter().map(failure).collect::<Vec<_>>()
+    };
+    let are_expected = |failures: &Vec<String>| match &failures[..] {
+        [grabbing, straying] => {
+            grabbing.starts_with("grabbing: ")
+                && grabbing.contains("Namespace is not permitted")
+                && straying.starts_with("straying: ")
+                && straying.contains("do not match any of the allowed destinations")
+        }
+        _ => false,
+    };
+    becomes(|| Some(failures()).filter(|failures| !are_expected(failures)), None::<Vec<String>>);
+    assert!(!cluster.exists(&path_of(&namespace)));
+
+    let app = |name| path_of(&application("cf-shop", name, "", ""));
+    let own_app = at(APPLICATIONS, "shop");
+    cluster.field_becomes(&app("web"), "/status/operationState/phase", json!("Succeeded"));
+    cluster.patch(&source, json!({"spec": {"suspend": true}}));
+    cluster.field_becomes(&source, "/status/suspended", json!(true));
+    argo.commit("web", &[merged(settings.clone(), json!({"data": {"GREETING": "Changed"}}))]);
+    argo.commit("applications", &[like_web("later", json!({"syncPolicy": {"automated": {"enabled": false}}}))]);
+    for path in [&app("web"), &own_app] {
+        argo.refresh(path);
+        cluster.field_becomes(path, "/status/sync/status", json!("OutOfSync"));
+        assert_eq!(cluster.get(path)["operation"], Value::Null, "an automatic sync started");
+        cluster.patch(path, json!({"operation": {"initiatedBy": {"username": "admin"}, "sync": {}}}));
+        cluster.field_becomes(path, "/status/operationState/message", json!("Sync operation blocked by sync window"));
+    }
+    assert_eq!(cluster.get(greeting)["data"], settings["data"]);
+    assert!(!cluster.exists(&app("later")));
+
+    cluster.patch(&source, json!({"spec": {"suspend": false}}));
+    cluster.field_becomes(&source, "/status/suspended", Value::Null);
+    [&app("web"), &own_app].into_iter().for_each(|path| argo.refresh(path));
+    cluster.field_becomes(greeting, "/data/GREETING", json!("Changed"));
+    until("the new Application", || cluster.exists(&app("later")));
+
+    // The steps for renaming a team in docs/git-sources.md.
+    let uids = || [greeting, &app("web")].map(|path| cluster.get(path)["metadata"]["uid"].take());
+    let before = uids();
+    cluster.delete(&source);
+    cluster.gone(&own_app);
+    let in_store = json!({"spec": {"project": "store"}});
+    let folder = argo.commit("renamed", &[merged(web, in_store.clone())]);
+    ["web", "grabbing", "straying", "later"]
+        .into_iter()
+        .for_each(|name| drop(cluster.patch(&app(name), in_store.clone())));
+    cluster.gone(&at(PROJECTS, "shop"));
+    let renamed = json!({"metadata": {"name": "store"}, "spec": {"source": folder, "project": null}});
+    cluster.field_becomes(
+        &cluster.create(merged(team_example(&argo, "source.yaml"), renamed)),
+        "/status/sync",
+        json!("Synced"),
+    );
+    argo.commit("web", std::slice::from_ref(&settings));
+    argo.refresh(&app("web"));
+    cluster.field_becomes(greeting, "/data/GREETING", settings["data"]["GREETING"].clone());
+    assert_eq!(uids(), before);
 }

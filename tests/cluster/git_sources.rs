@@ -4,6 +4,7 @@ use crate::support::*;
 const GATE: &str = "GitSources";
 const CRD: &str = "restrictedgitsources.codefresh.io";
 const CASCADE: &str = "resources-finalizer.argocd.argoproj.io";
+const SUSPENDED: &str = "gitops-runtime.io/v1/suspended";
 
 fn with_argo() -> Cluster {
     let cluster = Cluster::start();
@@ -53,6 +54,9 @@ pub fn refused_sources() -> Vec<(Value, &'static str)> {
         (deploying_to("j", json!({"server": LOCAL, "namespace": "{j,kube-system"})), "InvalidPattern"),
         (with_spec(source("k"), json!({"sourceRepos": ["!https://git.example/x"]})), "NegatedPattern"),
         (with_spec(source("l"), json!({"source": {"repoURL": "*"}})), "InvalidPattern"),
+        (with_spec(source("n"), json!({"sourceRepos": ["https://git.example/{a,b}"]})), "InvalidPattern"),
+        (deploying_to("o", json!({"server": LOCAL, "namespace": "{,x}m{}"})), "InvalidPattern"),
+        (with_spec(source("p"), json!({"project": {"role": [{"name": "a"}]}})), "InvalidProject"),
         (source("default"), "NameConflict"),
         (
             with_spec(source("team-restricted"), json!({"destinations": [{"server": LOCAL, "namespace": "x"}]})),
@@ -96,7 +100,7 @@ fn a_source_waits_for_argo_cd_and_then_gets_two_projects_and_an_application() {
     // Argo CD's own CRD drops what it does not know, and the stand-in keeps it.
     if upstream("SOURCES.md").is_some() {
         expected["source"].as_object_mut().unwrap().remove("fieldOfTomorrow").unwrap();
-        assert_has(text(&stored["status"]["warnings"][0]), "dropped fields");
+        assert_has(text(&stored["status"]["warnings"][0]), "dropped fields: spec.source.fieldOfTomorrow.");
     }
     assert_eq!(application["spec"], expected);
     assert!(outputs(&cluster).iter().all(|output| output["metadata"]["ownerReferences"].is_null()));
@@ -307,4 +311,168 @@ fn moving_from_codefresh_keeps_the_crd_and_adopts_its_objects() {
         cluster.get(&at(PROJECTS, "team-restricted"))["spec"]["sourceRepos"],
         json!(["https://git.example/team.git"])
     );
+}
+
+fn ready_message(source: &Value) -> String {
+    text(&condition(source, "Ready")["message"])
+}
+
+/// Gives the AppProject CRD a schema under which an entry of the two cluster lists has only these fields.
+fn set_entry_fields(cluster: &Cluster, fields: &[&str]) {
+    let properties: Value = fields.iter().map(|field| (*field, json!({"type": "string"}))).collect();
+    let list = json!({"type": "array", "items": {"type": "object", "properties": properties}});
+    let open =
+        |properties| json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": properties});
+    let spec = open(json!({"clusterResourceWhitelist": list, "clusterResourceBlacklist": list}));
+    let schema = json!({"openAPIV3Schema": open(json!({"spec": spec}))});
+    let version = json!({"name": "v1alpha1", "served": true, "storage": true, "schema": schema});
+    cluster.patch(&at(CRDS, "appprojects.argoproj.io"), json!({"spec": {"versions": [version]}}));
+}
+
+#[test]
+fn a_restriction_that_argo_cd_would_drop_fails_closed_until_its_crd_has_the_field() {
+    let (cluster, operator) = start();
+    let namespaces = |name| json!({"group": "", "kind": "Namespace", "name": name});
+    let nodes = json!({"group": "", "kind": "Node"});
+    let lists = json!({
+        "clusterResourceWhitelist": [nodes, namespaces("preview-*")],
+        "clusterResourceBlacklist": [namespaces("preview-keep")],
+    });
+    let lists_of = |name| {
+        let spec = cluster.get(&at(PROJECTS, name))["spec"].take();
+        json!({"clusterResourceWhitelist": spec["clusterResourceWhitelist"], "clusterResourceBlacklist": spec["clusterResourceBlacklist"]})
+    };
+    let team = accepted(&cluster, with_spec(source("team"), lists.clone()));
+    assert_eq!(lists_of("team"), lists);
+    let uid = cluster.get(&at(PROJECTS, "team"))["metadata"]["uid"].take();
+    let _operator = cluster.assert_quiet_restart(operator, GATE);
+
+    set_entry_fields(&cluster, &["group", "kind"]);
+    let message = ready_message(&cluster.reaches(&team, "False RestrictionDropped"));
+    assert_has(message, "spec.clusterResourceBlacklist[0].name, spec.clusterResourceWhitelist[1].name");
+    let wider = json!({"group": "", "kind": "Namespace"});
+    assert_eq!(lists_of("team"), json!({"clusterResourceWhitelist": [nodes], "clusterResourceBlacklist": [wider]}));
+    let new = cluster.create(with_spec(source("new"), lists.clone()));
+    let misspelt = json!({"clusterResourceWhitelist": [{"group": "", "kind": "Namespace", "nmae": "a"}]});
+    let typo = cluster.create(with_spec(source("typo"), misspelt));
+    cluster.reaches(&new, "False RestrictionDropped");
+    assert_has(ready_message(&cluster.reaches(&typo, "False RestrictionDropped")), "clusterResourceWhitelist[0].nmae");
+    assert_eq!(names(&cluster), "team team-restricted team");
+
+    set_entry_fields(&cluster, &["group", "kind", "name"]);
+    [&team, &new].into_iter().for_each(|path| drop(cluster.reaches(path, "True Reconciled")));
+    assert_eq!([lists_of("team"), lists_of("new")], [lists.clone(), lists]);
+    assert_eq!(cluster.get(&at(PROJECTS, "team"))["metadata"]["uid"], uid);
+    assert!(!cluster.exists(&at(PROJECTS, "typo")));
+}
+
+/// The markers of the operator's windows on a project, and the kinds of the others.
+fn windows(cluster: &Cluster, project: &str) -> Vec<String> {
+    let name = |window: &Value| text(window["applications"].get(1).unwrap_or(&window["kind"]));
+    items(&cluster.get(&at(PROJECTS, project))["spec"]["syncWindows"]).iter().map(name).collect()
+}
+
+#[test]
+fn roles_and_suspend_hold_through_tokens_a_refusal_and_offboarding() {
+    let cluster = with_argo();
+    let operator =
+        cluster.operate(merged(only(&[GATE]), json!({"webhook": {"enabled": true, "failurePolicy": "Fail"}})));
+    let typo = with_spec(source("typo"), json!({"source": {"pth": "apps"}}));
+    until("the webhook", || cluster.dry_create(&typo).warnings.contains("spec.source.pth"));
+    let role = |object| json!({"name": "ci", "policies": [format!("p,proj:team:ci,applications,sync,{object},allow")]});
+    let with_role = |object| with_spec(source("team"), json!({"project": {"roles": [role(object)]}}));
+    assert_has(cluster.try_create(&with_role("other/*")).text, "InvalidProject: spec.project.roles[0].policies[0]");
+    let team = accepted(&cluster, with_role("team/*"));
+    let project = at(PROJECTS, "team");
+    cluster.delete(&project);
+    cluster.field_becomes(&project, "/spec/roles", json!([role("team/*")]));
+
+    // This is how Argo CD's API server rewrites a project as it issues a token.
+    let tokens = json!([{"iat": 1, "id": "a"}]);
+    let spaced = ["p, proj:team:ci, applications, sync, team/*, allow"];
+    let by_hand = json!({"kind": "allow", "schedule": "0 9 * * *", "duration": "8h", "applications": ["*"]});
+    let spec = json!({"roles": [{"name": "ci", "policies": spaced, "jwtTokens": tokens}], "syncWindows": [by_hand]});
+    cluster.patch(&project, json!({"spec": spec, "status": {"jwtTokensByRole": {"ci": {"items": tokens}}}}));
+    let _operator = cluster.assert_quiet_restart(operator, GATE);
+    assert_eq!(cluster.get(&project)["spec"]["roles"], spec["roles"]);
+    until("the webhook", || cluster.dry_create(&typo).is_ok());
+    cluster.patch(&team, with_role("team/web"));
+    cluster.field_becomes(&project, "/spec/roles", json!([merged(role("team/web"), json!({"jwtTokens": tokens}))]));
+
+    let refused = json!({"spec": {"destinations": [{"server": "*", "namespace": "*"}]}});
+    assert_has(cluster.request("PATCH", &team, &refused).text, "denied the request: ProtectedNamespace");
+    let suspending = cluster.request("PATCH", &team, &with_spec(refused, json!({"suspend": true})));
+    assert_has(suspending.warnings, "only spec.suspend takes effect");
+    assert_eq!(cluster.reaches(&team, "False ProtectedNamespace")["status"]["suspended"], true);
+    assert_eq!(
+        [windows(&cluster, "team"), windows(&cluster, "team-restricted")],
+        [vec!["allow", SUSPENDED], vec![SUSPENDED]]
+    );
+    assert_eq!(cluster.get(&project)["spec"]["destinations"], source("team")["spec"]["destinations"]);
+    cluster.patch(&team, json!({"spec": {"suspend": null}}));
+    assert_eq!(cluster.reaches(&team, "False ProtectedNamespace")["status"]["suspended"], Value::Null);
+    assert_eq!([windows(&cluster, "team"), windows(&cluster, "team-restricted")], [vec!["allow"], vec![]]);
+
+    cluster.patch(&team, with_spec(source("team"), json!({"suspend": true})));
+    cluster.reaches(&team, "True Reconciled");
+    let own_app = at(APPLICATIONS, "team");
+    cluster.patch(&own_app, json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    cluster.create(application("cf-team", "web", "team", "team-web"));
+    cluster.delete(&team);
+    until("the deletion", || cluster.get(&own_app)["metadata"]["deletionTimestamp"].is_string());
+    let stored = cluster.get(&project);
+    assert_eq!((&stored["spec"]["roles"], &stored["status"]["jwtTokensByRole"]), (&Value::Null, &json!({})));
+    // A whole other source takes more requests than deleting a project would have.
+    accepted(&cluster, source("other"));
+    assert!(cluster.exists(&at(PROJECTS, "team-restricted")), "the held Application lost its project");
+    cluster.patch(&own_app, json!({"metadata": {"finalizers": null}}));
+    cluster.gone(&at(PROJECTS, "team-restricted"));
+    assert_eq!(windows(&cluster, "team"), ["allow", SUSPENDED]);
+}
+
+#[test]
+fn a_busy_team_causes_few_status_writes_and_even_an_unreadable_source_can_be_suspended() {
+    let (cluster, operator) = start();
+    let team = accepted(&cluster, source("team"));
+    let started = std::time::Instant::now();
+    let app = cluster.create(application("cf-team", "web", "team", "team-web"));
+    let looks = || operator.metric("reconciles_total{controller=\"GitSources\"}");
+    for attempt in 0..40 {
+        let before = looks();
+        let conditions = [json!({"type": "SyncError", "message": format!("attempt {attempt}")})];
+        cluster.patch(&app, json!({"status": {"health": {"status": "Missing"}, "conditions": conditions}}));
+        until("a look at the change", || looks() > before);
+    }
+    let failure = json!({"namespace": "cf-team", "name": "web", "message": "attempt 39"});
+    let tally =
+        json!({"total": 1, "sync": {"Unknown": 1}, "health": {"Missing": 1}, "failing": 1, "failures": [failure]});
+    cluster.field_becomes(&team, "/status/applications", tally);
+    let writes = cluster.writes_of(&operator).iter().filter(|uri| uri.contains("/status")).count();
+    assert!(writes as u64 <= 2 + started.elapsed().as_secs() / 2, "{writes} writes");
+    let table = run(&mut cluster.kubectl(&["get", "restrictedgitsources"]));
+    let (heading, row) = table.split_once('\n').unwrap();
+    assert!(["APPS", "FAILING"].iter().all(|name| row[heading.find(name).unwrap()..].starts_with("1 ")), "{table}");
+
+    cluster.patch(&team, with_helm_values(json!({"spec": {"suspend": true}}), small_objects(200_000)));
+    assert_eq!(cluster.reaches(&team, "False InvalidSpec")["status"]["suspended"], true);
+    assert_eq!(windows(&cluster, "team"), [SUSPENDED]);
+}
+
+#[test]
+fn changing_argo_cds_namespace_says_what_is_left_in_the_old_one() {
+    let (cluster, operator) = start();
+    let old = accepted(&cluster, source("team"));
+    let before = outputs(&cluster);
+    operator.stop();
+    cluster.namespace("argocd");
+    let _operator = cluster.operate(merged(only(&[GATE]), json!({"gitSources": {"argocdNamespace": "argocd"}})));
+    let left = format!("still in force in {NAMESPACE:?}");
+    assert_has(ready_message(&cluster.reaches(&old, "False WrongNamespace")), &left);
+    cluster.delete(&old);
+    assert_has(cluster.warning("LeftBehind"), &left);
+    let moved = accepted(&cluster, merged(source("team"), json!({"metadata": {"namespace": "argocd"}})));
+    assert_has(text(&cluster.get(&moved)["status"]["warnings"][0]), &left);
+    assert_eq!(outputs(&cluster), before);
+    cluster.delete(&at(APPLICATIONS, "team"));
+    cluster.field_becomes(&moved, "/status/warnings", Value::Null);
 }
