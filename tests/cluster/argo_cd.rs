@@ -283,7 +283,9 @@ fn the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be
         argo.refresh(path);
         cluster.field_becomes(path, "/status/sync/status", json!("OutOfSync"));
         assert_eq!(cluster.get(path)["operation"], Value::Null, "an automatic sync started");
-        cluster.patch(path, json!({"operation": {"initiatedBy": {"username": "admin"}, "sync": {}}}));
+        // This is how Argo CD's API server starts a manual sync.
+        let operation = json!({"initiatedBy": {"username": "admin"}, "sync": {"revision": "HEAD"}});
+        cluster.patch(path, json!({"operation": operation, "status": {"operationState": null}}));
         cluster.field_becomes(path, "/status/operationState/message", json!("Sync operation blocked by sync window"));
     }
     assert_eq!(cluster.get(greeting)["data"], settings["data"]);
@@ -292,7 +294,9 @@ fn the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be
     cluster.patch(&source, json!({"spec": {"suspend": false}}));
     cluster.field_becomes(&source, "/status/suspended", Value::Null);
     [&app("web"), &own_app].into_iter().for_each(|path| argo.refresh(path));
-    cluster.field_becomes(greeting, "/data/GREETING", json!("Changed"));
+    let unsynced = || Some(cluster.get(&app("web"))["status"].take()).filter(|it| it["sync"]["status"] != "Synced");
+    becomes(unsynced, None::<Value>);
+    assert_eq!(cluster.get(greeting)["data"]["GREETING"], "Changed");
     until("the new Application", || cluster.exists(&app("later")));
 
     // The steps for renaming a team in docs/git-sources.md.

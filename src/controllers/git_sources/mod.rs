@@ -259,14 +259,15 @@ impl GitSources<'_> {
         Ok(narrowed)
     }
 
-    /// Keeps the counts that status has, if they were written too recently.
+    /// Keeps what status says of the team's Applications, if that was written too recently.
     fn paced(&self, job: &Job, mut report: Report<SourceFields>, status: &SourceFields) -> Report<SourceFields> {
-        if report.fields.applications != status.applications {
+        let held_back = report::with_stored_team(&report.fields, status);
+        if held_back != report.fields {
             let now = Instant::now();
             let mut paces = self.paces.borrow_mut();
             let pace = paces.entry(job.key.clone()).or_insert(Pace::new(now));
             if !pace.take_turn(now) {
-                report.fields.applications = status.applications.clone();
+                report.fields = held_back;
                 job.again_at(pace.next);
             }
         }

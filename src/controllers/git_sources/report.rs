@@ -11,6 +11,15 @@ use crate::runtime::cache::Object;
 use crate::runtime::names::clip;
 use crate::runtime::reconcile::{Outcome, Report};
 
+const IGNORED: &str = "Argo CD has not picked up any Application in";
+
+/// `fields`, but saying what `stored` says of the team's Applications.
+pub fn with_stored_team(fields: &SourceFields, stored: &SourceFields) -> SourceFields {
+    let is_of_team = |error: &Option<String>| error.as_ref().is_none_or(|error| error.starts_with(IGNORED));
+    let error = if is_of_team(&fields.argo_error) && is_of_team(&stored.argo_error) { stored } else { fields };
+    SourceFields { applications: stored.applications.clone(), argo_error: error.argo_error.clone(), ..fields.clone() }
+}
+
 impl Seen<'_> {
     /// The status once `wanted` is written. Each object that was written must be the server's own reply,
     /// since only that shows what the server changed. Anything later may be someone's edit.
@@ -88,9 +97,8 @@ impl Seen<'_> {
     /// Argo CD says nothing at all about Applications in a namespace that it does not serve.
     fn ignored(&self, namespace: &str) -> Option<String> {
         let mut apps = self.users_in(self.name, namespace).peekable();
-        (apps.peek().is_some() && apps.all(|app| !app.body.summary.picked_up)).then(|| {
-            format!("Argo CD has not picked up any Application in {namespace:?}: check that its --application-namespaces includes it")
-        })
+        (apps.peek().is_some() && apps.all(|app| !app.body.summary.picked_up))
+            .then(|| format!("{IGNORED} {namespace:?}: check that its --application-namespaces includes it"))
     }
 
     /// All in the source namespace, since naming the wrong project is a failure to show. In a former
@@ -168,6 +176,18 @@ mod tests {
         assert!(objects.reconcile(json!({})).unwrap().fields.argo_error.unwrap().contains("--application-namespaces"));
         objects.add_application("cf-team", "b", "team", state("Synced", "Healthy"));
         assert_eq!(objects.reconcile(json!({})).unwrap().fields.argo_error, None);
+    }
+
+    #[test]
+    fn only_what_the_team_causes_can_be_held_back() {
+        let mut objects = Objects::of(json!({}));
+        let stored = objects.status.clone();
+        objects.add_application("cf-team", "a", "team", json!({}));
+        let fields = objects.reconcile(json!({})).unwrap().fields;
+        assert!(fields != stored && with_stored_team(&fields, &stored) == stored);
+        objects.application["status"] = json!({"conditions": [{"type": "ComparisonError", "message": "no such path"}]});
+        let held = with_stored_team(&objects.reconcile(json!({"suspend": true})).unwrap().fields, &stored);
+        assert_eq!((held.argo_error.as_deref(), held.suspended), (Some("no such path"), Some(true)));
     }
 
     #[test]
