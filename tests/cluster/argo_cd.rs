@@ -283,9 +283,11 @@ fn the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be
         argo.refresh(path);
         cluster.field_becomes(path, "/status/sync/status", json!("OutOfSync"));
         assert_eq!(cluster.get(path)["operation"], Value::Null, "an automatic sync started");
-        // This is how Argo CD's API server starts a manual sync.
+        // Argo CD reads from the operation's state whether it is manual, so that is set too.
         let operation = json!({"initiatedBy": {"username": "admin"}, "sync": {"revision": "HEAD"}});
-        cluster.patch(path, json!({"operation": operation, "status": {"operationState": null}}));
+        let state = json!({"operation": operation, "phase": "Running", "startedAt": "2026-01-01T00:00:00Z"});
+        cluster.patch(path, json!({"status": {"operationState": null}}));
+        cluster.patch(path, json!({"operation": operation, "status": {"operationState": state}}));
         cluster.field_becomes(path, "/status/operationState/message", json!("Sync operation blocked by sync window"));
     }
     assert_eq!(cluster.get(greeting)["data"], settings["data"]);

@@ -234,6 +234,32 @@ fn deletion_in_downtime_does_not_cascade_and_the_project_outlives_its_last_app()
 }
 
 #[test]
+fn an_application_that_a_finalizer_holds_keeps_its_project() {
+    let cluster = with_argo();
+    let proxy = Proxy::to(&cluster);
+    let _operator = cluster.install(only(&[GATE])).launch().through(&proxy).start();
+    let team = accepted(&cluster, source("team"));
+    let held = at(APPLICATIONS, "team");
+    let hold = json!({"metadata": {"finalizers": ["example.com/hold"]}, "status": {"health": {"status": "Healthy"}}});
+    cluster.patch(&held, hold);
+    cluster.field_becomes(&team, "/status/health", json!("Healthy"));
+
+    // While this watch lags, only the reply to the deletion says that the Application is still there.
+    let delay = Fault::Delay(std::time::Duration::from_secs(4));
+    proxy.set(move |line| if line.contains("applications?watch=true") { delay } else { Fault::Pass });
+    proxy.cut_open();
+    cluster.delete(&team);
+    until("the deletion", || cluster.get(&held)["metadata"]["deletionTimestamp"].is_string());
+    // A whole other source takes more requests than deleting a project would have.
+    accepted(&cluster, source("other"));
+    assert_eq!(names(&cluster), "other other-restricted team team-restricted other team");
+
+    proxy.heal();
+    cluster.patch(&held, json!({"metadata": {"finalizers": null}}));
+    becomes(|| names(&cluster), "other other-restricted other");
+}
+
+#[test]
 fn a_changed_source_namespace_strands_no_app() {
     let (cluster, _operator) = start();
     let team = accepted(&cluster, source("team"));
@@ -415,18 +441,11 @@ fn roles_and_suspend_hold_through_tokens_a_refusal_and_offboarding() {
 
     cluster.patch(&team, with_spec(source("team"), json!({"suspend": true})));
     cluster.reaches(&team, "True Reconciled");
-    let own_app = at(APPLICATIONS, "team");
-    cluster.patch(&own_app, json!({"metadata": {"finalizers": ["example.com/hold"]}}));
     cluster.create(application("cf-team", "web", "team", "team-web"));
     cluster.delete(&team);
-    until("the deletion", || cluster.get(&own_app)["metadata"]["deletionTimestamp"].is_string());
+    cluster.gone(&at(PROJECTS, "team-restricted"));
     let stored = cluster.get(&project);
     assert_eq!((&stored["spec"]["roles"], &stored["status"]["jwtTokensByRole"]), (&Value::Null, &json!({})));
-    // A whole other source takes more requests than deleting a project would have.
-    accepted(&cluster, source("other"));
-    assert!(cluster.exists(&at(PROJECTS, "team-restricted")), "the held Application lost its project");
-    cluster.patch(&own_app, json!({"metadata": {"finalizers": null}}));
-    cluster.gone(&at(PROJECTS, "team-restricted"));
     assert_eq!(windows(&cluster, "team"), ["allow", SUSPENDED]);
 }
 
