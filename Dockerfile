@@ -7,7 +7,8 @@ WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY src src
 RUN target=$(rustc --print host-tuple) \
- && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --target "$target" \
+ && RUSTFLAGS="-C target-feature=+crt-static" cargo rustc --release --locked --target "$target" \
+    --bin gitops-operator -- -C link-arg=-Wl,-z,pack-relative-relocs \
  && cp "target/$target/release/gitops-operator" /
 
 FROM scratch AS prebuilt

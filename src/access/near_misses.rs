@@ -14,7 +14,10 @@ const MOST_SLIPS: usize = 2;
 /// Whether the two differ by no more than letter case and a slip or two.
 fn is_near(written: &str, known: &str) -> bool {
     let written = written.trim();
-    written.len().abs_diff(known.len()) <= MOST_SLIPS && osa_distance(&written.to_lowercase(), known) <= MOST_SLIPS
+    let is_of_like_length = written.len().abs_diff(known.len()) <= MOST_SLIPS;
+    // Each character that the known word lacks is a slip, which rules out most words cheaply.
+    let strangers = || written.bytes().filter(|byte| !known.as_bytes().contains(&byte.to_ascii_lowercase())).count();
+    is_of_like_length && strangers() <= MOST_SLIPS && osa_distance(&written.to_lowercase(), known) <= MOST_SLIPS
 }
 
 pub fn group(grant: &Grant) -> Option<Note> {

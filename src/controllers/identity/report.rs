@@ -7,8 +7,27 @@ use crate::access::plan::Plan;
 use crate::access::status::{self, Preview, State};
 use crate::runtime::reconcile::{Outcome, Report};
 
+/// Like [`report`], but None if the status is known to be right. Most are, in every plan.
+pub fn news(
+    object: &StoredMapping,
+    change: &Change,
+    plan: &Plan,
+    dry_run: Option<&Preview>,
+) -> Option<Report<MappingFields>> {
+    let is_simply_kept = dry_run.is_none() && matches!(change, Change::Keep(request) if !request.has_foreign_copy);
+    let Some(spec) = object.spec().ok().filter(|_| is_simply_kept) else {
+        return report(object, change, plan, dry_run);
+    };
+    if spec.shows_kept.get() {
+        return None;
+    }
+    let report = report(object, change, plan, dry_run)?;
+    spec.shows_kept.set(object.body.status.shows(&report, object.meta.generation));
+    Some(report)
+}
+
 /// The status of `object` once the plan has been written, or in a dry run instead of that.
-pub fn report(
+fn report(
     object: &StoredMapping,
     change: &Change,
     plan: &Plan,

@@ -1,6 +1,6 @@
 //! The caches, and the planner's input as read from them. The webhook judges from the same view.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -35,6 +35,9 @@ pub struct StoredSpec {
     /// The digest of the object's name, which every plan needs.
     #[serde(skip)]
     owner: OnceCell<Digest>,
+    /// This version of the object was found to have the status of an entry that is simply kept.
+    #[serde(skip)]
+    pub shows_kept: Cell<bool>,
 }
 
 impl PartialEq for StoredSpec {

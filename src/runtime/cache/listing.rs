@@ -1,5 +1,7 @@
 //! The two ways to read a whole collection: as the first events of a watch, and page by page.
 
+use std::rc::Rc;
+
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::core::params::ListParams;
 use serde::Deserialize;
@@ -57,7 +59,7 @@ impl Events {
 }
 
 pub struct Listing<B> {
-    pub objects: Vec<Object<B>>,
+    pub objects: Vec<Rc<Object<B>>>,
     pub version: String,
     /// The watch that brought the objects, if one did. It goes on from `version`.
     pub events: Option<Events>,
@@ -73,7 +75,7 @@ pub async fn list<B>(api: &Api, collection: &Collection, watch: &Watch<B>) -> Re
         result => return result,
     }
     let mut objects = Vec::new();
-    let mut take = |json: &str| (watch.decode)(json).map(|object| objects.push(object));
+    let mut take = |json: &str| (watch.decode)(json).map(|object| objects.push(Rc::new(object)));
     let version = by_pages(api, collection, watch.list_params(), &mut take).await?;
     Ok(Listing { objects, version, events: None })
 }
@@ -84,7 +86,7 @@ async fn by_watch<B>(api: &Api, collection: &Collection, watch: &Watch<B>) -> Re
     loop {
         let event = tokio::time::timeout(LIST_PATIENCE, events.next()).await;
         match event.unwrap_or(Ok(None))? {
-            Some(Event::Applied(json)) => objects.push((watch.decode)(json)?),
+            Some(Event::Applied(json)) => objects.push(Rc::new((watch.decode)(json)?)),
             Some(Event::Bookmark(json)) => {
                 let meta = Meta::keeping(json, END_OF_INITIAL_EVENTS)?;
                 if meta.annotation(END_OF_INITIAL_EVENTS) == Some("true") {

@@ -94,13 +94,13 @@ impl<B: Body> Shared<B> {
     }
 
     /// Replaces everything in `scope` with a complete list, whose versions may be lower than those held.
-    pub fn replace(&self, scope: &str, objects: Vec<Object<B>>, revision: u128) {
+    pub fn replace(&self, scope: &str, objects: Vec<Rc<Object<B>>>, revision: u128) {
         let missing = self.store.borrow().missing_from(scope, &objects);
         for key in missing {
             self.remove(&key);
         }
         for object in objects {
-            self.insert(&object.meta.key(), object.into());
+            self.insert(&object.meta.key(), object);
         }
         self.store.borrow_mut().set_cursor(scope, revision);
     }

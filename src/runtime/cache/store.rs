@@ -67,7 +67,7 @@ impl<B> Store<B> {
     }
 
     /// What is held in `scope`, a namespace or "" for all, but is not in a complete list of it.
-    pub fn missing_from(&self, scope: &str, listed: &[Object<B>]) -> Vec<Key> {
+    pub fn missing_from(&self, scope: &str, listed: &[Rc<Object<B>>]) -> Vec<Key> {
         let listed: BTreeSet<_> = listed.iter().map(|object| (&object.meta.namespace, &object.meta.name)).collect();
         let is_missing = |meta: &Meta| {
             (scope.is_empty() || meta.namespace == scope) && !listed.contains(&(&meta.namespace, &meta.name))
@@ -145,7 +145,7 @@ mod tests {
     fn listing_one_namespace_leaves_the_others() {
         let store = store_of([at("x", 1), at("y", 2)]);
         assert_eq!(store.missing_from("x", &[]), [Key::from("x/a")]);
-        assert_eq!(store.missing_from("", &[at("x", 3)]), [Key::from("y/a")]);
+        assert_eq!(store.missing_from("", &[at("x", 3).into()]), [Key::from("y/a")]);
     }
 
     #[test]

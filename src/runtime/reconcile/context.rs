@@ -17,6 +17,7 @@ use crate::reason::Reason;
 use crate::runtime::cache::{Body, Cache, Key, Loads, Object, Phase, Watch, worst};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::metrics::Metrics;
+use crate::runtime::process::batch_wake_ups;
 use crate::runtime::wake::Wake;
 
 pub struct Context {
@@ -26,6 +27,13 @@ pub struct Context {
     not_ready: Rc<Cell<i64>>,
     phase_changes: Cell<Option<u64>>,
     missing_crds: RefCell<Vec<String>>,
+}
+
+/// A term can end at any moment, backlog or not.
+impl Drop for Context {
+    fn drop(&mut self) {
+        batch_wake_ups(false);
+    }
 }
 
 impl Context {
@@ -145,6 +153,7 @@ impl Context {
                 counts |= queue.schedule().has_caught_up(now);
                 due = queue.schedule().next_due(now);
             }
+            batch_wake_ups(due.is_some() && queue.schedule().has_backlog());
             if counts {
                 meters.set_not_ready(self.not_ready.get());
             }

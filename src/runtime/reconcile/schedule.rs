@@ -130,6 +130,10 @@ impl Schedule {
         self.timers.first().map(|(due, _)| *due).into_iter().chain(freed).min()
     }
 
+    pub fn has_backlog(&self) -> bool {
+        self.line.len() > MOST_PROMPT
+    }
+
     /// Whether every job has had its run, or is one of the slow ones.
     pub fn has_caught_up(&self, now: Instant) -> bool {
         self.line.keys().next().is_none_or(|turn| turn.is_retry) && self.prompt(now).next().is_none()
