@@ -1,5 +1,6 @@
 //! A thousand mappings, beside the peer and beside bare requests.
 
+use std::io::BufRead;
 use std::process::Command;
 use std::time::Instant;
 
@@ -82,22 +83,40 @@ fn measure(samples: &mut Samples, peer: Option<&str>) {
         }
     }
     drop(process);
-    for n in (0..CHANGES).filter(|_| peer.is_none()) {
-        let (name, mut until_map) = (format!("floor-{n}-x"), watch_aws_auth(&cluster));
-        let mut map = cluster.get(AWS_AUTH);
-        map["data"]["mapRoles"] = format!("{}- rolearn: {}\n", text(&map["data"]["mapRoles"]), role(&name)).into();
-        let map = map.to_string();
-        std::thread::sleep(std::time::Duration::from_millis(200));
-        std::thread::scope(|scope| {
-            // Timed, like the others, to the watch event and not to the write's reply.
-            let took = milliseconds(|| {
-                cluster.create(mapping(&name));
-                scope.spawn(|| assert!(cluster.request_text("PUT", AWS_AUTH, &map).is_ok()));
-                until_map(&|json| json.contains(&name));
-            });
-            samples.add("floor", took);
-        });
+    if peer.is_none() {
+        (0..CHANGES).for_each(|n| samples.add("floor", bare_requests(&cluster, &cluster, n, || ())));
+        (CHANGES..2 * CHANGES).for_each(|n| samples.add("watching floor", as_a_controller(&cluster, n)));
     }
+}
+
+/// Creates a mapping, and after `notice` has `writer` send an aws-auth that was prepared beforehand.
+fn bare_requests(cluster: &Cluster, writer: &Kube, n: usize, notice: impl FnOnce()) -> f64 {
+    let name = format!("floor-{n}-x");
+    let mut until_map = watch_aws_auth(cluster);
+    let mut map = cluster.get(AWS_AUTH);
+    map["data"]["mapRoles"] = format!("{}- rolearn: {}\n", text(&map["data"]["mapRoles"]), role(&name)).into();
+    let map = map.to_string();
+    writer.request("GET", "/api", &Value::Null).json();
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    std::thread::scope(|scope| {
+        // Timed, like the others, to the watch event and not to the write's reply.
+        milliseconds(|| {
+            cluster.create(mapping(&name));
+            notice();
+            scope.spawn(|| assert!(writer.request_text("PUT", AWS_AUTH, &map).is_ok()));
+            until_map(&|json| json.contains(&name));
+        })
+    })
+}
+
+/// What any controller must add: it learns of the mapping from a watch, follows aws-auth, and is no admin.
+fn as_a_controller(cluster: &Cluster, n: usize) -> f64 {
+    let account = kubeconfig(cluster.address(), cluster.token(helm::RELEASE), "");
+    let writer = Kube::new(&cluster.write("controller", account));
+    let since = text(&cluster.get(&format!("{MAPPINGS}?limit=1"))["metadata"]["resourceVersion"]);
+    let mut mappings = cluster.stream(&format!("{MAPPINGS}?watch=true&resourceVersion={since}")).lines();
+    let _its_own_watch = watch_aws_auth(cluster);
+    bare_requests(cluster, &writer, n, || drop(mappings.next()))
 }
 
 pub fn run() {
@@ -116,6 +135,7 @@ pub fn run() {
         ("new", "One new mapping, until it is in aws-auth", " ms", 1),
         ("deleted", "One deleted mapping, until it is revoked", " ms", 1),
         ("floor", "Floor: one create and one write, as bare requests", " ms", 1),
+        ("watching floor", "The same, with a controller's watches and ServiceAccount", " ms", 1),
     ] {
         let (ours, theirs) = (ours.median(name), theirs.median(name));
         let show = |value: Option<f64>| value.map_or(String::new(), |value| format!("{value:.digits$}{unit}"));
