@@ -171,7 +171,15 @@ fn upstreams_finalizer_goes_after_the_subprocessor_and_others_stay() {
     cluster.delete(&vendor);
     cluster.field_becomes(&vendor, "/metadata/finalizers", json!(["example.com/other"]));
     becomes(
-        || cluster.writes_of(&operator).into_iter().rev().take(2).collect::<Vec<_>>(),
+        || {
+            cluster
+                .writes_of(&operator)
+                .into_iter()
+                .filter(|uri| !uri.contains("/events"))
+                .rev()
+                .take(2)
+                .collect::<Vec<_>>()
+        },
         [format!("{vendor}?fieldManager=gitops-runtime"), at(SUBPROCESSORS, "a")],
     );
 }

@@ -152,6 +152,7 @@ fn keys_certificates_and_addresses_that_kubectl_accepts_work_or_name_their_fix()
 
     let with_password = json!({"server": format!("https://user:{SECRET}@127.0.0.1:{}", cluster.port)});
     let unsupported = [
+        (with_address(with_password), ["password", "move that"]),
         (with_user(bench.user_from_openssl("ecparam -name secp521r1 -genkey")), ["client-key", "P-256"]),
         (with_address(bench.trusting_only("p521.test")), ["cannot be trusted", "P-256"]),
     ];
@@ -169,7 +170,6 @@ fn keys_certificates_and_addresses_that_kubectl_accepts_work_or_name_their_fix()
         (with_user(inline(&expired)), ["client-certificate has expired", "renew"]),
         (with_address(another_ca), ["cannot be trusted", "the CA that signed"]),
         (with_address(json!({"tls-server-name": "other.test"})), ["cannot be trusted", "tls-server-name"]),
-        (with_address(with_password), ["password", "move that"]),
         (
             with_user(merged(bench.user(), json!({"client-key-data": BASE64_STANDARD.encode(&pair.key)}))),
             ["client-key", "not the key"],
