@@ -15,7 +15,7 @@ fn strict(certificate: Value) -> Value {
 }
 
 /// The API server reads a new caBundle a moment after it is written.
-fn await_webhook(cluster: &Cluster) {
+pub fn await_webhook(cluster: &Cluster) {
     until("the webhook", || cluster.dry_create(&example("refused/session-mapping")).text.contains("InvalidARN"));
 }
 

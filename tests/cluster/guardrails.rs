@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::admission::await_webhook;
 use crate::identity::{mapped, message, values, with_map};
 use crate::support::*;
 
@@ -11,10 +12,6 @@ const EXPIRES: &str = "gitops-runtime.io/expires";
 
 fn with_webhook(identity: Value) -> Value {
     merged(values(identity), json!({"webhook": {"enabled": true, "failurePolicy": "Fail"}}))
-}
-
-fn await_webhook(cluster: &Cluster) {
-    until("the webhook", || cluster.dry_create(&example("refused/session-mapping")).text.contains("InvalidARN"));
 }
 
 fn logs_in(cluster: &Cluster, name: &str) -> bool {

@@ -6,11 +6,8 @@ use std::time::{Duration, Instant};
 use rstest::rstest;
 
 use crate::git_sources::foreign_project;
+use crate::identity::message;
 use crate::support::*;
-
-fn message(object: &Value) -> String {
-    text(&condition(object, "Ready")["message"])
-}
 
 fn with_argo(gates: &[&str]) -> Cluster {
     let cluster = Cluster::start();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
 
+use crate::milo::inline;
 use crate::support::helm::milo_manifests;
 use crate::support::pki::{Authority, Pair};
 use crate::support::relay::Relay;
@@ -22,10 +23,6 @@ const SERVER_NAMES: [(&str, &str); 2] =
 
 fn openssl(folder: &Path, line: &str) -> String {
     run(tool("openssl").current_dir(folder).args(line.split(' ')))
-}
-
-fn inline(pair: &Pair) -> Value {
-    json!({"client-certificate-data": BASE64_STANDARD.encode(&pair.certificate), "client-key-data": BASE64_STANDARD.encode(&pair.key)})
 }
 
 impl Bench {

@@ -16,7 +16,7 @@ fn milo() -> Cluster {
     milo
 }
 
-fn inline(pair: &Pair) -> Value {
+pub fn inline(pair: &Pair) -> Value {
     json!({"client-certificate-data": BASE64_STANDARD.encode(&pair.certificate), "client-key-data": BASE64_STANDARD.encode(&pair.key)})
 }
 
