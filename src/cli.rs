@@ -94,6 +94,7 @@ impl Cli {
         let cli = Self::try_parse_from(program.chain(arguments.iter().map(String::as_str)))?;
         let refuse = |message| clap::Error::raw(ErrorKind::ValueValidation, message);
         cli.timings().check().map_err(refuse)?;
+        cli.controllers.identity.check().map_err(refuse)?;
         if cli.webhook_cert_lifetime < Duration::from_secs(15) {
             return Err(refuse("webhook.certificate.lifetime (--webhook-cert-lifetime) must be at least 15s".into()));
         }

@@ -227,6 +227,13 @@ identity:
     settle: 10s
     # -- The digest of a held set, from the RevocationsHeld Event, to let that set through.
     confirm: ""
+  # -- Where mappings go: aws-auth, both, or access-entries. The last two need ACK's EKS controller.
+  backend: aws-auth
+  accessEntries:
+    # -- The name of the EKS cluster. The operator has rights on AccessEntries while it is set.
+    clusterName: ""
+    # -- Where the AccessEntry objects go. Whoever can write one there is cluster admin.
+    namespace: kube-system
 
 kops:
   # -- Confine KopsBootstrap to Roles in these namespaces. Empty grants access to all Secrets in the cluster.

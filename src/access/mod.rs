@@ -22,6 +22,7 @@ pub mod change;
 mod contenders;
 mod contest;
 mod decide;
+pub mod entries;
 pub mod expiry;
 pub mod grant;
 pub mod guard;

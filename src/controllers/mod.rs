@@ -2,7 +2,7 @@
 
 mod compliance;
 mod git_sources;
-mod identity;
+pub(crate) mod identity;
 mod kops;
 
 use std::rc::Rc;
@@ -62,7 +62,7 @@ pub struct Flags {
     #[command(flatten)]
     git_sources: git_sources::Flags,
     #[command(flatten)]
-    identity: identity::Flags,
+    pub(crate) identity: identity::Flags,
     #[command(flatten)]
     kops: kops::Flags,
 }

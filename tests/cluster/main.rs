@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access_entries;
 mod admission;
 mod argo_cd;
 mod audit;
@@ -11,6 +12,7 @@ mod gates;
 mod git_sources;
 mod guardrails;
 mod identity;
+mod installing;
 mod interference;
 mod kops;
 mod kops_control_plane;
@@ -19,5 +21,6 @@ mod leadership;
 mod lifecycle;
 mod memory;
 mod milo;
+mod plugin;
 mod process;
 mod soak;

@@ -4,9 +4,10 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 */}}
 {{- define "gitops-runtime.settings" -}}
 {{- $v := .Values }}
-{{- /* Values that are reused from an older release have neither of these. */}}
+{{- /* Values that are reused from an older release have none of these. */}}
 {{- $allow := $v.identity.allow | default dict }}
 {{- $guard := $v.identity.revocationGuard | default dict }}
+{{- $entries := $v.identity.accessEntries | default dict }}
 {{- $gates := list }}
 {{- /* A gate that is newer than reused values is absent from them, and off. */}}
 {{- range $gate, $_ := include "gitops-runtime.gates" . | fromJson }}
@@ -44,6 +45,9 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "identity-revocation-guard-max" (ternary "5" (toString (int64 $guard.max)) (kindIs "invalid" $guard.max))
   "identity-revocation-guard-settle" ($guard.settle | default "10s")
   "identity-revocation-guard-confirm" ($guard.confirm | default "")
+  "identity-backend" ($v.identity.backend | default "aws-auth")
+  "identity-access-entries-cluster-name" ($entries.clusterName | default "")
+  "identity-access-entries-namespace" ($entries.namespace | default "kube-system")
   "kops-namespaces" (join "," $v.kops.namespaces)
   "kops-control-plane" (toString ($v.kops.controlPlane | default false))
   | toJson | replace "$" "$$" }}
@@ -90,6 +94,9 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 {{- fail "webhook.certificate.lifetime must be at least 15s" }}
 {{- end }}
 {{- $settings := include "gitops-runtime.settings" . | fromJson }}
+{{- if and (ne (get $settings "identity-backend") "aws-auth") (not (get $settings "identity-access-entries-cluster-name")) }}
+{{- fail (printf "identity.backend=%s needs identity.accessEntries.clusterName, the name of the EKS cluster" $v.identity.backend) }}
+{{- end }}
 {{- range $v.operator.extraEnv }}
 {{- if hasKey $settings (.name | toString | lower | replace "_" "-") }}
 {{- fail (printf "operator.extraEnv sets %s, which the flag of that name overrides: use its value in the chart" .name) }}

@@ -42,6 +42,13 @@ spec:
             severity: critical
           annotations:
             summary: The revocation guard is holding revocations, so those people still have access. Restore their mappings, or confirm as the RevocationsHeld Event on kube-system/aws-auth says.
+        - alert: GitopsRuntimeAccessEntryStuck
+          expr: max(gitops_runtime_access_entry_deletions_stuck{ {{- $ours -}} }) > 0
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: An AccessEntry that was revoked has not gone, so its access still works. See the DeletionStuck Event on kube-system/aws-auth, and ACK's log.
         - alert: GitopsRuntimeNewForeignAdmin
           {{- $admins := printf `max(gitops_runtime_identities{%s, owner="foreign", admin="true"})` $ours }}
           expr: {{ $admins }} > min_over_time({{ $admins }}[1h:1m])

@@ -7,10 +7,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::access::allow::AllowLists;
+use crate::access::entries::settings::{self as entries, Backend};
 use crate::access::guard;
 use crate::access::mapping::{Checked, Spec};
 use crate::access::record::OnDelete;
 use crate::runtime::duration::duration;
+use crate::runtime::names::namespace;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
@@ -49,15 +51,44 @@ pub struct Flags {
     /// The digest of a held set, to let it through
     #[arg(long)]
     identity_revocation_guard_confirm: Option<String>,
+    /// Where mappings go: aws-auth, both or access-entries
+    #[arg(long, default_value = "aws-auth", value_parser = backend)]
+    identity_backend: Backend,
+    /// The name of the EKS cluster. AccessEntries are read and written only while it is set
+    #[arg(long)]
+    identity_access_entries_cluster_name: Option<String>,
+    /// Where the AccessEntry objects go
+    #[arg(long, default_value = "kube-system", value_parser = namespace)]
+    identity_access_entries_namespace: String,
 }
 
 impl Flags {
+    pub fn check(&self) -> Result<(), String> {
+        if self.identity_backend == Backend::AwsAuth || self.access_entries().is_some() {
+            return Ok(());
+        }
+        Err(format!(
+            "identity.backend is {}, so set identity.accessEntries.clusterName \
+             (--identity-access-entries-cluster-name) to the name of the EKS cluster",
+            self.identity_backend
+        ))
+    }
+
     pub fn allow_lists(&self) -> AllowLists {
         AllowLists {
             accounts: self.identity_allow_accounts.clone(),
             groups: self.identity_allow_groups.clone(),
             usernames: self.identity_allow_usernames.clone(),
         }
+    }
+
+    /// None while no cluster is named, so that AccessEntries are left out of all plans.
+    pub fn access_entries(&self) -> Option<entries::Settings> {
+        Some(entries::Settings {
+            backend: self.identity_backend,
+            cluster: self.identity_access_entries_cluster_name.clone()?,
+            namespace: self.identity_access_entries_namespace.clone(),
+        })
     }
 
     pub fn guard(&self) -> guard::Settings {
@@ -68,6 +99,10 @@ impl Flags {
             confirm: self.identity_revocation_guard_confirm.clone(),
         }
     }
+}
+
+fn backend(text: &str) -> Result<Backend, &'static str> {
+    text.parse().map_err(|_| "expected aws-auth, both or access-entries")
 }
 
 /// One value of a flag. Under the name `Vec`, clap would take it for many.

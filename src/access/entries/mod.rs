@@ -1,0 +1,3 @@
+//! EKS access entries, as ACK's AccessEntry objects.
+
+pub mod settings;

@@ -1,0 +1,24 @@
+//! Where mappings go.
+
+use strum::{Display, EnumString};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Backend {
+    /// Each mapping gets a line in aws-auth.
+    #[default]
+    AwsAuth,
+    /// Each mapping gets a line and an AccessEntry.
+    Both,
+    /// A mapping's line is removed once its AccessEntry is synced.
+    AccessEntries,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub backend: Backend,
+    /// The name of the EKS cluster.
+    pub cluster: String,
+    /// Where our objects are.
+    pub namespace: String,
+}

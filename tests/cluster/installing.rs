@@ -1,0 +1,1 @@
+//! Installing and upgrading the chart as other people's tools and clusters do.

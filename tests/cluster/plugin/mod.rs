@@ -1,0 +1,1 @@
+//! `kubectl gitops` against a live cluster.
