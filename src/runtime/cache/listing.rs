@@ -14,7 +14,7 @@ use crate::runtime::client::{Api, Collection, Error, LIST_PATIENCE};
 
 const END_OF_INITIAL_EVENTS: &str = "k8s.io/initial-events-end";
 /// What the buffer for one event shrinks to after a large object.
-const KEPT_BUFFER: usize = 16 << 10;
+const KEPT_BUFFER: usize = 64 << 10;
 
 /// The events of one watch request, one at a time.
 pub struct Events {
@@ -36,26 +36,36 @@ impl Events {
 
     /// None when the server ends the watch.
     pub async fn next(&mut self) -> Result<Option<Event<'_>>, Error> {
-        #[derive(Deserialize)]
-        struct Envelope<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
-        }
         self.line.clear();
         self.line.shrink_to(KEPT_BUFFER);
         if self.body.read_line(&mut self.line).await? == 0 {
             return Ok(None);
         }
-        let envelope: Envelope = serde_json::from_str(&self.line)?;
-        let json = envelope.object.get();
-        Ok(Some(match envelope.r#type {
+        let (kind, json) = type_and_object(&self.line)?;
+        Ok(Some(match kind {
             "ERROR" => return Err(Error::of_status(&serde_json::from_str(json)?, None)),
             "ADDED" | "MODIFIED" => Event::Applied(json),
             "DELETED" => Event::Deleted(json),
             _ => Event::Bookmark(json),
         }))
     }
+}
+
+/// A line in the API server's own layout is split with no scan of the object, which is most of an event's cost.
+fn type_and_object(line: &str) -> Result<(&str, &str), Error> {
+    #[derive(Deserialize)]
+    struct Envelope<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+    let inner = line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.strip_suffix("}\n"));
+    let parts = inner.and_then(|inner| inner.split_once('"'));
+    if let Some(parts) = parts.and_then(|(kind, rest)| Some((kind, rest.strip_prefix(r#","object":"#)?))) {
+        return Ok(parts);
+    }
+    let envelope: Envelope = serde_json::from_str(line)?;
+    Ok((envelope.r#type, envelope.object.get()))
 }
 
 pub struct Listing<B> {
@@ -115,5 +125,24 @@ pub async fn by_pages(
         if params.continue_token.is_none() {
             return Ok(metadata.resource_version.unwrap_or_default());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("{\"type\":\"ADDED\",\"object\":{\"a\":1}}\n")]
+    #[case("{\"object\":{\"a\":1},\"type\":\"ADDED\"}\n")]
+    #[case("{\"type\":\"ADDED\", \"object\": {\"a\":1}}\r\n")]
+    fn an_event_reads_the_same_in_any_layout(#[case] line: &str) {
+        assert_eq!(type_and_object(line), Ok(("ADDED", r#"{"a":1}"#)));
+    }
+
+    #[test]
+    fn an_event_that_is_cut_short_is_an_error() {
+        assert!(type_and_object(r#"{"type":"DELETED","object":{"metadata":{}}"#).is_err());
     }
 }

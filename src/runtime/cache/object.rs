@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -76,17 +76,34 @@ struct RawMeta<'a> {
 
 impl<'a> RawMeta<'a> {
     fn of(json: &'a str) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Envelope<'a> {
-            #[serde(borrow)]
-            metadata: RawMeta<'a>,
-        }
-        Ok(serde_json::from_str::<Envelope>(json)?.metadata)
+        let mut found = None;
+        let ended = serde_json::Deserializer::from_str(json).deserialize_map(UntilMetadata(&mut found));
+        // Stopping early is an error to serde.
+        found.ok_or_else(|| ended.map_or_else(Error::from, |()| Error::Decode("there is no metadata".into())))
     }
 
     fn into_bare(self) -> Meta {
         let Self { name, namespace, uid, resource_version, .. } = self;
         Meta { name, namespace, uid, resource_version, deleting: self.deletion_timestamp.is_some(), ..Meta::default() }
+    }
+}
+
+/// Reads an object only as far as its metadata, which comes before its large parts.
+struct UntilMetadata<'a, 'de>(&'a mut Option<RawMeta<'de>>);
+
+impl<'de> Visitor<'de> for UntilMetadata<'_, 'de> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object with metadata")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while map.next_key::<String>()?.ok_or_else(|| de::Error::missing_field("metadata"))? != "metadata" {
+            map.next_value::<IgnoredAny>()?;
+        }
+        *self.0 = Some(map.next_value()?);
+        Ok(())
     }
 }
 

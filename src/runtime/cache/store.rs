@@ -27,11 +27,13 @@ pub struct Store<B> {
     groups: BTreeSet<(Box<str>, Key)>,
     /// How far each watch has got, by the namespace that it covers.
     cursors: HashMap<String, u128>,
+    /// The latest revision that came from a reply.
+    pub last_reply: u128,
 }
 
 impl<B> Store<B> {
     pub fn new(group: Option<fn(&Object<B>) -> &str>) -> Self {
-        Self { entries: BTreeMap::new(), group, groups: BTreeSet::new(), cursors: HashMap::new() }
+        Self { entries: BTreeMap::new(), group, groups: BTreeSet::new(), cursors: HashMap::new(), last_reply: 0 }
     }
 
     pub fn get(&self, key: &str) -> Option<&Rc<Object<B>>> {
@@ -81,6 +83,11 @@ impl<B> Store<B> {
 
     pub fn set_cursor(&mut self, scope: &str, revision: u128) {
         self.cursors.insert(scope.into(), revision);
+    }
+
+    /// Whether the watch of `scope` has yet to bring a write of ours.
+    pub fn awaits_echo(&self, scope: &str) -> bool {
+        self.cursor(scope).is_some_and(|cursor| cursor < self.last_reply)
     }
 
     /// Whether `meta` is of a later revision than the one held.
