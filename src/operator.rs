@@ -22,6 +22,7 @@ use crate::runtime::metrics::Gauge;
 use crate::runtime::process::{EventLoop, Process};
 use crate::runtime::serve::probes::Readiness;
 use crate::runtime::serve::{http, probes};
+use crate::runtime::wake::Wake;
 
 /// Milo's own compliance controller takes this Lease, so the two never run together.
 const MILO_LEASE: &str = "compliance.miloapis.com";
@@ -118,12 +119,8 @@ impl Workers<'_> {
             });
             let flags = self.cli.controllers.clone();
             let open = controller.open;
-            Worker::spawn(
-                controller.gate,
-                api.server.clone(),
-                Box::new(move |api, wake| open(api, wake, &flags)),
-                reviews,
-            )
+            let open = Box::new(move |api: &Api, wake: &Wake| open(api, wake, &flags));
+            Worker::spawn(controller.gate, controller.goes_first, api.server.clone(), open, reviews)
         };
         controllers.iter().map(spawn).collect()
     }

@@ -20,6 +20,8 @@ pub struct Controller {
     pub default: bool,
     /// Whether it moves to Milo when there is one.
     pub milo: bool,
+    /// Whether the others wait a moment for its first job, when a term begins.
+    pub(crate) goes_first: bool,
     /// The kind that the webhook validates for it.
     pub validates: Option<Resource>,
     pub(crate) open: fn(&Api, &Wake, &Flags) -> Rc<dyn Reconciler>,
@@ -30,6 +32,7 @@ pub static CONTROLLERS: [Controller; 4] = [
         gate: "GitSources",
         default: true,
         milo: false,
+        goes_first: false,
         validates: Some(git_sources::SOURCE),
         open: |api, wake, flags| Rc::new(git_sources::View::open(api, wake, &flags.git_sources)),
     },
@@ -37,6 +40,7 @@ pub static CONTROLLERS: [Controller; 4] = [
         gate: "IdentityMappings",
         default: true,
         milo: false,
+        goes_first: true,
         validates: Some(identity::MAPPING),
         open: |api, wake, flags| Rc::new(identity::View::open(api, wake, &flags.identity)),
     },
@@ -44,6 +48,7 @@ pub static CONTROLLERS: [Controller; 4] = [
         gate: "Compliance",
         default: true,
         milo: true,
+        goes_first: false,
         validates: None,
         open: |api, wake, _| Rc::new(compliance::Compliance::open(api, wake)),
     },
@@ -51,6 +56,7 @@ pub static CONTROLLERS: [Controller; 4] = [
         gate: "KopsBootstrap",
         default: false,
         milo: false,
+        goes_first: false,
         validates: None,
         open: |api, wake, flags| Rc::new(kops::Kops::open(api, wake, &flags.kops)),
     },

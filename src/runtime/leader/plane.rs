@@ -14,6 +14,8 @@ use crate::runtime::metrics::{Family, Gauge};
 
 /// How long writes that are under way may take to finish when the process stops.
 const DRAIN: Duration = Duration::from_secs(5);
+/// Listing a crowded cluster keeps the API server busy for seconds, and a revocation must not wait behind that.
+const HEAD_START: Duration = Duration::from_secs(1);
 const FIRST_ANSWER: Duration = Duration::from_secs(5);
 
 pub struct Plane {
@@ -69,7 +71,6 @@ impl Plane {
         let plane = self.api.server.plane;
         tracing::info!(plane, server = self.api.server.url(), "leading");
         self.set_leading(true);
-        self.workers.iter().for_each(|worker| worker.lead(fence.clone()));
         let lost = async {
             match &fence {
                 Some(fence) => fence.closed().await,
@@ -77,6 +78,7 @@ impl Plane {
             }
         };
         let drained = async {
+            self.start_workers(&fence).await;
             self.api.process().stop.cancelled().await;
             let _ = tokio::time::timeout(DRAIN, join_all(self.workers.iter().map(Worker::drained))).await;
         };
@@ -85,6 +87,13 @@ impl Plane {
             () = drained => {}
         }
         self.set_leading(false);
+    }
+
+    async fn start_workers(&self, fence: &Option<Fence>) {
+        let start = |worker: &Worker| worker.lead(fence.clone()).cancelled_owned();
+        let (first, others): (Vec<_>, Vec<_>) = self.workers.iter().partition(|worker| worker.goes_first);
+        let _ = tokio::time::timeout(HEAD_START, join_all(first.into_iter().map(start))).await;
+        others.into_iter().for_each(|worker| drop(worker.lead(fence.clone())));
     }
 
     fn set_leading(&self, leading: bool) {

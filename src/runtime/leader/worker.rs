@@ -23,15 +23,22 @@ const STACK_BYTES: usize = 8 << 20;
 type Open = Box<dyn Fn(&Api, &Wake) -> Rc<dyn Reconciler> + Send>;
 
 #[derive(Clone)]
-pub(super) enum Role {
+struct Term {
+    /// There is none when leader election is off.
+    fence: Option<Fence>,
+    first_job_done: CancellationToken,
+}
+
+#[derive(Clone)]
+enum Role {
     /// Opening caches now could mean listing everything twice.
     Undecided,
     Follower,
-    /// There is no fence when leader election is off.
-    Leader(Option<Fence>),
+    Leader(Term),
 }
 
 pub struct Worker {
+    pub(super) goes_first: bool,
     role: watch::Sender<Role>,
     drained: CancellationToken,
 }
@@ -48,12 +55,13 @@ impl Worker {
     /// With `reviews`, the controller keeps its caches open as a follower too.
     pub fn spawn(
         name: &'static str,
+        goes_first: bool,
         server: Arc<Server>,
         open: Open,
         reviews: Option<mpsc::UnboundedReceiver<Review>>,
     ) -> Result<Self, String> {
         let (role, roles) = watch::channel(Role::Undecided);
-        let worker = Self { role, drained: CancellationToken::new() };
+        let worker = Self { goes_first, role, drained: CancellationToken::new() };
         let drained = worker.drained.clone();
         let event_loop = EventLoop::new()?;
         let run = move || {
@@ -69,8 +77,11 @@ impl Worker {
         self.role.send_if_modified(|role| !matches!(std::mem::replace(role, Role::Follower), Role::Follower));
     }
 
-    pub(super) fn lead(&self, fence: Option<Fence>) {
-        self.role.send_replace(Role::Leader(fence));
+    /// The token says when the controller has finished a job.
+    pub(super) fn lead(&self, fence: Option<Fence>) -> CancellationToken {
+        let first_job_done = CancellationToken::new();
+        self.role.send_replace(Role::Leader(Term { fence, first_job_done: first_job_done.clone() }));
+        first_job_done
     }
 
     /// Completes once the process is stopping, and the controller has no write under way.
@@ -98,7 +109,7 @@ impl Thread {
     async fn act_as(&self, role: &Role) {
         let stop = &self.api.process().stop;
         match role {
-            Role::Leader(fence) => return self.lead(fence.clone()).await,
+            Role::Leader(term) => return self.lead(term.clone()).await,
             Role::Follower if self.answers_reviews && !stop.is_cancelled() => drop(self.reconciler()),
             Role::Follower | Role::Undecided => {}
         }
@@ -106,12 +117,12 @@ impl Thread {
     }
 
     /// A follower's caches may have missed what the last leader did, so each term lists afresh.
-    async fn lead(&self, fence: Option<Fence>) {
+    async fn lead(&self, Term { fence, first_job_done }: Term) {
         let api = self.api.writing_only_while(move || fence.as_ref().is_none_or(Fence::is_open));
         let wake = Wake::default();
         let reconciler = (self.open)(&api, &wake);
         self.current.replace(Some(reconciler.clone()));
-        let context = Context::new(&api, &wake, self.name);
+        let context = Context::new(&api, &wake, self.name, first_job_done);
         reconciler.lead(&context).instrument(tracing::error_span!("reconcile", controller = self.name)).await;
     }
 

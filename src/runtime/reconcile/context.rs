@@ -27,6 +27,7 @@ pub struct Context {
     not_ready: Rc<Cell<i64>>,
     phase_changes: Cell<Option<u64>>,
     missing_crds: RefCell<Vec<String>>,
+    first_job_done: CancellationToken,
 }
 
 /// A term can end at any moment, backlog or not.
@@ -38,7 +39,7 @@ impl Drop for Context {
 
 impl Context {
     /// `wake` is the one that the controller's caches were started with.
-    pub fn new(api: &Api, wake: &Wake, name: &'static str) -> Self {
+    pub fn new(api: &Api, wake: &Wake, name: &'static str, first_job_done: CancellationToken) -> Self {
         Self {
             api: api.clone(),
             wake: wake.clone(),
@@ -52,6 +53,7 @@ impl Context {
             not_ready: Rc::default(),
             phase_changes: Cell::default(),
             missing_crds: RefCell::default(),
+            first_job_done,
         }
     }
 
@@ -172,5 +174,6 @@ impl Context {
         let job = Job::start(key, &self.common);
         let result = work(&job).await;
         job.finish(result);
+        self.first_job_done.cancel();
     }
 }
