@@ -6,9 +6,11 @@ mod announce;
 mod api;
 mod dry_run;
 mod flags;
-mod map;
-mod report;
+pub mod map;
+pub mod observed;
+pub mod report;
 mod statuses;
+pub mod stored;
 mod view;
 
 use std::cell::RefCell;
@@ -18,15 +20,17 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use jiff::Timestamp;
 
 use announce::{Announcer, Gauges};
 pub use api::{IAMIdentityMapping, MAPPING};
 use dry_run::DryRun;
 pub use flags::Flags;
 use map::ConfigMap;
+use observed::Observed;
 use statuses::Statuses;
+use stored::StoredMapping;
 pub use view::View;
-use view::{Observed, StoredMapping};
 
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
 use crate::access::guard;
@@ -83,7 +87,7 @@ impl<'a> Identity<'a> {
             statuses: Rc::new(Statuses::new(context.queue())),
             memory: Rc::default(),
             gauges: Gauges::new(context.metrics()),
-            dry_run: DryRun::new(context, &view.flags),
+            dry_run: DryRun::new(context, &view.observer.flags),
         }
     }
 
@@ -114,7 +118,7 @@ impl<'a> Identity<'a> {
         self.view.mappings.on_change(move |change| {
             let leaving = change.both().last().filter(|last| change.new.is_none() || last.meta.is_deleting());
             if let Some(object) = leaving {
-                memory.borrow_mut().note_deleted(view::deleted(object));
+                memory.borrow_mut().note_deleted(stored::deleted(object));
             }
             if change.is_edit() || !statuses.expects(change) {
                 plan_again();
@@ -149,8 +153,9 @@ impl<'a> Identity<'a> {
             self.stand_back(&announcer, &objects, newer);
             return Ok(Attempt { rejection: None, next: ControlFlow::Break(()) });
         }
-        let mappings = self.view.all_mappings(&objects);
-        let mut input = self.view.input(&observed, &objects, &mappings, &mut self.memory.borrow_mut());
+        let mappings = self.view.observer.all_mappings(&objects);
+        let now = Timestamp::now();
+        let mut input = self.view.observer.input(&observed, &objects, &mappings, &mut self.memory.borrow_mut(), now);
         input.crd_is_live = input.misses_an_owner() && self.crd_is_live(&input.crd).await?;
         let verdict = self.ask_guard(job, &mut input, &observed.map);
         let plan = plan(&input, &observed.map);
@@ -171,7 +176,8 @@ impl<'a> Identity<'a> {
     }
 
     fn ask_guard(&self, job: &Job<'_>, input: &mut Input, map: &Map) -> guard::Verdict {
-        let verdict = self.memory.borrow_mut().guard.review(&self.view.flags.guard(), input, map, Instant::now());
+        let settings = self.view.observer.flags.guard();
+        let verdict = self.memory.borrow_mut().guard.review(&settings, input, map, Instant::now());
         self.gauges.held.set(verdict.held as i64);
         if verdict.has_begun_to_wait {
             tracing::info!("revocations wait for identity.revocationGuard.settle");
@@ -237,8 +243,8 @@ impl<'a> Identity<'a> {
     async fn write(&self, found: Option<&Object<ConfigMap>>, plan: &Plan<'_>) -> Result<(), Error> {
         let Plan { lists, record, .. } = plan;
         let maps = &self.view.maps;
-        lists.iter().for_each(|list| self.view.parsed.remember(list));
-        let annotations = self.view.decoded.encode(record);
+        lists.iter().for_each(|list| self.view.observer.parsed.remember(list));
+        let annotations = self.view.observer.decoded.encode(record);
         match found {
             Some(map) => maps.replace(&map.meta, &map.body.with(lists, annotations)).await?,
             None if lists.is_empty() => return Ok(()),

@@ -1,7 +1,7 @@
 //! Puts a mapping's change into the shape of its status.
 
 use super::api::MappingFields;
-use super::view::{self, StoredMapping};
+use super::stored::{self, StoredMapping};
 use crate::access::change::Change;
 use crate::access::plan::Plan;
 use crate::access::status::{self, Preview, State};
@@ -27,7 +27,7 @@ pub fn news(
 }
 
 /// The status of `object` once the plan has been written, or in a dry run instead of that.
-fn report(
+pub fn report(
     object: &StoredMapping,
     change: &Change,
     plan: &Plan,
@@ -37,7 +37,7 @@ fn report(
         Ok(spec) => spec,
         Err(note) => return Some(object.unchanged(Outcome::Problem(note))),
     };
-    let before = view::written(object);
+    let before = stored::written(object);
     let outcome = match status::state(change, before, dry_run)? {
         State::Ready(note) => Outcome::Ready(note),
         State::Waiting(note) => Outcome::Waiting(note),
@@ -50,5 +50,5 @@ fn report(
         written_arn: after.arn.map(String::from),
         owned_entry: after.owned.map(String::from),
     };
-    Some(Report { warnings: view::warnings(object), ..Report::new(outcome, fields) })
+    Some(Report { warnings: stored::warnings(object), ..Report::new(outcome, fields) })
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::api::MappingFields;
-use super::view::{MappingBody as Body, StoredMapping};
+use super::stored::{MappingBody as Body, StoredMapping};
 use crate::runtime::cache::{Cache, Change, Key};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Job, Queue, Report};

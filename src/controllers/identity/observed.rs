@@ -1,0 +1,113 @@
+//! Builds the planner's input from objects and settings, with no cache and no client. The controller,
+//! the webhook and `kubectl gitops` all build it here.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::flags::Flags;
+use super::map::{self, ConfigMap};
+use super::stored::{StoredMapping, as_mapping, written};
+use crate::access::allow::AllowLists;
+use crate::access::annotations::{self, Decoded};
+use crate::access::aws_auth::map::{Map, Parsed};
+use crate::access::input::Input;
+use crate::access::mapping::Mapping;
+use crate::access::memory::Memory;
+use crate::access::record::{Newer, Record, Unreadable, owner_digest};
+use crate::access::status;
+use crate::runtime::cache::Object;
+
+/// The objects of a cluster at one moment.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    pub objects: Vec<Rc<StoredMapping>>,
+    /// The UID of the CRD that `objects` were read under.
+    pub crd: Rc<str>,
+    pub aws_auth: Option<Rc<Object<ConfigMap>>>,
+}
+
+/// A snapshot, with aws-auth and its record read.
+pub struct Observed {
+    objects: Vec<Rc<StoredMapping>>,
+    crd: Rc<str>,
+    pub found: Option<Rc<Object<ConfigMap>>>,
+    pub map: Map,
+    /// None if it is missing, or cannot be read.
+    pub record: Option<Rc<Record>>,
+    /// A record that only a later release reads.
+    pub newer_record: Option<Newer>,
+}
+
+impl Observed {
+    /// The objects that count, from the oldest.
+    pub fn living(&self) -> Vec<&StoredMapping> {
+        let mut objects: Vec<_> = self.objects.iter().map(Rc::as_ref).collect();
+        objects.retain(|object| !object.meta.is_deleting());
+        objects.sort_by_key(|object| object.meta.seniority());
+        objects
+    }
+}
+
+/// The settings, and the texts that were last read.
+pub struct Observer {
+    pub flags: Flags,
+    pub parsed: Parsed,
+    pub decoded: Decoded,
+    allow: Rc<AllowLists>,
+}
+
+impl Observer {
+    pub fn new(flags: &Flags) -> Self {
+        Self {
+            flags: flags.clone(),
+            parsed: Parsed::default(),
+            decoded: Decoded::default(),
+            allow: flags.allow_lists().into(),
+        }
+    }
+
+    pub fn observe(&self, snapshot: Snapshot) -> Observed {
+        let Snapshot { objects, crd, aws_auth: found } = snapshot;
+        let texts = annotations::NAMES.map(|name| found.as_ref()?.meta.annotation(name));
+        let (record, newer_record) = match self.decoded.read(texts) {
+            Ok(record) => (Some(record), None),
+            Err(Unreadable::Newer(newer)) => (None, Some(newer)),
+            Err(Unreadable::Damaged) => (None, None),
+        };
+        Observed { objects, crd, map: map::read(&self.parsed, found.as_deref()), found, record, newer_record }
+    }
+
+    /// The chart's mappings, then one for each of `objects`.
+    pub fn all_mappings<'a>(&'a self, objects: &[&'a StoredMapping]) -> Vec<Mapping<'a>> {
+        let declared = self.flags.identity_mappings.iter().flat_map(|all| &all.0).map(|item| Mapping {
+            name: &item.name,
+            from_chart: true,
+            owner: owner_digest(true, &item.name),
+            wanted: Some(&item.checked.wanted),
+            on_delete: item.on_delete,
+        });
+        declared.chain(objects.iter().copied().map(as_mapping)).collect()
+    }
+
+    pub fn input<'a>(
+        &self,
+        observed: &Observed,
+        objects: &[&StoredMapping],
+        mappings: &'a [Mapping<'a>],
+        memory: &mut Memory,
+        now: Timestamp,
+    ) -> Input<'a> {
+        let statuses = objects.iter().map(|object| (as_mapping(object), written(object)));
+        Input {
+            ownership: memory.ownership(observed.record.clone(), || status::claims(statuses, &observed.crd)),
+            crd: observed.crd.clone(),
+            chart_is_unknown: self.flags.identity_mappings.is_none(),
+            adopt: self.flags.identity_adopt_existing,
+            allow: self.allow.clone(),
+            now,
+            ..memory.input(mappings, Instant::now())
+        }
+    }
+}
