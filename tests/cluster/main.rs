@@ -23,4 +23,5 @@ mod memory;
 mod milo;
 mod plugin;
 mod process;
+mod reuse;
 mod soak;

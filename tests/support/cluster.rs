@@ -1,29 +1,46 @@
 //! A bare etcd and kube-apiserver on loopback. With no kubelet, [`Operator`] stands in for the pod.
 
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use base64::prelude::*;
+use jiff::Timestamp;
 use tempfile::TempDir;
 
-use super::helm::NAMESPACE;
+use super::helm::{NAMESPACE, QUICK_HELM};
 use super::pki::Authority;
+use super::reuse::{self, Pristine};
+use super::server::Server;
 use super::*;
 
 pub const MILO_USER: &str = "gitops-runtime";
 
+/// One test's use of an API server.
 pub struct Cluster {
     kube: Kube,
     pub port: u16,
     pub authority: Authority,
-    server: Mutex<(Option<Process>, Command)>,
-    etcd: Mutex<(Option<Process>, Command)>,
-    etcd_urls: [String; 2],
+    server: Mutex<Option<Server>>,
+    /// Present while the server is fit for another test.
+    pristine: Mutex<Option<Pristine>>,
+    began: Timestamp,
+    audit_log: PathBuf,
     files: AtomicU32,
     pub folder: TempDir,
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if !std::thread::panicking()
+            && let Some(pristine) = self.pristine.get_mut().unwrap().take()
+            && let Some(server) = self.server.get_mut().unwrap().take()
+        {
+            reuse::give_back(server, pristine);
+        }
+    }
 }
 
 impl Deref for Cluster {
@@ -68,103 +85,76 @@ pub fn is_write(request: &Value) -> bool {
 }
 
 impl Cluster {
+    /// An empty cluster. Its server may have served earlier tests.
     pub fn start() -> Self {
-        Self::start_with(&[])
+        if IS_BENCHMARK {
+            return Self::start_with(&[]);
+        }
+        let (server, pristine) = reuse::take(server_set());
+        Self::on(server, Some(pristine))
     }
 
+    /// With a new server, which no other test will use.
     pub fn start_with(flags: &[&str]) -> Self {
         Self::start_from(server_set(), flags)
     }
 
-    /// With the API server of one of the sets of `ci/tools`.
+    /// The same, with the API server of one of the sets of `ci/tools`.
     pub fn start_from(set: &'static str, flags: &[&str]) -> Self {
+        Self::on(Server::start(set, flags), None)
+    }
+
+    fn on(server: Server, pristine: Option<Pristine>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let write = |name: &str, content: &str| {
-            std::fs::write(folder.path().join(name), content).unwrap();
-            folder.path().join(name).display().to_string()
-        };
-        let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-        let mut etcd = tool("etcd");
-        etcd.arg("--data-dir").arg(folder.path().join("etcd")).args([
-            "--unsafe-no-fsync",
-            // A lone member otherwise waits about a second to elect itself.
-            "--heartbeat-interval=10",
-            "--election-timeout=100",
-            "--initial-cluster",
-            &format!("default={peer}"),
-        ]);
-        etcd.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
-        etcd.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
-        let etcd = Mutex::new((Some(Process::spawn(&mut etcd, folder.path().join("etcd.log"))), etcd));
-
-        let (authority, port, token) = (Authority::new(), free_port(), format!("{:032x}", fastrand::u128(..)));
-        let (serving, signing) = (authority.issue("127.0.0.1", 86_400), rcgen::KeyPair::generate().unwrap());
-        let audit = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [
-            {"level": "None", "userGroups": ["system:masters"]},
-            {"level": "Request", "resources": [{"group": "coordination.k8s.io"}]},
-            {"level": "Metadata"},
-        ]});
-        let mut server = tool_from(set, "kube-apiserver");
-        for (flag, value) in [
-            ("etcd-servers", client.clone()),
-            ("secure-port", port.to_string()),
-            ("tls-cert-file", write("server.crt", &serving.certificate)),
-            ("tls-private-key-file", write("server.key", &serving.key)),
-            ("client-ca-file", write("ca.crt", &authority.pem())),
-            ("token-auth-file", write("tokens.csv", &format!("{token},admin,admin,system:masters\n"))),
-            ("service-account-signing-key-file", write("sa.key", &signing.serialize_pem())),
-            ("service-account-key-file", write("sa.pub", &signing.public_key_pem())),
-            ("audit-policy-file", write("audit.json", &audit.to_string())),
-            ("audit-log-path", write("audit.log", "")),
-        ] {
-            server.arg(format!("--{flag}={value}"));
+        // Helm and kubectl keep their discovery cache beside the kubeconfig, so each test has a copy.
+        let kubeconfig = folder.path().join("admin.kubeconfig");
+        std::fs::copy(&server.admin.kubeconfig, &kubeconfig).unwrap();
+        Self {
+            kube: Kube::new(&kubeconfig),
+            port: server.port,
+            authority: server.authority.clone(),
+            audit_log: server.audit_log(),
+            server: Mutex::new(Some(server)),
+            pristine: Mutex::new(pristine),
+            began: Timestamp::now(),
+            files: AtomicU32::new(0),
+            folder,
         }
-        server.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]);
-        server.args(["--authorization-mode=RBAC", "--service-account-issuer=https://127.0.0.1"]);
-        // Services get loopback addresses, so the server can call a webhook that runs beside it.
-        // The range follows from the port, so that two clusters never hand out the same address.
-        server.arg(format!("--service-cluster-ip-range=127.{}.{}.0/24", port / 256, port % 256)).args(flags);
+    }
 
-        let address = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": BASE64_STANDARD.encode(authority.pem())});
-        let admin = write("admin.kubeconfig", &kubeconfig(address, json!({"token": token}), NAMESPACE).to_string());
-        let (kube, server) = (Kube::new(admin.as_ref()), Mutex::new((None, server)));
-        let cluster =
-            Self { kube, port, authority, server, etcd, etcd_urls: [client, peer], files: AtomicU32::new(0), folder };
-        cluster.start_server();
-        cluster
+    /// Ends this test's use of the server, and begins another as the next test would.
+    pub fn reused(self) -> Self {
+        let server = self.server.lock().unwrap().take().unwrap();
+        let pristine = self.pristine.lock().unwrap().take().unwrap();
+        reuse::wipe(&server, &pristine);
+        Self::on(server, Some(pristine))
+    }
+
+    /// Does something to the server after which no other test may have it.
+    fn disturb(&self, action: impl FnOnce(&mut Server)) {
+        *self.pristine.lock().unwrap() = None;
+        action(self.server.lock().unwrap().as_mut().unwrap());
     }
 
     pub fn stop_server(&self) {
-        self.server.lock().unwrap().0 = None;
+        self.disturb(Server::stop);
     }
 
     pub fn start_server(&self) {
-        let (process, command) = &mut *self.server.lock().unwrap();
-        *process = Some(Process::spawn(command, self.file("apiserver.log")));
-        let answers = |path| self.request("GET", path, &Value::Null).is_ok();
-        until("the API server", || {
-            ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"].into_iter().all(answers)
-        });
+        self.disturb(Server::resume);
     }
 
     /// Saves what etcd holds now.
     pub fn snapshot(&self) -> PathBuf {
         let file = self.file("snapshot.db");
-        run(tool("etcdctl").args(["--endpoints", &self.etcd_urls[0], "snapshot", "save"]).arg(&file));
+        self.disturb(|server| server.etcd.save(&file));
         file
     }
 
     /// Stops the API server and etcd, and starts both again from `snapshot`.
-    pub fn restore(&self, snapshot: &std::path::Path) {
+    pub fn restore(&self, snapshot: &Path) {
         self.stop_server();
-        let (process, command) = &mut *self.etcd.lock().unwrap();
-        *process = None;
-        let data = self.folder.path().join("etcd");
-        std::fs::remove_dir_all(&data).unwrap();
-        let peer = &self.etcd_urls[1];
-        let members = ["--initial-cluster", &format!("default={peer}"), "--initial-advertise-peer-urls", peer];
-        run(tool("etcdctl").args(["snapshot", "restore"]).arg(snapshot).args(members).arg("--data-dir").arg(data));
-        *process = Some(Process::spawn(command, self.file("etcd.log")));
+        self.disturb(|server| server.etcd.restart_from(snapshot));
         self.start_server();
     }
 
@@ -200,20 +190,30 @@ impl Cluster {
 
     #[track_caller]
     pub fn install_with(&self, values: Value, options: &[&str]) -> &Self {
-        self.upgrade(&merged(json!({"webhook": {"enabled": false}}), values), options).unwrap();
+        self.upgrade(&merged(json!({"webhook": {"enabled": false}}), values), &[options, &QUICK_HELM].concat())
+            .unwrap();
         self.await_crds();
         self
     }
 
     /// The requests of everyone but the admin, in the order in which they ended.
     pub fn audit(&self) -> Vec<Value> {
-        let log = std::fs::read_to_string(self.folder.path().join("audit.log")).unwrap();
-        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        self.audit_lines_with("")
+    }
+
+    fn audit_lines_with(&self, part: &str) -> Vec<Value> {
+        let log = std::fs::read_to_string(&self.audit_log).unwrap();
+        let lines = log.lines().filter(|line| line.contains(part));
+        let requests = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        // A request of the server's previous test may have ended late.
+        let received = |request: &Value| text(&request["requestReceivedTimestamp"]).parse::<Timestamp>().unwrap();
+        requests.filter(|request| received(request) >= self.began).collect()
     }
 
     pub fn requests_of(&self, operator: &Operator) -> Vec<Value> {
         let identity = operator.identity();
-        self.audit().into_iter().filter(|request| text(&request["userAgent"]).contains(&identity)).collect()
+        let requests = self.audit_lines_with(&identity).into_iter();
+        requests.filter(|request| text(&request["userAgent"]).contains(&identity)).collect()
     }
 
     /// The URLs that `operator` wrote to, Leases aside.

@@ -8,6 +8,9 @@ pub const CHART: &str = "charts/gitops-runtime";
 pub const RELEASE: &str = "gitops-runtime";
 pub const NAMESPACE: &str = "gitops-runtime";
 pub const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/gitops-runtime/deployments/gitops-runtime";
+/// Spares Helm the download of the server's schemas, since a server-side apply refuses unknown
+/// fields anyway, and the unpacking of many old releases.
+pub const QUICK_HELM: [&str; 2] = ["--disable-openapi-validation", "--history-max=2"];
 
 pub fn with_values(command: &mut Command, values: &Value) -> Result<String, String> {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -150,7 +150,8 @@ impl Kube {
     /// Returns its path.
     #[track_caller]
     pub fn create(&self, object: Value) -> String {
-        self.try_create(&object).json();
+        let reply = self.try_create(&object);
+        assert!(reply.is_ok(), "{reply:?}");
         path_of(&object)
     }
 
@@ -228,9 +229,22 @@ impl Kube {
     }
 
     pub fn await_crds(&self) {
-        until("CRDs to be established", || {
-            self.list(CRDS).iter().all(|crd| condition(crd, "Established")["status"] == "True")
-        });
+        // Some CRDs are hundreds of kilobytes, so this reads only their names, and looks for those in discovery.
+        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+        let crds = send(&self.agent, self.prepare("GET", CRDS).header("accept", accept), "").json();
+        for crd in items(&crds["items"]) {
+            self.await_crd(&text(&crd["metadata"]["name"]));
+        }
+    }
+
+    /// Discovery lists a kind only once its CRD is established.
+    fn await_crd(&self, name: &str) {
+        let (plural, group) = name.split_once('.').unwrap();
+        let serves = |version: &Value| {
+            let resources = self.get(&at("/apis", &text(&version["groupVersion"])));
+            items(&resources["resources"]).iter().any(|resource| resource["name"] == plural)
+        };
+        until(&format!("the CRD {name}"), || items(&self.get(&at("/apis", group))["versions"]).iter().any(serves));
     }
 
     pub fn lease_holder(&self, namespace: &str, name: &str) -> String {

@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of this")]
 
 pub mod cluster;
+mod etcd;
 pub mod helm;
 pub mod kube;
 pub mod objects;
@@ -11,6 +12,8 @@ pub mod pki;
 pub mod process;
 pub mod proxy;
 pub mod relay;
+mod reuse;
+mod server;
 pub mod strangers;
 pub mod webhook;
 
@@ -28,20 +31,30 @@ pub use strangers::*;
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+/// The benchmark times some of its waits.
+const LONGEST_PAUSE: Duration = Duration::from_millis(if IS_BENCHMARK { 30 } else { 250 });
+
+/// The benchmark shares this module, and must measure servers as they normally run.
+pub const IS_BENCHMARK: bool = matches!(env!("CARGO_CRATE_NAME").as_bytes(), b"bench");
+
+/// Asks less often the longer it takes, so that waiting tests leave the CPU to the others.
+fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let started = Instant::now();
+    loop {
+        let result = probe();
+        if result.is_some() || started.elapsed() > PATIENCE {
+            return result;
+        }
+        std::thread::sleep((started.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+    }
+}
 
 /// Waits until `probe` gives a value.
 #[track_caller]
-pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        match probe() {
-            Some(value) => return value,
-            None if started.elapsed() > PATIENCE => panic!("gave up waiting for {what}"),
-            None => std::thread::sleep(
-                (started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(250)),
-            ),
-        }
-    }
+pub fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    let Some(value) = poll(probe) else { panic!("gave up waiting for {what}") };
+    value
 }
 
 #[track_caller]
@@ -52,14 +65,9 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 /// Waits until `read` gives `expected`, and shows what it gave instead.
 #[track_caller]
 pub fn becomes<T: PartialEq<E> + Debug, E: Debug>(mut read: impl FnMut() -> T, expected: E) {
-    let started = Instant::now();
-    while started.elapsed() < PATIENCE {
-        if read() == expected {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(30));
+    if poll(|| (read() == expected).then_some(())).is_none() {
+        assert_eq!(read(), expected);
     }
-    assert_eq!(read(), expected);
 }
 
 #[track_caller]

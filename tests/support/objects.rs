@@ -1,5 +1,8 @@
 //! Sample objects, and stand-ins for other projects' CRDs.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use base64::prelude::*;
 
 use super::helm::NAMESPACE;
@@ -175,9 +178,16 @@ impl ClusterApi {
     }
 }
 
+/// Each file is parsed once, since a large one takes a debug build most of a second.
+fn upstream_crd(file: &str) -> Option<Value> {
+    static PARSED: Mutex<BTreeMap<String, Option<Value>>> = Mutex::new(BTreeMap::new());
+    let parse = || upstream(file).map(|yaml| yaml_documents(&yaml).remove(0));
+    PARSED.lock().unwrap_or_else(PoisonError::into_inner).entry(file.into()).or_insert_with(parse).clone()
+}
+
 impl Kube {
     pub fn install_crd(&self, upstream_file: &str, stand_in: Value) {
-        self.create(upstream(upstream_file).map_or(stand_in, |yaml| yaml_documents(&yaml).remove(0)));
+        self.create(upstream_crd(upstream_file).unwrap_or(stand_in));
         self.await_crds();
     }
 

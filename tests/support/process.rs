@@ -21,6 +21,10 @@ pub fn tool_from(set: &'static str, name: &str) -> Command {
     }
     let mut command = Command::new(root().join(".tools").join(set).join("bin").join(name));
     command.env("KUBECONFIG", root().join(".state/no-cluster")).current_dir(root());
+    if !super::IS_BENCHMARK {
+        // The tools are Go programs. Collecting garbage less often saves Helm a third of its CPU.
+        command.env("GOGC", "400").env("GOMEMLIMIT", "1GiB");
+    }
     command
 }
 
