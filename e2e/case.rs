@@ -118,7 +118,9 @@ impl Case {
     }
 
     pub fn log(&self, pod: &Value) -> String {
-        self.host.request("GET", &format!("{PODS}/{}/log", name_of(pod)), &Value::Null).text
+        let reply = self.host.request("GET", &format!("{PODS}/{}/log", name_of(pod)), &Value::Null);
+        assert!(reply.is_ok() && !reply.text.is_empty(), "{reply:?}");
+        reply.text
     }
 
     /// The Leases that `pod` holds, as `SERVER NAMESPACE/NAME`.

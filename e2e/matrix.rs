@@ -36,7 +36,9 @@ fn combination(
     // The host keeps its CRD while Compliance is on Milo, and refuses Vendors until it is back.
     let refused = |server: &Kube| server.dry_create(&vendor(&name)).text.contains("runs against Milo");
     becomes(|| refused(&case.host), milo);
-    wrong.try_create(&vendor(&name));
+    // Milo has no such policy. It stores the Vendor, and nothing may act on it there.
+    let misplaced = wrong.try_create(&vendor(&name));
+    assert_eq!(misplaced.code, if milo { 403 } else { 201 }, "{misplaced:?}");
     let (vendor, mapping) = (right.create(vendor(&name)), case.host.create(mapping(&name)));
     let subprocessor = at(SUBPROCESSORS, &name);
 
@@ -63,8 +65,10 @@ fn combination(
     assert_eq!(case.leases_of(&pod), leases);
     assert_log_format(&pod);
     case.ready_pods();
-    for server in [right, wrong] {
-        server.request("DELETE", &vendor, &Value::Null);
+    if misplaced.is_ok() {
+        assert_eq!(readiness(&wrong.get(&vendor)), "not observed");
+        wrong.delete(&vendor);
     }
+    right.delete(&vendor);
     case.host.delete(&mapping);
 }

@@ -87,10 +87,11 @@ fn a_lease_namespace_missing_on_milo_fails_the_install_with_the_cause_in_the_pod
     let case = Case::begin();
     case.uninstall();
     let values = merged(example_values("milo"), json!({"leaderElection": {"namespace": "compliance-system"}}));
-    case.helm(values, &["--wait", "--timeout=12s"]).unwrap_err();
+    assert_has(case.helm(values, &["--wait", "--timeout=12s"]).unwrap_err(), "deadline");
     let described = || run(&mut case.host.kubectl(&["describe", "pods", "--namespace", NAMESPACE]));
     until("the cause", || described().contains("in namespace \"compliance-system\" on https://"));
     assert_has(described(), "set leaderElection.namespace");
+    assert_eq!(condition(&case.host.list(PODS)[0], "Ready")["status"], "False");
     case.deploy(example_values("milo"));
     assert_discloses(&case.milo);
 }

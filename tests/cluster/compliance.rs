@@ -44,7 +44,8 @@ fn an_active_vendor_is_disclosed_without_its_private_fields_and_kept_so() {
     cluster.field_becomes(&path, "/status/disclosure/website", Value::Null);
     cluster.reaches(&vendor, "True Reconciled");
     cluster.assert_quiet_restart(operator, "Compliance");
-    assert!(cluster.list("/api/v1/events").iter().all(|event| event["type"] == "Normal"));
+    let events = cluster.list("/api/v1/events");
+    assert!(!events.is_empty() && events.iter().all(|event| event["type"] == "Normal"), "{events:?}");
 }
 
 #[test]
@@ -77,6 +78,7 @@ fn each_public_change_is_a_line_and_an_event_even_if_its_reply_is_lost() {
     let events = cluster.list("/api/v1/events");
     assert_eq!(events.iter().map(|event| text(&event["type"])).collect::<Vec<_>>(), ["Normal"; 3]);
     assert!(!has_private_vendor_field(&json!([notices, events])));
+    assert!(proxy.has_caused(Fault::LoseReply));
 }
 
 #[test]

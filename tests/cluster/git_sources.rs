@@ -254,6 +254,7 @@ fn an_application_that_a_finalizer_holds_keeps_its_project() {
     accepted(&cluster, source("other"));
     assert_eq!(names(&cluster), "other other-restricted team team-restricted other team");
 
+    until("the delayed watch", || proxy.has_caused(delay));
     proxy.heal();
     cluster.patch(&held, json!({"metadata": {"finalizers": null}}));
     becomes(|| names(&cluster), "other other-restricted other");
@@ -327,6 +328,7 @@ fn moving_from_codefresh_keeps_the_crd_and_adopts_its_objects() {
     cluster.reaches(&team, "True Reconciled");
     sharers.iter().for_each(|source| drop(cluster.reaches(source, "False NamespaceTaken")));
     assert_eq!(cluster.get(&at(PROJECTS, "team"))["spec"]["sourceNamespaces"], json!(["cf-team", "cf-earlier"]));
+    assert_eq!(outputs(&cluster).len(), before.len());
     for (old, new) in before.iter().zip(outputs(&cluster)) {
         assert_eq!(
             (&new["metadata"]["uid"], &new["metadata"]["ownerReferences"]),

@@ -431,22 +431,22 @@ fn the_charts_mappings_need_no_crd_win_over_objects_and_are_revoked_with_their_v
 #[test]
 fn the_authenticators_sample_maps_are_extended_and_restored() {
     let (cluster, _operator) = start();
-    let samples = ["aws-auth", "aws-auth-crazy-case-keys", "aws-auth-space-out-of-place", "aws-auth-missing-bar"];
-    let stand_ins = [
-        json!(NODE_ENTRY),
-        json!(NODE_ENTRY.replace("rolearn", "RoleARN")),
-        json!(format!("{NODE_ENTRY}     - joined\n")),
-        json!([{}]),
-    ];
-    for (name, roles) in samples.into_iter().zip(stand_ins) {
-        let sample = upstream(&format!("aws-iam-authenticator/{name}.yaml"));
-        let sample =
-            sample.map_or_else(|| aws_auth(json!({"mapRoles": roles})), |yaml| yaml_documents(&yaml).remove(0));
-        // Without its bar the list is no string, so no cluster can hold that one.
-        if !cluster.request("PUT", AWS_AUTH, &sample).is_ok() {
-            assert_eq!(name, "aws-auth-missing-bar");
-            continue;
-        }
+    let stand_in = |bar: &str, roles: &str| {
+        let roles: String = roles.lines().map(|line| format!("    {line}\n")).collect();
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: aws-auth\ndata:\n  mapRoles:{bar}\n{roles}")
+    };
+    let sample = |name: &str, stand_in| upstream(&format!("aws-iam-authenticator/{name}.yaml")).unwrap_or(stand_in);
+    // Without its bar the list is no string, so a cluster takes this one only once the bar is back.
+    let missing_bar = sample("aws-auth-missing-bar", stand_in("", NODE_ENTRY));
+    assert_has(cluster.request("PUT", AWS_AUTH, &yaml_documents(&missing_bar)[0]).text, "of type string");
+    for yaml in [
+        sample("aws-auth", stand_in(" |", NODE_ENTRY)),
+        sample("aws-auth-crazy-case-keys", stand_in(" |", &NODE_ENTRY.replace("rolearn", "RoleARN"))),
+        sample("aws-auth-space-out-of-place", stand_in(" |", &format!("{NODE_ENTRY}     - joined\n"))),
+        missing_bar.replace("mapRoles:\n", "mapRoles: |\n"),
+    ] {
+        let sample = yaml_documents(&yaml).remove(0);
+        cluster.request("PUT", AWS_AUTH, &sample).json();
         let theirs = text(&sample["data"]["mapRoles"])
             .split_whitespace()
             .find(|word| word.starts_with("arn:"))
@@ -517,7 +517,8 @@ fn moving_from_rustrial_loses_no_entry_at_any_revision() {
     assert_has(message(&cluster.reaches(&dev, "False DryRun")), "would adopt");
     assert_has(message(&cluster.reaches(&dormant, "False DryRun")), "would start to work");
     cluster.reaches(&no_spec, "False InvalidSpec");
-    assert!(cluster.writes_of(&operator).iter().all(|uri| uri.contains("/status")));
+    let writes = cluster.writes_of(&operator);
+    assert!(!writes.is_empty() && writes.iter().all(|uri| uri.contains("/status")), "{writes:?}");
     operator.stop();
 
     let _operator = cluster.operate(identity(false));

@@ -129,15 +129,17 @@ fn retry_after_is_honoured_and_a_throttled_watch_resumes_with_no_list() {
 
 #[test]
 fn a_list_may_take_longer_than_other_requests() {
+    const SLOW: Fault = Fault::Delay(Duration::from_secs(17));
     let cluster = Cluster::start();
     let proxy = Proxy::to(&cluster);
     proxy.set(|line| match line {
-        _ if line.contains("vendors?limit=250") => Fault::Delay(Duration::from_secs(17)),
+        _ if line.contains("vendors?limit=250") => SLOW,
         _ if line.contains("sendInitialEvents") => Fault::Status(422),
         _ => Fault::Pass,
     });
     let _operator = cluster.install(only(&["Compliance"])).launch().through(&proxy).start();
     cluster.reaches(&cluster.create(vendor("a")), "True Reconciled");
+    assert!(proxy.has_caused(SLOW));
 }
 
 /// Later servers refuse such a watch with the etcd that the tests have.

@@ -178,7 +178,7 @@ fn a_failed_status_write_is_retried_and_only_the_configs_own_secret_is_taken_ove
     let operator = cluster.install(only(&[GATE])).launch().through(&proxy).start();
     let config = owned(&cluster, api, "Machine", "m", json!({}));
     operator.await_log("injected");
-    assert!(cluster.exists(&at(SECRETS, "m")));
+    assert!(cluster.exists(&at(SECRETS, "m")) && proxy.has_caused(Fault::LoseReply));
     proxy.heal();
     cluster.reaches(&config, READY);
 

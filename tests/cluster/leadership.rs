@@ -111,7 +111,7 @@ fn a_deleted_lease_is_waited_out_and_a_wild_timestamp_is_ignored() {
     becomes(|| holder(&cluster), "unknown-holder-of-a-deleted-lease");
     operator.await_log("no longer leading");
     disclose(&cluster, "b");
-    assert_one_writer_at_a_time(&cluster);
+    assert_eq!(assert_one_writer_at_a_time(&cluster), 1);
 }
 
 #[test]
@@ -177,6 +177,7 @@ fn the_debug_pod_idles_while_a_laptop_with_its_environment_reconciles() {
     assert!(laptop.log().starts_with('{'));
     let writes: Vec<_> =
         cluster.requests_of(&pod).into_iter().filter(is_write).map(|write| text(&write["requestURI"])).collect();
+    assert!(!writes.is_empty());
     assert!(writes.iter().all(|uri| uri.starts_with(WEBHOOK_SECRET) || uri.starts_with(WEBHOOK)), "{writes:?}");
 
     let another = cluster.launch().off_the_service();

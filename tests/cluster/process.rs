@@ -47,7 +47,7 @@ fn probes_pass_without_the_api_server_and_no_log_line_has_a_secret_or_a_colour()
     operator.signal("TERM");
     assert_eq!(operator.exit_code(), Some(0));
     let log = operator.log();
-    assert!(log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
+    assert!(!log.is_empty() && log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
     for hidden in secrets.iter().map(text).chain(["do-not-show", "PRIVATE KEY", "eyJhbGci", "\u{1b}"].map(String::from))
     {
         assert!(!log.contains(&hidden), "{hidden}");

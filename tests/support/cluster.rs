@@ -210,10 +210,15 @@ impl Cluster {
         requests.filter(|request| received(request) >= self.began).collect()
     }
 
+    /// Waits for the first one, so that no check passes on an empty log.
+    #[track_caller]
     pub fn requests_of(&self, operator: &Operator) -> Vec<Value> {
         let identity = operator.identity();
-        let requests = self.audit_lines_with(&identity).into_iter();
-        requests.filter(|request| text(&request["userAgent"]).contains(&identity)).collect()
+        eventually("a request of the operator's in the audit log", || {
+            let mut requests = self.audit_lines_with(&identity);
+            requests.retain(|request| text(&request["userAgent"]).contains(&identity));
+            (!requests.is_empty()).then_some(requests)
+        })
     }
 
     /// The URLs that `operator` wrote to, Leases aside.

@@ -201,6 +201,18 @@ impl Kube {
 
     /// Every watch event of `collection` after the version `since`.
     pub fn history(&self, collection: &str, since: &Value) -> Vec<Value> {
+        let number = |version: &Value| text(version).parse::<u64>().unwrap();
+        let version_of = |object: &Value| number(&object["metadata"]["resourceVersion"]);
+        let newest = self.list(collection).iter().map(version_of).max().unwrap_or(0);
+        // A busy server can end the watch before it has replayed everything.
+        eventually("the whole history", || {
+            let events = self.watch_briefly(collection, since);
+            let reached = events.last().map_or(number(since), |event| version_of(&event["object"]));
+            (reached >= newest).then_some(events)
+        })
+    }
+
+    fn watch_briefly(&self, collection: &str, since: &Value) -> Vec<Value> {
         let reply = self.request(
             "GET",
             &format!("{collection}?watch=true&timeoutSeconds=2&resourceVersion={}", text(since)),

@@ -32,6 +32,7 @@ struct State {
     upstream: u16,
     tls: Arc<rustls::ClientConfig>,
     rule: Mutex<Rule>,
+    caused: Mutex<Vec<Fault>>,
     /// Connections from before a change of either counter go silent, or are closed.
     silenced: AtomicU64,
     cut: AtomicU64,
@@ -54,6 +55,7 @@ impl Proxy {
             upstream: cluster.port,
             tls,
             rule: Mutex::new(Box::new(|_| Fault::Pass)),
+            caused: Mutex::default(),
             silenced,
             cut,
             stopped,
@@ -76,6 +78,11 @@ impl Proxy {
     /// `rule` sees each new request's first line, such as `PATCH /api/v1/...`.
     pub fn set(&self, rule: impl FnMut(&str) -> Fault + Send + 'static) {
         *self.state.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    /// Whether a rule has ever chosen `fault`. A rule that matches no request would test nothing.
+    pub fn has_caused(&self, fault: Fault) -> bool {
+        self.state.caused.lock().unwrap().contains(&fault)
     }
 
     /// Passes all requests, and returns a function that gives their first lines from now on.
@@ -142,6 +149,7 @@ impl State {
         client.set_nodelay(true)?;
         let (head, body) = read_request(&client)?;
         let fault = (self.rule.lock().unwrap())(head.lines().next().unwrap());
+        self.caused.lock().unwrap().push(fault);
         match fault {
             Fault::Cut => return Ok(()),
             Fault::Hang => return client.read(&mut [0]).map(drop),
