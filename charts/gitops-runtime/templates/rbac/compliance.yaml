@@ -1,22 +1,49 @@
-{{- define "gitops-runtime.rules.compliance" }}
-{{- include "gitops-runtime.rules.input" (list "vendors" "compliance.miloapis.com") }}
-- apiGroups: [compliance.miloapis.com]
-  resources: [vendors]
-  verbs: [get, patch]
-- apiGroups: [compliance.miloapis.com]
-  resources: [subprocessors]
-  verbs: [list, watch, create, delete]
-- apiGroups: [compliance.miloapis.com]
-  resources: [subprocessors/status]
-  verbs: [update]
-{{- if .Values.milo.manifestsForUser }}
-# A default Milo serves only these Events.
-- apiGroups: [""]
-  resources: [events]
-  verbs: [get, create]
-{{- end }}
-{{- end }}
-
-{{- if include "gitops-runtime.runsHere" (list . "Compliance") }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-compliance" "cluster" true "rules" (include "gitops-runtime.rules.compliance" .)) }}
+{{- /* On the host. When Compliance runs on Milo, milo.yaml has its rights. */}}
+{{- if and .Values.rbac.create (include "gitops-runtime.forHost" .) (include "gitops-runtime.runsHere" (list . "Compliance")) }}
+{{- $name := include "gitops-runtime.fullname" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-compliance
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Follow the Vendors.
+  - apiGroups: [compliance.miloapis.com]
+    resources: [vendors]
+    verbs: [list, watch]
+  # Report each Vendor's state.
+  - apiGroups: [compliance.miloapis.com]
+    resources: [vendors/status]
+    verbs: [update]
+  # Record Events on Vendors and Subprocessors. Reading one first keeps a restart from repeating it.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, create]
+  # Check that a Vendor is gone before withdrawing its Subprocessor, and remove the finalizer that Milo's own controller left.
+  - apiGroups: [compliance.miloapis.com]
+    resources: [vendors]
+    verbs: [get, patch]
+  # Keep one Subprocessor for each Vendor that is disclosed.
+  - apiGroups: [compliance.miloapis.com]
+    resources: [subprocessors]
+    verbs: [list, watch, create, delete]
+  # Publish the disclosure, which is in the Subprocessor's status.
+  - apiGroups: [compliance.miloapis.com]
+    resources: [subprocessors/status]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-compliance
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}-compliance
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
 {{- end }}

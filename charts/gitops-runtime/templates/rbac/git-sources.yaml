@@ -1,23 +1,80 @@
-{{- define "gitops-runtime.rules.gitSources" }}
-{{- include "gitops-runtime.rules.guardedInput" (list "restrictedgitsources" "codefresh.io") }}
-- apiGroups: [argoproj.io]
-  resources: [applications]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [namespaces]
-  verbs: [list, watch, create]
-{{- end }}
-
-{{- define "gitops-runtime.rules.argocd" }}
-- apiGroups: [argoproj.io]
-  resources: [appprojects]
-  verbs: [get, list, watch, create, update, delete]
-- apiGroups: [argoproj.io]
-  resources: [applications]
-  verbs: [get, create, update, patch, delete]
-{{- end }}
-
-{{- if include "gitops-runtime.runsHere" (list . "GitSources") }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-git-sources" "cluster" true "rules" (include "gitops-runtime.rules.gitSources" .)) }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-argocd" "namespace" (include "gitops-runtime.argocdNamespace" .) "rules" (include "gitops-runtime.rules.argocd" .)) }}
+{{- if and .Values.rbac.create (include "gitops-runtime.runsHere" (list . "GitSources")) }}
+{{- $name := include "gitops-runtime.fullname" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-git-sources
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Follow the sources, also those in the wrong namespace, to tell them so.
+  - apiGroups: [codefresh.io]
+    resources: [restrictedgitsources]
+    verbs: [list, watch]
+  # Report each source's state.
+  - apiGroups: [codefresh.io]
+    resources: [restrictedgitsources/status]
+    verbs: [update]
+  # Record Events on sources and projects. Reading one first keeps a restart from repeating it.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, create]
+  # Tell a deleted source from a deleted CRD, which must remove nothing.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [restrictedgitsources.codefresh.io]
+    verbs: [get]
+  # Count each team's Applications, and keep a project while any of them uses it.
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [list, watch]
+  # Create a team's source namespace if it is missing.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-git-sources
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}-git-sources
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-argocd
+  namespace: {{ include "gitops-runtime.argocdNamespace" . | quote }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Keep the two projects of each source.
+  - apiGroups: [argoproj.io]
+    resources: [appprojects]
+    verbs: [get, list, watch, create, update, delete]
+  # Keep each source's Application, and take Argo CD's finalizers off it so that deleting it removes no workload.
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [get, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-argocd
+  namespace: {{ include "gitops-runtime.argocdNamespace" . | quote }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name }}-argocd
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
 {{- end }}

@@ -1,42 +1,142 @@
-{{- define "gitops-runtime.rules.identity" }}
-{{- include "gitops-runtime.rules.guardedInput" (list "iamidentitymappings" "iamauthenticator.k8s.aws") }}
-{{- end }}
-
-{{- /* Creation is by server-side apply, which names its object. */}}
-{{- define "gitops-runtime.rules.awsAuth" }}
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames: [aws-auth]
-  verbs: [list, watch{{ if not .Values.identity.dryRun }}, create, patch, update{{ end }}]
-# This Role itself, whose annotation tells an old pod that a dry run has taken its right to write.
-- apiGroups: [rbac.authorization.k8s.io]
-  resources: [roles]
-  resourceNames: [{{ include "gitops-runtime.fullname" . }}-aws-auth]
-  verbs: [get]
-{{- end }}
-
-{{- define "gitops-runtime.rules.readAccessEntries" }}
-# Someone else's AccessEntry for a principal, in any namespace, rules out one of ours.
-- apiGroups: [eks.services.k8s.aws]
-  resources: [accessentries]
-  verbs: [list, watch]
-{{- end }}
-
-{{- define "gitops-runtime.rules.writeAccessEntries" }}
-- apiGroups: [eks.services.k8s.aws]
-  resources: [accessentries]
-  verbs: [create, patch, delete]
-{{- end }}
-
-{{- if include "gitops-runtime.runsHere" (list . "IdentityMappings") }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-identity" "cluster" true "rules" (include "gitops-runtime.rules.identity" .)) }}
-{{- $annotations := ternary (dict "gitops-runtime.io/dry-run" "true") dict .Values.identity.dryRun }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-aws-auth" "namespace" "kube-system" "annotations" $annotations "rules" (include "gitops-runtime.rules.awsAuth" .)) }}
-{{- $entries := .Values.identity.accessEntries | default dict }}
-{{- if $entries.clusterName }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-access-entries" "cluster" true "rules" (include "gitops-runtime.rules.readAccessEntries" .)) }}
+{{- if and .Values.rbac.create (include "gitops-runtime.runsHere" (list . "IdentityMappings")) }}
+{{- $name := include "gitops-runtime.fullname" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-identity
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Follow the mappings.
+  - apiGroups: [iamauthenticator.k8s.aws]
+    resources: [iamidentitymappings]
+    verbs: [list, watch]
+  # Report each mapping's state.
+  - apiGroups: [iamauthenticator.k8s.aws]
+    resources: [iamidentitymappings/status]
+    verbs: [update]
+  # Record Events on mappings and on aws-auth. Reading one first keeps a restart from repeating it.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, create]
+  # Tell a deleted mapping from a deleted CRD, which must revoke nothing.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [iamidentitymappings.iamauthenticator.k8s.aws]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-identity
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}-identity
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-aws-auth
+  namespace: kube-system
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+  {{- if .Values.identity.dryRun }}
+  annotations:
+    gitops-runtime.io/dry-run: "true"
+  {{- end }}
+rules:
+  {{- if .Values.identity.dryRun }}
+  # Read aws-auth, to say what would change.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aws-auth]
+    verbs: [list, watch]
+  {{- else }}
+  # Keep our entries in aws-auth, and create it if it is missing. Whoever can write it can become cluster admin.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aws-auth]
+    verbs: [list, watch, create, patch, update]
+  {{- end }}
+  # Read this Role itself, whose annotation tells an old pod that a dry run has taken its right to write.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    resourceNames: [{{ $name }}-aws-auth]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-aws-auth
+  namespace: kube-system
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name }}-aws-auth
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
+{{- if (.Values.identity.accessEntries).clusterName }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-access-entries
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Follow all AccessEntries, since someone else's for a principal, in any namespace, rules out one of ours.
+  - apiGroups: [eks.services.k8s.aws]
+    resources: [accessentries]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-access-entries
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}-access-entries
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
 {{- if not .Values.identity.dryRun }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-access-entries" "namespace" ($entries.namespace | default "kube-system") "rules" (include "gitops-runtime.rules.writeAccessEntries" .)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-access-entries
+  namespace: {{ .Values.identity.accessEntries.namespace | default "kube-system" | quote }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Keep an AccessEntry for each mapping. Whoever can write one can become cluster admin.
+  - apiGroups: [eks.services.k8s.aws]
+    resources: [accessentries]
+    verbs: [create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-access-entries
+  namespace: {{ .Values.identity.accessEntries.namespace | default "kube-system" | quote }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name }}-access-entries
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,26 +1,68 @@
-{{- define "gitops-runtime.rules.kops" }}
-{{- include "gitops-runtime.rules.input" (list "kopsconfigs" "bootstrap.cluster.x-k8s.io") }}
-- apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machines, machinepools]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [get, list, watch, create, patch]
-{{- if .Values.kops.controlPlane }}
-- apiGroups: [controlplane.cluster.x-k8s.io]
-  resources: [kopscontrolplanes]
-  verbs: [list, watch]
-- apiGroups: [controlplane.cluster.x-k8s.io]
-  resources: [kopscontrolplanes/status]
-  verbs: [update]
-{{- end }}
-{{- end }}
-
-{{- if include "gitops-runtime.runsHere" (list . "KopsBootstrap") }}
-{{- range .Values.kops.namespaces | default (list "") }}
-{{- include "gitops-runtime.role" (dict "root" $ "suffix" "-kops" "cluster" (empty .) "namespace" . "rules" (include "gitops-runtime.rules.kops" $)) }}
+{{- if and .Values.rbac.create (include "gitops-runtime.runsHere" (list . "KopsBootstrap")) }}
+{{- $name := include "gitops-runtime.fullname" . }}
+{{- /* A Role in each of kops.namespaces. With none, one ClusterRole. */}}
+{{- range $namespace := .Values.kops.namespaces | default (list "") }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}-kops
+  {{- if $namespace }}
+  namespace: {{ quote $namespace }}
+  {{- end }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Follow the KopsConfigs.
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kopsconfigs]
+    verbs: [list, watch]
+  # Tell Cluster API that the bootstrap data exists.
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kopsconfigs/status]
+    verbs: [update]
+  # Record Events on KopsConfigs and KopsControlPlanes. Reading one first keeps a restart from repeating it.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, create]
+  # Find a config's owner, and wait while its Cluster is paused or has no infrastructure.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines, machinepools]
+    verbs: [list, watch]
+  # Read kOps' scripts from labelled ConfigMaps.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  # Read kOps' scripts from labelled Secrets, write the bootstrap Secrets, and see that a Cluster has a kubeconfig. Kubernetes cannot limit a right to a label.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch]
+  {{- if $.Values.kops.controlPlane }}
+  # Follow the KopsControlPlanes.
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kopscontrolplanes]
+    verbs: [list, watch]
+  # Tell Cluster API that the control plane is up.
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kopscontrolplanes/status]
+    verbs: [update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}-kops
+  {{- if $namespace }}
+  namespace: {{ quote $namespace }}
+  {{- end }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}-kops
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
 {{- end }}
 {{- end }}

@@ -1,24 +1,44 @@
-{{- /* Takes the Lease's name. A plain create cannot be limited by name. */}}
-{{- define "gitops-runtime.rules.lease" }}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [create]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [{{ quote . }}]
-  verbs: [get, list, watch, update]
-{{- end }}
-
-{{- $election := .Values.leaderElection }}
 {{- $anyGateRunsHere := false }}
 {{- range $gate, $_ := include "gitops-runtime.gates" . | fromJson }}
 {{- $anyGateRunsHere = or $anyGateRunsHere (include "gitops-runtime.runsHere" (list $ $gate)) }}
 {{- end }}
-
-{{- if and $election.enabled .Values.milo.manifestsForUser }}
-{{- $namespace := required "set leaderElection.namespace to the namespace of the Lease on Milo" $election.namespace }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-milo-lease" "namespace" $namespace "rules" (include "gitops-runtime.rules.lease" "compliance.miloapis.com")) }}
-{{- else if and $election.enabled $anyGateRunsHere }}
-{{- $namespace := ternary $election.namespace "" (empty (include "gitops-runtime.miloKubeconfig" .)) }}
-{{- include "gitops-runtime.role" (dict "root" . "suffix" "-lease" "namespace" $namespace "rules" (include "gitops-runtime.rules.lease" (include "gitops-runtime.leaseName" .))) }}
+{{- if and .Values.rbac.create .Values.leaderElection.enabled $anyGateRunsHere (include "gitops-runtime.forHost" .) }}
+{{- $name := include "gitops-runtime.fullname" . }}
+{{- $namespace := .Values.leaderElection.namespace | default .Release.Namespace }}
+{{- if include "gitops-runtime.miloKubeconfig" . }}
+{{- /* leaderElection.namespace is then a namespace on Milo. */}}
+{{- $namespace = .Release.Namespace }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ quote $namespace }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+rules:
+  # Create the Lease. Kubernetes cannot limit a plain create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  # Hold the Lease, or follow its holder.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "gitops-runtime.leaseName" . | quote }}]
+    verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ quote $namespace }}
+  labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name }}-lease
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
+    namespace: {{ quote $.Release.Namespace }}
 {{- end }}
