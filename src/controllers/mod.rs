@@ -1,6 +1,7 @@
 //! The table of controllers. They never import each other.
 
 mod compliance;
+pub mod crd_templates;
 mod git_sources;
 pub(crate) mod identity;
 mod kops;
