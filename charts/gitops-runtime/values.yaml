@@ -1,4 +1,4 @@
-# docs/values.md is generated from the comments that start with "--".
+# docs/values.md and files/defaults.json are generated from this file, the first from the comments that start with "--".
 
 # -- Replaces the chart's name in labels and in the full name.
 nameOverride: ""
@@ -20,7 +20,7 @@ featureGates:
 image:
   # -- No image is published: build one with ci/image and push it to a registry of yours.
   repository: localhost/gitops-operator
-  # -- Empty means the chart's appVersion. Quote a tag that is all digits, or use --set-string.
+  # -- A tag, or TAG@sha256:DIGEST. Empty means the chart's appVersion. Quote one that looks like a number.
   tag: ""
   # -- Takes the place of the tag.
   digest: ""
@@ -180,7 +180,7 @@ webhook:
   # -- Annotations for the ValidatingWebhookConfiguration.
   annotations: {}
   certificate:
-    # -- How long a certificate is valid. It is renewed two thirds through.
+    # -- How long a certificate is valid. It is renewed two thirds through. At least 15s, or 1h with cert-manager.
     lifetime: 8760h
     # -- Serve this Secret's tls.crt and tls.key, and publish its ca.crt, instead of issuing a certificate.
     existingSecret: ""
@@ -209,7 +209,7 @@ identity:
   adoptExisting: false
   # -- Leave aws-auth alone, and say in each mapping's status what would change.
   dryRun: false
-  # -- Mappings that need no object: arn, username, and optionally groups, name, onDelete and expiresAt.
+  # -- Mappings that need no object: arn, username, and optionally groups, name, onDelete, expiresAt and accessEntryType.
   mappings: []
   allow:
     # -- The AWS accounts that an IAMIdentityMapping may name, as patterns with * and ?. Unset allows all, and [] none.

@@ -50,10 +50,17 @@ fn the_charts_gates_are_those_of_the_table_of_controllers() {
     let end = start + schema[start..].find("\n      }").unwrap();
     let lines: Vec<_> = CONTROLLERS
         .iter()
-        .map(|it| format!(r##"        "{}": {{"type": "boolean"}}"##, it.gate))
+        .map(|it| format!(r##"        "{}": {{"$ref": "#/definitions/switch"}}"##, it.gate))
         .collect();
     schema.replace_range(start..end, &lines.join(",\n"));
     assert_current(&path, &schema);
+}
+
+/// A template cannot read values.yaml, so the chart has a copy to fill in absent values from.
+#[test]
+fn the_charts_defaults_are_those_of_values_yaml() {
+    let values = yaml_documents(&read(format!("{CHART}/values.yaml"))).remove(0);
+    assert_current(&format!("{CHART}/files/defaults.json"), &format!("{values:#}\n"));
 }
 
 #[test]

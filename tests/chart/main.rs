@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access_entries;
 mod aws_auth;
 mod comment;
 mod dockerfile;
@@ -11,3 +12,4 @@ mod guardrails;
 mod health_check;
 mod reasons;
 mod rendering;
+mod values;

@@ -1,5 +1,7 @@
 //! `helm template`, read back by the real parser.
 
+use std::collections::BTreeSet;
+
 use clap::CommandFactory;
 use gitops_operator::cli::{Cli, with_variables};
 use gitops_operator::gates::enabled;
@@ -49,6 +51,7 @@ fn monitored() -> Value {
 fn the_rendered_arguments_parse_to_what_the_values_say() {
     let gates = |cli: &Cli| enabled(&cli.feature_gates).iter().map(|controller| controller.gate).collect::<Vec<_>>();
     let default = parse(arguments(&deployment(json!({}))), &[]);
+    assert_eq!(gates(&default), GATES[..3]);
     assert_eq!(gates(&default), gates(&parse(Vec::new(), &[])));
     assert!(
         !default.debug
@@ -71,7 +74,8 @@ fn every_flag_that_a_pod_can_use_has_a_value_that_moves_it() {
     let [default, moved] = [json!({}), everything()].map(|values| arguments(&deployment(values)));
     for flag in Cli::command().get_arguments().filter_map(|flag| flag.get_long()).filter(|flag| *flag != "kubeconfig") {
         let find = |arguments: &[String]| arguments.iter().find(|a| a.starts_with(&format!("--{flag}="))).cloned();
-        assert!(find(&default).is_some() && find(&default) != find(&moved), "no value sets --{flag}");
+        let (default, moved) = (find(&default), find(&moved));
+        assert!(default.is_some() && moved.is_some() && default != moved, "no value sets --{flag}");
     }
 }
 
@@ -107,7 +111,7 @@ fn debug_mode_changes_only_replicas_liveness_and_settings() {
 #[case(json!({"milo": {"kubeconfigSecret": {"name": "a"}, "kubeconfigPath": "/a"}}), "only one of milo.")]
 #[case(json!({"milo": {"manifestsForUser": "a"}}), "set leaderElection.namespace")]
 #[case(json!({"operator": {"extraEnv": [{"name": "LOG_FORMAT", "value": "json"}]}}), "extraEnv sets LOG_FORMAT")]
-#[case(json!({"operator": {"extraEnv": [{"name": "A", "value": 1}]}}), "extraEnv/0/value")]
+#[case(json!({"operator": {"extraEnv": [{"name": "A", "value": []}]}}), "extraEnv/0/value")]
 #[case(json!({"webhook": {"port": 8081}}), "must differ")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "a", "group": []}]}}), "group")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "$".repeat(140_000)}]}}), "128 KiB")]
@@ -122,11 +126,15 @@ fn rendering_is_deterministic_with_no_keys_and_no_wildcard_rights(
     let yaml = template(&values).unwrap();
     assert_eq!(yaml, template(&values).unwrap());
     let objects = yaml_documents(&yaml);
-    assert!(
-        !json!(objects).to_string().contains("caBundle")
-            && of_kind(&objects, "Secret").iter().all(|s| s["data"].is_null())
-    );
-    for role in [of_kind(&objects, "Role"), of_kind(&objects, "ClusterRole")].concat() {
+    assert_eq!(of_kind(&objects, "ValidatingWebhookConfiguration").len(), 1);
+    assert!(!json!(objects).to_string().contains("caBundle"));
+    let secrets = of_kind(&objects, "Secret");
+    let data: Vec<_> = secrets.iter().map(|secret| secret.get("data").or(secret.get("stringData"))).collect();
+    let issues_its_own = values["webhook"]["certificate"].is_null();
+    assert_eq!(data, if issues_its_own { vec![None] } else { Vec::new() });
+    let roles = [of_kind(&objects, "Role"), of_kind(&objects, "ClusterRole")].concat();
+    assert!(!roles.is_empty());
+    for role in roles {
         assert!(!role.to_string().contains('*') && !role.to_string().contains("aggregate-to"), "{role}");
     }
 }
@@ -162,13 +170,16 @@ fn a_value_left_blank_is_the_same_as_an_empty_one() {
 fn with_milo_the_host_gets_a_refreshing_mount_and_nothing_of_compliance() {
     let objects = render(merged(example_values("milo"), only(&GATES)));
     let granted = ["CustomResourceDefinition", "ClusterRole", "Role"].map(|kind| of_kind(&objects, kind));
+    assert!(granted.iter().all(|of_one_kind| !of_one_kind.is_empty()));
     assert!(!json!(granted).to_string().contains("miloapis.com"));
     let mounts = &container(of_kind(&objects, "Deployment")[0])["volumeMounts"];
     assert_eq!(
         *mounts,
         json!([{"name": "milo-credentials", "mountPath": "/var/run/secrets/gitops-runtime/milo", "readOnly": true}])
     );
-    assert!(of_kind(&objects, "Role").iter().all(|role| role["metadata"]["namespace"] != "milo-system"));
+    let namespaces: BTreeSet<_> =
+        of_kind(&objects, "Role").iter().map(|it| text(&it["metadata"]["namespace"])).collect();
+    assert_eq!(Vec::from_iter(namespaces), [NAMESPACE, "kube-system"]);
 }
 
 #[test]
@@ -191,9 +202,8 @@ fn milos_iam_objects_are_rendered_only_for_milo_and_only_on_request() {
     });
     assert_eq!(admin["spec"]["inheritedRoles"], json!([{"name": viewer["metadata"]["name"]}]));
     let granted = |role: &Value| items(&role["spec"]["includedPermissions"]).iter().map(text).collect::<Vec<_>>();
-    assert!(
-        granted(viewer).iter().all(|permission| ["list", "get", "watch"].iter().any(|verb| permission.ends_with(verb)))
-    );
+    let verbs: BTreeSet<_> = granted(viewer).iter().map(|it| it.rsplit('.').next().unwrap().to_owned()).collect();
+    assert_eq!(Vec::from_iter(verbs), ["get", "list", "watch"]);
     let mut all = [granted(viewer), granted(admin)].concat();
     all.sort();
     protected.sort();
@@ -204,17 +214,21 @@ fn milos_iam_objects_are_rendered_only_for_milo_and_only_on_request() {
 #[test]
 fn cert_manager_and_an_existing_secret_are_one_mounted_folder() {
     let cases = [
-        (json!({"existingSecret": "mine"}), "mine"),
-        (json!({"certManager": {"enabled": true}}), "gitops-runtime-webhook-tls"),
+        (json!({"existingSecret": "mine"}), "mine", 0),
+        (json!({"certManager": {"enabled": true}}), "gitops-runtime-webhook-tls", 1),
     ];
-    for (certificate, secret) in cases {
+    for (certificate, secret, certificates) in cases {
         let objects = render(json!({"webhook": {"certificate": certificate}}));
         let deployment = of_kind(&objects, "Deployment")[0];
         assert_eq!(deployment["spec"]["template"]["spec"]["volumes"][0]["secret"]["secretName"], secret);
         let folder = parse(arguments(deployment), &[]).webhook_cert_dir;
+        assert!(folder.is_some());
         assert_eq!(json!(folder), container(deployment)["volumeMounts"][0]["mountPath"]);
-        assert!(of_kind(&objects, "Certificate").iter().all(|c| c["spec"]["secretName"] == secret));
-        assert!(!json!(of_kind(&objects, "Role")).to_string().contains("secrets"));
+        let filled: Vec<_> =
+            of_kind(&objects, "Certificate").iter().map(|it| text(&it["spec"]["secretName"])).collect();
+        assert_eq!(filled, vec![secret; certificates]);
+        let roles = json!(of_kind(&objects, "Role")).to_string();
+        assert!(roles.contains("leases") && !roles.contains("secrets"));
     }
 }
 
@@ -248,6 +262,8 @@ fn it_works_as_a_subchart() {
     std::fs::write(parent.path().join("Chart.yaml"), chart.to_string()).unwrap();
     run(tool("helm").args(["package", CHART, "--destination"]).arg(parent.path().join("charts")));
     let values = json!({"global": {"a": 1}, "myRuntime": {"enabled": true, "operator": {"logFormat": "json"}}});
+    // A subchart is handed a blank section as it is, where a chart has it dropped.
+    let values = merged(values, json!({"myRuntime": {"identity": null, "webhook": {"certificate": null}}}));
     let objects =
         yaml_documents(&with_values(tool("helm").args(["template", "platform"]).arg(parent.path()), &values).unwrap());
     let deployment = of_kind(&objects, "Deployment")[0];

@@ -6,7 +6,28 @@
 {{- define "gitops-runtime.fullname" -}}
 {{- $name := include "gitops-runtime.name" . }}
 {{- $joined := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
-{{- .Values.fullnameOverride | default $joined | replace "." "-" | trunc 55 | trimSuffix "-" }}
+{{- .Values.fullnameOverride | default $joined | replace "." "-" | trunc 55 | trimAll "-" }}
+{{- end }}
+
+{{/* Takes the root, and metrics or webhook. Unlike other names, a Service's may not start with a digit. */}}
+{{- define "gitops-runtime.serviceName" -}}
+{{- $name := include "gitops-runtime.fullname" (first .) }}
+{{- if regexMatch "^[0-9]" $name }}
+{{- $name = print "svc-" $name | trunc 55 | trimAll "-" }}
+{{- end }}
+{{- print $name "-" (last .) }}
+{{- end }}
+
+{{- define "gitops-runtime.image" -}}
+{{- with .Values.image }}
+{{- if .digest }}
+{{- print .repository "@" .digest }}
+{{- else if hasPrefix "@" .tag }}
+{{- print .repository .tag }}
+{{- else }}
+{{- print .repository ":" (.tag | default $.Chart.AppVersion) }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "gitops-runtime.serviceAccount" -}}
@@ -52,7 +73,7 @@ metadata:
 {{/* The path of Milo's kubeconfig, or nothing. */}}
 {{- define "gitops-runtime.miloKubeconfig" -}}
 {{- with .Values.milo }}
-{{- if .kubeconfigSecret.name }}/var/run/secrets/gitops-runtime/milo/{{ .kubeconfigSecret.key }}{{ else }}{{ .kubeconfigPath | default "" }}{{ end }}
+{{- if .kubeconfigSecret.name }}/var/run/secrets/gitops-runtime/milo/{{ .kubeconfigSecret.key }}{{ else }}{{ .kubeconfigPath }}{{ end }}
 {{- end }}
 {{- end }}
 
@@ -88,7 +109,7 @@ metadata:
 {{- if and .Values.webhook.enabled .Values.webhook.certificate.certManager.enabled }}
 {{- include "gitops-runtime.fullname" . }}-webhook-tls
 {{- else if .Values.webhook.enabled }}
-{{- .Values.webhook.certificate.existingSecret | default "" }}
+{{- .Values.webhook.certificate.existingSecret }}
 {{- end }}
 {{- end }}
 

@@ -4,14 +4,12 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 */}}
 {{- define "gitops-runtime.settings" -}}
 {{- $v := .Values }}
-{{- /* Values that are reused from an older release have none of these. */}}
-{{- $allow := $v.identity.allow | default dict }}
-{{- $guard := $v.identity.revocationGuard | default dict }}
-{{- $entries := $v.identity.accessEntries | default dict }}
+{{- $allow := $v.identity.allow }}
+{{- $guard := $v.identity.revocationGuard }}
+{{- $entries := $v.identity.accessEntries }}
 {{- $gates := list }}
-{{- /* A gate that is newer than reused values is absent from them, and off. */}}
 {{- range $gate, $_ := include "gitops-runtime.gates" . | fromJson }}
-{{- $gates = append $gates (printf "%s=%t" $gate (get $v.featureGates $gate | default false)) }}
+{{- $gates = append $gates (printf "%s=%t" $gate (get $v.featureGates $gate)) }}
 {{- end }}
 {{- dict
   "log-format" $v.operator.logFormat
@@ -19,7 +17,7 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "feature-gates" (join "," $gates)
   "milo-kubeconfig" (include "gitops-runtime.miloKubeconfig" .)
   "leader-elect" (toString $v.leaderElection.enabled)
-  "leader-election-namespace" ($v.leaderElection.namespace | default "")
+  "leader-election-namespace" $v.leaderElection.namespace
   "leader-election-id" (include "gitops-runtime.leaseName" .)
   "leader-elect-lease-duration" $v.leaderElection.leaseDuration
   "leader-elect-renew-deadline" $v.leaderElection.renewDeadline
@@ -29,27 +27,27 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "webhook-bind-address" (ternary (printf ":%d" (int $v.webhook.port)) "0" $v.webhook.enabled)
   "webhook-cert-dir" (ternary "" "/var/run/secrets/gitops-runtime/webhook" (empty (include "gitops-runtime.mountedCertificate" .)))
   "webhook-cert-lifetime" $v.webhook.certificate.lifetime
-  "webhook-service" (printf "%s-webhook" (include "gitops-runtime.fullname" .))
+  "webhook-service" (include "gitops-runtime.serviceName" (list . "webhook"))
   "webhook-configuration" (include "gitops-runtime.fullname" .)
   "argocd-namespace" (include "gitops-runtime.argocdNamespace" .)
   "argocd-local-clusters" (join "," $v.gitSources.localClusters)
   "git-sources-allow-application-sets" (toString $v.gitSources.allowApplicationSets)
   "identity-adopt-existing" (toString $v.identity.adoptExisting)
   "identity-dry-run" (toString $v.identity.dryRun)
-  "identity-mappings" ($v.identity.mappings | default list | toJson)
+  "identity-mappings" (toJson $v.identity.mappings)
   "identity-role" (ternary (printf "%s-aws-auth" (include "gitops-runtime.fullname" .)) "" $v.rbac.create)
   "identity-allow-accounts" (include "gitops-runtime.allowedAccounts" $allow.accounts)
   "identity-allow-groups" (include "gitops-runtime.allowList" $allow.groups)
   "identity-allow-usernames" (include "gitops-runtime.allowList" $allow.usernames)
-  "identity-revocation-guard" (toString ($guard.enabled | default false))
-  "identity-revocation-guard-max" (ternary "5" (toString (int64 $guard.max)) (kindIs "invalid" $guard.max))
-  "identity-revocation-guard-settle" ($guard.settle | default "10s")
-  "identity-revocation-guard-confirm" ($guard.confirm | default "")
-  "identity-backend" ($v.identity.backend | default "aws-auth")
-  "identity-access-entries-cluster-name" ($entries.clusterName | default "")
+  "identity-revocation-guard" (toString $guard.enabled)
+  "identity-revocation-guard-max" (toString (int64 $guard.max))
+  "identity-revocation-guard-settle" $guard.settle
+  "identity-revocation-guard-confirm" $guard.confirm
+  "identity-backend" $v.identity.backend
+  "identity-access-entries-cluster-name" $entries.clusterName
   "identity-access-entries-namespace" ($entries.namespace | default "kube-system")
   "kops-namespaces" (join "," $v.kops.namespaces)
-  "kops-control-plane" (toString ($v.kops.controlPlane | default false))
+  "kops-control-plane" (toString $v.kops.controlPlane)
   | toJson | replace "$" "$$" }}
 {{- end }}
 
@@ -90,7 +88,11 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 {{- if or (gt $lease 86400000) (le $lease $renew) (le (mul $renew 10) (mul $retry 12)) (lt $retry 10) }}
 {{- fail "leaderElection needs 24h >= leaseDuration > renewDeadline > 1.2 x retryPeriod, and retryPeriod >= 10ms" }}
 {{- end }}
-{{- if lt (include "gitops-runtime.milliseconds" $v.webhook.certificate.lifetime | int64) 15000 }}
+{{- $lifetime := include "gitops-runtime.milliseconds" $v.webhook.certificate.lifetime | int64 }}
+{{- if and $v.webhook.enabled $v.webhook.certificate.certManager.enabled (lt $lifetime 3600000) }}
+{{- fail "webhook.certificate.lifetime must be at least 1h, which is the least that cert-manager issues" }}
+{{- end }}
+{{- if lt $lifetime 15000 }}
 {{- fail "webhook.certificate.lifetime must be at least 15s" }}
 {{- end }}
 {{- $settings := include "gitops-runtime.settings" . | fromJson }}

@@ -1,6 +1,7 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and (include "gitops-runtime.forHost" .) .Values.webhook.enabled }}
 {{- $certificate := .Values.webhook.certificate }}
-{{- $service := printf "%s-webhook" (include "gitops-runtime.fullname" .) }}
+{{- $service := include "gitops-runtime.serviceName" (list . "webhook") }}
 {{- if $certificate.certManager.enabled }}
 apiVersion: cert-manager.io/v1
 kind: Certificate

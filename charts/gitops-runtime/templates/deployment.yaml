@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- include "gitops-runtime.check" . }}
 {{- if include "gitops-runtime.forHost" . }}
 {{- $operator := .Values.operator }}
@@ -7,7 +8,12 @@
 {{- if $operator.debug }}
 {{- /* mirrord hands a laptop the pod's variables, but not its arguments. */}}
 {{- range $flag, $value := $settings }}
-{{- $env = append $env (dict "name" ($flag | upper | replace "-" "_") "value" $value) }}
+{{- $variable := dict "name" ($flag | upper | replace "-" "_") }}
+{{- /* The server would drop an empty value, and then differ from what was rendered. */}}
+{{- if $value }}
+{{- $_ := set $variable "value" $value }}
+{{- end }}
+{{- $env = append $env $variable }}
 {{- end }}
 {{- else }}
 {{- /* A process that finds this, and not the arguments, refuses to start. */}}
@@ -28,7 +34,7 @@ kind: Deployment
 {{ include "gitops-runtime.metadata" (dict "root" . "labels" $operator.labels "annotations" $operator.annotations) }}
 spec:
   replicas: {{ include "gitops-runtime.replicas" . }}
-  {{- if .Values.webhook.enabled }}
+  {{- if and .Values.webhook.enabled .Values.webhook.drainSeconds }}
   minReadySeconds: {{ int .Values.webhook.drainSeconds }}
   {{- end }}
   strategy:
@@ -70,17 +76,15 @@ spec:
         "securityContext" $operator.podSecurityContext
         "tolerations" $operator.tolerations
         "topologySpreadConstraints" $operator.topologySpreadConstraints
-        "volumes" (concat $volumes ($operator.extraVolumes | default list)) }}
+        "volumes" (concat $volumes $operator.extraVolumes) }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
       containers:
         - name: operator
-          {{- with .Values.image }}
-          image: {{ ternary (print .repository ":" (.tag | default $.Chart.AppVersion)) (print .repository "@" .digest) (empty .digest) | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          image: {{ include "gitops-runtime.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - {{ printf "--debug=%t" $operator.debug | quote }}
             {{- range $flag, $value := $settings }}
@@ -120,10 +124,10 @@ spec:
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           {{- range $field, $value := dict
-            "env" (concat $env ($operator.extraEnv | default list))
+            "env" (concat $env $operator.extraEnv)
             "resources" $operator.resources
             "securityContext" $operator.securityContext
-            "volumeMounts" (concat $mounts ($operator.extraVolumeMounts | default list)) }}
+            "volumeMounts" (concat $mounts $operator.extraVolumeMounts) }}
           {{- if $value }}
           {{- dict $field $value | toYaml | nindent 10 }}
           {{- end }}

@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- /*
 While a gate is off, a kept CRD would take objects that nothing acts on, and deleting a mapping
 would revoke nothing. The policy denies the one, and warns of the other. The CRD is the policy's

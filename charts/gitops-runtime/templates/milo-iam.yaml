@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- /* Milo denies its users every request for a kind that has no ProtectedResource. The names are those of Milo's own controller, so bindings to its Roles keep working. */}}
 {{- if and .Values.milo.manifestsForUser .Values.milo.iam }}
 {{- $group := "compliance.miloapis.com" }}

@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and (include "gitops-runtime.forHost" .) .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and (include "gitops-runtime.forHost" .) .Values.podDisruptionBudget.enabled (gt (int (include "gitops-runtime.replicas" .)) 1) }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget

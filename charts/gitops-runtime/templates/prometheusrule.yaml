@@ -1,5 +1,6 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and (include "gitops-runtime.forHost" .) .Values.metrics.alerts.enabled }}
-{{- $ours := printf `namespace="%s", job="%s-metrics"` .Release.Namespace (include "gitops-runtime.fullname" .) }}
+{{- $ours := printf `namespace="%s", job="%s"` .Release.Namespace (include "gitops-runtime.serviceName" (list . "metrics")) }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ include "gitops-runtime.metadata" (dict "root" . "labels" .Values.metrics.alerts.labels) }}

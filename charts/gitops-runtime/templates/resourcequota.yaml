@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and (include "gitops-runtime.forHost" .) .Values.operator.priorityClassQuota }}
 apiVersion: v1
 kind: ResourceQuota

@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and (include "gitops-runtime.forHost" .) .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount

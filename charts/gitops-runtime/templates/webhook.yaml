@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and (include "gitops-runtime.forHost" .) .Values.webhook.enabled }}
 {{- $rules := list }}
 {{- range $gate, $controller := include "gitops-runtime.gates" . | fromJson }}
@@ -17,7 +18,7 @@ webhooks:
     # The operator is the only writer of caBundle.
     clientConfig:
       service:
-        name: {{ include "gitops-runtime.fullname" . }}-webhook
+        name: {{ include "gitops-runtime.serviceName" (list . "webhook") }}
         namespace: {{ quote .Release.Namespace }}
         port: {{ int .Values.webhook.port }}
         path: /validate

@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- /* On the host. When Compliance runs on Milo, milo.yaml has its rights. */}}
 {{- if and .Values.rbac.create (include "gitops-runtime.forHost" .) (include "gitops-runtime.runsHere" (list . "Compliance")) }}
 {{- $name := include "gitops-runtime.fullname" . }}

@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and .Values.rbac.create (include "gitops-runtime.runsHere" (list . "GitSources")) }}
 {{- $name := include "gitops-runtime.fullname" . }}
 ---

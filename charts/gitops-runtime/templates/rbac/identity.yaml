@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and .Values.rbac.create (include "gitops-runtime.runsHere" (list . "IdentityMappings")) }}
 {{- $name := include "gitops-runtime.fullname" . }}
 ---
@@ -83,7 +84,7 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
     namespace: {{ quote $.Release.Namespace }}
-{{- if (.Values.identity.accessEntries).clusterName }}
+{{- if .Values.identity.accessEntries.clusterName }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

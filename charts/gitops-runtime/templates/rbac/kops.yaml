@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and .Values.rbac.create (include "gitops-runtime.runsHere" (list . "KopsBootstrap")) }}
 {{- $name := include "gitops-runtime.fullname" . }}
 {{- /* A Role in each of kops.namespaces. With none, one ClusterRole. */}}

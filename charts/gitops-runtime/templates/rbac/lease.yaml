@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- $anyGateRunsHere := false }}
 {{- range $gate, $_ := include "gitops-runtime.gates" . | fromJson }}
 {{- $anyGateRunsHere = or $anyGateRunsHere (include "gitops-runtime.runsHere" (list $ $gate)) }}

@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- /* For Milo, not for the host: rendered only with milo.manifestsForUser. */}}
 {{- $user := .Values.milo.manifestsForUser }}
 {{- if and $user .Values.leaderElection.enabled (not .Values.leaderElection.namespace) }}

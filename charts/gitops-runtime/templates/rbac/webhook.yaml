@@ -1,3 +1,4 @@
+{{- include "gitops-runtime.completeValues" . }}
 {{- if and .Values.rbac.create .Values.webhook.enabled (include "gitops-runtime.forHost" .) }}
 {{- $name := include "gitops-runtime.fullname" . }}
 ---
@@ -38,7 +39,7 @@ rules:
   # Issue and renew the webhook's certificate, and share it between replicas.
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ $name }}-webhook]
+    resourceNames: [{{ include "gitops-runtime.serviceName" (list . "webhook") }}]
     verbs: [get, list, watch, create, update, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
