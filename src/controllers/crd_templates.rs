@@ -71,11 +71,27 @@ fn make_spec_optional(schema: &mut Value, kind: &str) {
 }
 
 fn complete_status(status: &mut Value) {
+    status["description"] = "What the operator last saw and did.".into();
     // A new object then reads as in progress to Helm and Flux, not as done.
     status["default"] = json!({"observedGeneration": -1});
     let conditions = &mut status["properties"]["conditions"];
     conditions["x-kubernetes-list-type"] = "map".into();
     conditions["x-kubernetes-list-map-keys"] = json!(["type"]);
+    describe_conditions(conditions);
+}
+
+fn describe_conditions(conditions: &mut Value) {
+    conditions["description"] = "The object's state. Ready says whether it has taken effect, and if not, why.".into();
+    for (field, description) in [
+        ("type", "What the condition is about, such as Ready."),
+        ("status", "True or False."),
+        ("reason", "The cause, in one word that the manual's page Operations explains."),
+        ("message", "The cause in full, and what to do about it."),
+        ("lastTransitionTime", "When the status last changed."),
+        ("observedGeneration", "The generation that this condition describes."),
+    ] {
+        conditions["items"]["properties"][field]["description"] = description.into();
+    }
 }
 
 fn status_columns(kind: &str) -> [Value; 4] {
@@ -90,8 +106,9 @@ fn status_columns(kind: &str) -> [Value; 4] {
     }
 }
 
+/// It has no `priority: 0`. The server would drop that, and Argo CD would see a difference for ever.
 fn ready_column(name: &str, field: &str) -> Value {
-    json!({"name": name, "type": "string", "jsonPath": format!(".status.conditions[?(@.type==\"Ready\")].{field}"), "priority": 0})
+    json!({"name": name, "type": "string", "jsonPath": format!(".status.conditions[?(@.type==\"Ready\")].{field}")})
 }
 
 fn only_when_wide(mut column: Value) -> Value {
@@ -99,7 +116,8 @@ fn only_when_wide(mut column: Value) -> Value {
     column
 }
 
-/// Drops `nullable`, with which a YAML `field:` would be stored as a null.
+/// Drops `nullable`, with which a YAML `field:` would be stored as a null. Also spells the rest as the server
+/// does, with no empty list and with 1 for 1.0.
 fn tidy(schema: &mut Value) {
     match schema {
         Value::Object(fields) => {
@@ -107,6 +125,11 @@ fn tidy(schema: &mut Value) {
             fields.values_mut().for_each(tidy);
         }
         Value::Array(list) => list.iter_mut().for_each(tidy),
+        Value::Number(number) => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0) {
+                *number = (whole as i64).into();
+            }
+        }
         _ => {}
     }
 }

@@ -6,6 +6,7 @@ mod support;
 mod access_entries;
 mod aws_auth;
 mod comment;
+mod crds;
 mod dockerfile;
 mod generated;
 mod guardrails;

@@ -31,13 +31,16 @@ pub type StoredSubprocessor = Object<Custom<SubprocessorSpec, SubprocessorFields
     printcolumn = r#"{"name":"Profile Phase","type":"string","jsonPath":".spec.complianceProfile.phase"}"#
 )]
 pub struct VendorSpec {
+    /// The name that the public sees.
     #[schemars(length(max = 256))]
     pub display_name: String,
+    /// The company's registered name.
     #[schemars(length(max = 512))]
     pub legal_entity: String,
     /// Two capitals, as in ISO 3166-1.
     #[schemars(pattern("^[A-Z]{2}$"))]
     pub country_of_incorporation: String,
+    /// The address of the company's website.
     #[schemars(length(max = 2048))]
     pub website: Option<String>,
     pub compliance_profile: Option<Profile>,
@@ -47,11 +50,15 @@ pub struct VendorSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Profile {
+    /// Why the vendor handles the data.
     #[schemars(length(max = 1000))]
     pub purpose: String,
+    /// The kinds of personal data that it handles.
     #[schemars(length(min = 1))]
     pub data_categories: Vec<DataCategory>,
+    /// Where it handles the data.
     pub processing_regions: Option<Vec<String>>,
+    /// The legal basis for sending the data abroad.
     pub transfer_mechanism: TransferMechanism,
     /// A date in the future does not delay disclosure.
     #[schemars(extend("format" = "date-time"))]
@@ -148,18 +155,28 @@ pub struct SubprocessorFields {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Disclosure {
+    /// The name that the public sees.
     pub display_name: String,
+    /// The company's registered name.
     pub legal_entity: String,
+    /// Where the company is registered, as two capitals.
     pub country_of_incorporation: String,
+    /// The address of the company's website.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub website: Option<String>,
+    /// Why the vendor handles the data.
     pub purpose: String,
+    /// The kinds of personal data that it handles.
     pub data_categories: Vec<DataCategory>,
+    /// Where it handles the data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub processing_regions: Option<Vec<String>>,
+    /// The legal basis for sending the data abroad.
     pub transfer_mechanism: TransferMechanism,
+    /// The date from which the Vendor's profile applies.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub effective_date: Option<String>,
+    /// The phase of the Vendor's profile.
     pub phase: Phase,
 }

@@ -54,9 +54,11 @@ pub struct SourceSpec {
     pub sync_policy: Option<Passthrough>,
     /// The cluster-scoped kinds that they may deploy. Absent means none.
     pub cluster_resource_whitelist: Option<Vec<GroupKind>>,
+    /// The cluster-scoped kinds that they may not deploy, even if the whitelist has them.
     pub cluster_resource_blacklist: Option<Vec<GroupKind>>,
     /// The namespaced kinds that they may deploy. Absent means all, and empty means none.
     pub namespace_resource_whitelist: Option<Vec<GroupKind>>,
+    /// The namespaced kinds that they may not deploy, even if the whitelist has them.
     pub namespace_resource_blacklist: Option<Vec<GroupKind>>,
     pub project: Option<Box<ProjectFields>>,
     /// Stops every sync of the team, manual ones too, and deletes nothing.
@@ -74,7 +76,7 @@ fn source_schema(_: &mut SchemaGenerator) -> Schema {
         "type": "object",
         "x-kubernetes-preserve-unknown-fields": true,
         "required": ["repoURL"],
-        "properties": {"repoURL": {"type": "string"}}
+        "properties": {"repoURL": {"type": "string", "description": "The URL of the team's repository."}}
     })
 }
 
@@ -109,6 +111,7 @@ pub struct SourceFields {
 /// The team's Applications, if it has any. While they keep changing, this may lag by 30 seconds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
+    /// How many Applications the team has.
     pub total: i64,
     /// How many have each sync status.
     pub sync: BTreeMap<String, i64>,
@@ -123,7 +126,10 @@ pub struct Tally {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
+    /// The Application's namespace.
     pub namespace: String,
+    /// The Application's name.
     pub name: String,
+    /// What Argo CD says is wrong.
     pub message: String,
 }

@@ -18,10 +18,13 @@ pub const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
 /// A cluster, by server or by name, and a namespace. All three are globs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Destination {
+    /// The URL of the cluster's API server, as a glob.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub server: String,
+    /// The name under which Argo CD knows the cluster, as a glob.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
+    /// The namespace, as a glob.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     #[serde(flatten)]
@@ -30,7 +33,9 @@ pub struct Destination {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GroupKind {
+    /// The API group, as a glob. The core group is the empty string.
     pub group: String,
+    /// The kind, as a glob.
     pub kind: String,
     /// Limits a cluster-scoped entry to the objects of this name, which may be a glob. It needs Argo CD 3.3.
     #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -40,6 +40,7 @@ impl From<JsonText> for Value {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProjectFields {
+    /// What Argo CD shows about the project.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     description: Option<String>,
@@ -64,7 +65,9 @@ pub struct ProjectFields {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Role {
+    /// The role's name, which its policies repeat.
     pub name: String,
+    /// What Argo CD shows about the role.
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
     /// Each of the form "p, proj:SOURCE:ROLE, RESOURCE, ACTION, SOURCE/OBJECT, allow".
@@ -86,18 +89,25 @@ pub struct SyncWindow {
     pub schedule: String,
     /// How long it lasts, such as 1h30m.
     pub duration: String,
+    /// The Applications that the window covers, as globs of their names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub applications: Vec<String>,
+    /// The destination namespaces that the window covers, as globs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
+    /// The destination clusters that the window covers, as globs of their names or URLs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clusters: Vec<String>,
+    /// Lets people sync by hand while the window stops automatic syncs.
     #[serde(skip_serializing_if = "Option::is_none")]
     manual_sync: Option<bool>,
+    /// The zone of the schedule, such as Europe/Berlin. Absent means UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     time_zone: Option<String>,
+    /// An Application must match all the lists that are set, instead of any one.
     #[serde(skip_serializing_if = "Option::is_none")]
     and_operator: Option<bool>,
+    /// What Argo CD shows about the window.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     description: Option<String>,
@@ -107,8 +117,10 @@ pub struct SyncWindow {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 struct OrphanedResources {
+    /// Gives an Application a warning when its namespace has such resources.
     #[serde(skip_serializing_if = "Option::is_none")]
     warn: Option<bool>,
+    /// The resources that the search leaves out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ignore: Vec<IgnoredResource>,
     #[serde(flatten)]
@@ -117,10 +129,13 @@ struct OrphanedResources {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 struct IgnoredResource {
+    /// The API group, as a glob. Absent means the core group.
     #[serde(skip_serializing_if = "Option::is_none")]
     group: Option<String>,
+    /// The kind, as a glob. Absent means any.
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<String>,
+    /// The resource's name, as a glob. Absent means any.
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
     #[serde(flatten)]
@@ -129,6 +144,7 @@ struct IgnoredResource {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 struct SignatureKey {
+    /// The ID of a GnuPG key that Argo CD knows, in hexadecimal.
     #[serde(rename = "keyID")]
     key_id: String,
     #[serde(flatten)]
@@ -138,9 +154,12 @@ struct SignatureKey {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DestinationAccount {
+    /// The URL of the destination cluster, as a glob.
     pub server: String,
+    /// The destination namespace, as a glob.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
+    /// The service account for that destination, as NAME or NAMESPACE:NAME.
     pub default_service_account: String,
     #[serde(flatten)]
     unknown: Unknown,

@@ -51,14 +51,18 @@ pub struct ConfigSpec {
     "message": "set exactly one of secretKeyRef and configMapKeyRef"
 }]))]
 pub struct UserDataFrom {
+    /// The Secret that holds the script.
     pub secret_key_ref: Option<KeyRef>,
+    /// The ConfigMap that holds the script.
     pub config_map_key_ref: Option<KeyRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KeyRef {
+    /// The name of the Secret or ConfigMap.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
+    /// The key that the script is under.
     #[schemars(length(min = 1, max = 253))]
     pub key: String,
 }
@@ -69,13 +73,16 @@ pub struct ConfigFields {
     /// The bootstrap data exists (contract v1beta1).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready: Option<bool>,
+    /// What contract v1beta2 reads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialization: Option<Initialization>,
+    /// The Secret that holds the bootstrap data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_secret_name: Option<String>,
     /// The kOps cluster of the script being served.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_name: Option<String>,
+    /// The kOps instance group of the script being served.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instance_group: Option<String>,
     /// The node configuration that the script insists on.
@@ -107,17 +114,21 @@ pub struct Initialization {
     label("clusterctl.cluster.x-k8s.io", "")
 )]
 pub struct TemplateSpec {
+    /// What each KopsConfig is made from.
     template: Template,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 struct Template {
+    /// The labels and annotations of each KopsConfig.
     metadata: Option<TemplateMetadata>,
     spec: Option<ConfigSpec>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 struct TemplateMetadata {
+    /// Labels for each KopsConfig.
     labels: Option<BTreeMap<String, String>>,
+    /// Annotations for each KopsConfig.
     annotations: Option<BTreeMap<String, String>>,
 }

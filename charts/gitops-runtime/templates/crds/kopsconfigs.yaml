@@ -23,11 +23,9 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -54,19 +52,22 @@ spec:
               maxSizeBytes:
                 description: Refuse a larger script. Absent means 16384, which is EC2's limit.
                 format: int32
-                maximum: 1048576.0
-                minimum: 1.0
+                maximum: 1048576
+                minimum: 1
                 type: integer
               userDataFrom:
                 description: Absent means the key `value` of the Secret `CLUSTER-kops-user-data`.
                 properties:
                   configMapKeyRef:
+                    description: The ConfigMap that holds the script.
                     properties:
                       key:
+                        description: The key that the script is under.
                         maxLength: 253
                         minLength: 1
                         type: string
                       name:
+                        description: The name of the Secret or ConfigMap.
                         maxLength: 253
                         minLength: 1
                         type: string
@@ -75,12 +76,15 @@ spec:
                     - name
                     type: object
                   secretKeyRef:
+                    description: The Secret that holds the script.
                     properties:
                       key:
+                        description: The key that the script is under.
                         maxLength: 253
                         minLength: 1
                         type: string
                       name:
+                        description: The name of the Secret or ConfigMap.
                         maxLength: 253
                         minLength: 1
                         type: string
@@ -96,25 +100,33 @@ spec:
           status:
             default:
               observedGeneration: -1
+            description: What the operator last saw and did.
             properties:
               clusterName:
                 description: The kOps cluster of the script being served.
                 type: string
               conditions:
+                description: The object's state. Ready says whether it has taken effect, and if not, why.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       type: string
                     message:
+                      description: The cause in full, and what to do about it.
                       type: string
                     observedGeneration:
+                      description: The generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
+                      description: The cause, in one word that the manual's page Operations explains.
                       type: string
                     status:
+                      description: True or False.
                       type: string
                     type:
+                      description: What the condition is about, such as Ready.
                       type: string
                   required:
                   - lastTransitionTime
@@ -128,14 +140,17 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               dataSecretName:
+                description: The Secret that holds the bootstrap data.
                 type: string
               initialization:
+                description: What contract v1beta2 reads.
                 properties:
                   dataSecretCreated:
                     description: The bootstrap data exists (contract v1beta2).
                     type: boolean
                 type: object
               instanceGroup:
+                description: The kOps instance group of the script being served.
                 type: string
               nodeupConfigHash:
                 description: The node configuration that the script insists on.

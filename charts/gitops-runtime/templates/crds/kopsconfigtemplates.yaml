@@ -25,16 +25,20 @@ spec:
             description: Cluster API copies this for each Machine.
             properties:
               template:
+                description: What each KopsConfig is made from.
                 properties:
                   metadata:
+                    description: The labels and annotations of each KopsConfig.
                     properties:
                       annotations:
                         additionalProperties:
                           type: string
+                        description: Annotations for each KopsConfig.
                         type: object
                       labels:
                         additionalProperties:
                           type: string
+                        description: Labels for each KopsConfig.
                         type: object
                     type: object
                   spec:
@@ -49,19 +53,22 @@ spec:
                       maxSizeBytes:
                         description: Refuse a larger script. Absent means 16384, which is EC2's limit.
                         format: int32
-                        maximum: 1048576.0
-                        minimum: 1.0
+                        maximum: 1048576
+                        minimum: 1
                         type: integer
                       userDataFrom:
                         description: Absent means the key `value` of the Secret `CLUSTER-kops-user-data`.
                         properties:
                           configMapKeyRef:
+                            description: The ConfigMap that holds the script.
                             properties:
                               key:
+                                description: The key that the script is under.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               name:
+                                description: The name of the Secret or ConfigMap.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
@@ -70,12 +77,15 @@ spec:
                             - name
                             type: object
                           secretKeyRef:
+                            description: The Secret that holds the script.
                             properties:
                               key:
+                                description: The key that the script is under.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               name:
+                                description: The name of the Secret or ConfigMap.
                                 maxLength: 253
                                 minLength: 1
                                 type: string

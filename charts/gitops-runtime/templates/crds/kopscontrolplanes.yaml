@@ -23,11 +23,9 @@ spec:
       type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -48,22 +46,30 @@ spec:
           status:
             default:
               observedGeneration: -1
+            description: What the operator last saw and did.
             properties:
               conditions:
+                description: The object's state. Ready says whether it has taken effect, and if not, why.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       type: string
                     message:
+                      description: The cause in full, and what to do about it.
                       type: string
                     observedGeneration:
+                      description: The generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
+                      description: The cause, in one word that the manual's page Operations explains.
                       type: string
                     status:
+                      description: True or False.
                       type: string
                     type:
+                      description: What the condition is about, such as Ready.
                       type: string
                   required:
                   - lastTransitionTime

@@ -37,11 +37,9 @@ spec:
       type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -59,11 +57,16 @@ spec:
             description: A team's repository of Applications, and what those may deploy.
             properties:
               clusterResourceBlacklist:
+                description: >-
+                  The cluster-scoped kinds that they may not deploy, even if the whitelist has
+                  them.
                 items:
                   properties:
                     group:
+                      description: The API group, as a glob. The core group is the empty string.
                       type: string
                     kind:
+                      description: The kind, as a glob.
                       type: string
                     name:
                       description: >-
@@ -81,8 +84,10 @@ spec:
                 items:
                   properties:
                     group:
+                      description: The API group, as a glob. The core group is the empty string.
                       type: string
                     kind:
+                      description: The kind, as a glob.
                       type: string
                     name:
                       description: >-
@@ -101,21 +106,27 @@ spec:
                   description: A cluster, by server or by name, and a namespace. All three are globs.
                   properties:
                     name:
+                      description: The name under which Argo CD knows the cluster, as a glob.
                       type: string
                     namespace:
+                      description: The namespace, as a glob.
                       type: string
                     server:
+                      description: The URL of the cluster's API server, as a glob.
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 minItems: 1
                 type: array
               namespaceResourceBlacklist:
+                description: The namespaced kinds that they may not deploy, even if the whitelist has them.
                 items:
                   properties:
                     group:
+                      description: The API group, as a glob. The core group is the empty string.
                       type: string
                     kind:
+                      description: The kind, as a glob.
                       type: string
                     name:
                       description: >-
@@ -135,8 +146,10 @@ spec:
                 items:
                   properties:
                     group:
+                      description: The API group, as a glob. The core group is the empty string.
                       type: string
                     kind:
+                      description: The kind, as a glob.
                       type: string
                     name:
                       description: >-
@@ -155,6 +168,7 @@ spec:
                   by hand.
                 properties:
                   description:
+                    description: What Argo CD shows about the project.
                     maxLength: 255
                     type: string
                   destinationServiceAccounts:
@@ -162,10 +176,13 @@ spec:
                     items:
                       properties:
                         defaultServiceAccount:
+                          description: The service account for that destination, as NAME or NAMESPACE:NAME.
                           type: string
                         namespace:
+                          description: The destination namespace, as a glob.
                           type: string
                         server:
+                          description: The URL of the destination cluster, as a glob.
                           type: string
                       required:
                       - defaultServiceAccount
@@ -177,18 +194,23 @@ spec:
                     description: Turns on Argo CD's search for resources that belong to no Application.
                     properties:
                       ignore:
+                        description: The resources that the search leaves out.
                         items:
                           properties:
                             group:
+                              description: The API group, as a glob. Absent means the core group.
                               type: string
                             kind:
+                              description: The kind, as a glob. Absent means any.
                               type: string
                             name:
+                              description: The resource's name, as a glob. Absent means any.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
                       warn:
+                        description: Gives an Application a warning when its namespace has such resources.
                         type: boolean
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -197,6 +219,7 @@ spec:
                     items:
                       properties:
                         description:
+                          description: What Argo CD shows about the role.
                           type: string
                         groups:
                           description: The single sign-on groups that have this role.
@@ -204,6 +227,7 @@ spec:
                             type: string
                           type: array
                         name:
+                          description: The role's name, which its policies repeat.
                           type: string
                         policies:
                           description: Each of the form "p, proj:SOURCE:ROLE, RESOURCE, ACTION, SOURCE/OBJECT, allow".
@@ -222,6 +246,7 @@ spec:
                     items:
                       properties:
                         keyID:
+                          description: The ID of a GnuPG key that Argo CD knows, in hexadecimal.
                           type: string
                       required:
                       - keyID
@@ -233,16 +258,22 @@ spec:
                     items:
                       properties:
                         andOperator:
+                          description: An Application must match all the lists that are set, instead of any one.
                           type: boolean
                         applications:
+                          description: The Applications that the window covers, as globs of their names.
                           items:
                             type: string
                           type: array
                         clusters:
+                          description: >-
+                            The destination clusters that the window covers, as globs of their names or
+                            URLs.
                           items:
                             type: string
                           type: array
                         description:
+                          description: What Argo CD shows about the window.
                           maxLength: 255
                           type: string
                         duration:
@@ -252,8 +283,10 @@ spec:
                           description: Either allow or deny.
                           type: string
                         manualSync:
+                          description: Lets people sync by hand while the window stops automatic syncs.
                           type: boolean
                         namespaces:
+                          description: The destination namespaces that the window covers, as globs.
                           items:
                             type: string
                           type: array
@@ -261,6 +294,7 @@ spec:
                           description: When the window opens, as five cron fields.
                           type: string
                         timeZone:
+                          description: The zone of the schedule, such as Europe/Berlin. Absent means UTC.
                           type: string
                       required:
                       - duration
@@ -275,6 +309,7 @@ spec:
                 description: An Argo CD source, passed through whole.
                 properties:
                   repoURL:
+                    description: The URL of the team's repository.
                     type: string
                 required:
                 - repoURL
@@ -309,6 +344,7 @@ spec:
           status:
             default:
               observedGeneration: -1
+            description: What the operator last saw and did.
             properties:
               alteredDigest:
                 description: >-
@@ -329,10 +365,13 @@ spec:
                     items:
                       properties:
                         message:
+                          description: What Argo CD says is wrong.
                           type: string
                         name:
+                          description: The Application's name.
                           type: string
                         namespace:
+                          description: The Application's namespace.
                           type: string
                       required:
                       - message
@@ -353,6 +392,7 @@ spec:
                     description: How many have each sync status.
                     type: object
                   total:
+                    description: How many Applications the team has.
                     format: int64
                     type: integer
                 required:
@@ -365,20 +405,27 @@ spec:
                 description: What keeps Argo CD from syncing.
                 type: string
               conditions:
+                description: The object's state. Ready says whether it has taken effect, and if not, why.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       type: string
                     message:
+                      description: The cause in full, and what to do about it.
                       type: string
                     observedGeneration:
+                      description: The generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
+                      description: The cause, in one word that the manual's page Operations explains.
                       type: string
                     status:
+                      description: True or False.
                       type: string
                     type:
+                      description: What the condition is about, such as Ready.
                       type: string
                   required:
                   - lastTransitionTime

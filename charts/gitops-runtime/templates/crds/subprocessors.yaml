@@ -26,7 +26,6 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -58,22 +57,30 @@ spec:
           status:
             default:
               observedGeneration: -1
+            description: What the operator last saw and did.
             properties:
               conditions:
+                description: The object's state. Ready says whether it has taken effect, and if not, why.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       type: string
                     message:
+                      description: The cause in full, and what to do about it.
                       type: string
                     observedGeneration:
+                      description: The generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
+                      description: The cause, in one word that the manual's page Operations explains.
                       type: string
                     status:
+                      description: True or False.
                       type: string
                     type:
+                      description: What the condition is about, such as Ready.
                       type: string
                   required:
                   - lastTransitionTime
@@ -90,8 +97,10 @@ spec:
                 description: All that the public sees of a Vendor.
                 properties:
                   countryOfIncorporation:
+                    description: Where the company is registered, as two capitals.
                     type: string
                   dataCategories:
+                    description: The kinds of personal data that it handles.
                     items:
                       enum:
                       - identity
@@ -104,30 +113,38 @@ spec:
                       type: string
                     type: array
                   displayName:
+                    description: The name that the public sees.
                     type: string
                   effectiveDate:
+                    description: The date from which the Vendor's profile applies.
                     format: date-time
                     type: string
                   legalEntity:
+                    description: The company's registered name.
                     type: string
                   phase:
+                    description: The phase of the Vendor's profile.
                     enum:
                     - Draft
                     - Active
                     type: string
                   processingRegions:
+                    description: Where it handles the data.
                     items:
                       type: string
                     type: array
                   purpose:
+                    description: Why the vendor handles the data.
                     type: string
                   transferMechanism:
+                    description: The legal basis for sending the data abroad.
                     enum:
                     - SCCs
                     - AdequacyDecision
                     - BCRs
                     type: string
                   website:
+                    description: The address of the company's website.
                     type: string
                 required:
                 - countryOfIncorporation

@@ -29,7 +29,6 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -56,6 +55,7 @@ spec:
                 description: How the vendor handles personal data.
                 properties:
                   dataCategories:
+                    description: The kinds of personal data that it handles.
                     items:
                       enum:
                       - identity
@@ -93,10 +93,12 @@ spec:
                     - Active
                     type: string
                   processingRegions:
+                    description: Where it handles the data.
                     items:
                       type: string
                     type: array
                   purpose:
+                    description: Why the vendor handles the data.
                     maxLength: 1000
                     type: string
                   riskTier:
@@ -108,6 +110,7 @@ spec:
                     - Critical
                     type: string
                   transferMechanism:
+                    description: The legal basis for sending the data abroad.
                     enum:
                     - SCCs
                     - AdequacyDecision
@@ -124,12 +127,15 @@ spec:
                 pattern: ^[A-Z]{2}$
                 type: string
               displayName:
+                description: The name that the public sees.
                 maxLength: 256
                 type: string
               legalEntity:
+                description: The company's registered name.
                 maxLength: 512
                 type: string
               website:
+                description: The address of the company's website.
                 maxLength: 2048
                 type: string
             required:
@@ -140,22 +146,30 @@ spec:
           status:
             default:
               observedGeneration: -1
+            description: What the operator last saw and did.
             properties:
               conditions:
+                description: The object's state. Ready says whether it has taken effect, and if not, why.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       type: string
                     message:
+                      description: The cause in full, and what to do about it.
                       type: string
                     observedGeneration:
+                      description: The generation that this condition describes.
                       format: int64
                       type: integer
                     reason:
+                      description: The cause, in one word that the manual's page Operations explains.
                       type: string
                     status:
+                      description: True or False.
                       type: string
                     type:
+                      description: What the condition is about, such as Ready.
                       type: string
                   required:
                   - lastTransitionTime

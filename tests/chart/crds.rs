@@ -1,0 +1,47 @@
+//! What every CRD of the chart promises.
+
+use crate::support::helm::*;
+use crate::support::*;
+
+fn specs() -> Vec<Value> {
+    let objects = render(merged(only(&GATES), json!({"kops": {"controlPlane": true}})));
+    let specs: Vec<_> = of_kind(&objects, "CustomResourceDefinition").iter().map(|crd| crd["spec"].clone()).collect();
+    assert_eq!(specs.len(), 7);
+    specs
+}
+
+/// The path and description of each field under `schema`.
+fn fields(schema: &Value, path: &str) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let path = format!("{path}.{name}");
+        found.extend(fields(field, &path));
+        found.push((path, text(&field["description"])));
+    }
+    for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {
+        found.extend(fields(inner, path));
+    }
+    found
+}
+
+#[test]
+fn every_field_has_a_description() {
+    let mut all = Vec::new();
+    for spec in specs() {
+        let kind = text(&spec["names"]["kind"]);
+        let schema = &spec["versions"][0]["schema"]["openAPIV3Schema"];
+        all.extend(fields(schema, &kind));
+        all.push((kind, text(&schema["description"])));
+    }
+    assert!(all.iter().any(|(path, _)| path == "RestrictedGitSource.spec.project.syncWindows.timeZone"));
+    let bare: Vec<_> = all.iter().filter(|(_, description)| description.is_empty()).map(|(path, _)| path).collect();
+    assert!(bare.is_empty(), "give these a doc comment, and generate the CRDs again: {bare:#?}");
+}
+
+#[test]
+fn every_kind_has_a_category_and_stays_out_of_kubectl_get_all() {
+    for spec in specs() {
+        let categories = items(&spec["names"]["categories"]);
+        assert!(!categories.is_empty() && !categories.contains(&json!("all")), "{}", spec["names"]);
+    }
+}
