@@ -38,6 +38,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch]
+  # Give a bootstrap Secret its new owner after a move or a restore. The admission plugin OwnerReferencesPermissionEnforcement demands this right for that. The operator deletes no Secret.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [delete]
   {{- if $.Values.kops.controlPlane }}
   # Follow the KopsControlPlanes.
   - apiGroups: [controlplane.cluster.x-k8s.io]
