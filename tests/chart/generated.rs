@@ -1,5 +1,7 @@
 //! Files that are made from others. `UPDATE=1 cargo test --test chart generated` rewrites them.
 
+mod rights;
+
 use std::path::Path;
 
 use gitops_operator::controllers::{CONTROLLERS, Controller, crd_templates, crds};
