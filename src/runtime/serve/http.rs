@@ -1,7 +1,8 @@
 //! A small HTTP/1 server: one request to a connection, under one deadline.
 
 use std::convert::Infallible;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::io;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -11,11 +12,14 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const MOST_CONNECTIONS: usize = 256;
+/// How many more may wait to be accepted.
+const BACKLOG: i32 = 1024;
 /// For each connection. It also bounds a request's headers.
 const READ_BUFFER: usize = 32 << 10;
 
@@ -34,11 +38,24 @@ pub fn plain(status: StatusCode, text: &'static str) -> Response {
 
 /// As in Go, `:PORT` means both address families where the machine has both.
 pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener, String> {
-    let both = (address.ip() == Ipv4Addr::UNSPECIFIED).then(|| (Ipv6Addr::UNSPECIFIED, address.port()).into());
-    let candidates: Vec<SocketAddr> = both.into_iter().chain([address]).collect();
-    std::net::TcpListener::bind(&*candidates)
-        .and_then(|listener| listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener)))
-        .map_err(|e| format!("cannot listen on {address}: {e}: change {setting}"))
+    let listener = match address.ip().is_unspecified() {
+        true => bind((Ipv6Addr::UNSPECIFIED, address.port()).into()).or_else(|_| bind(address)),
+        false => bind(address),
+    };
+    listener.map_err(|e| format!("cannot listen on {address}: {e}: change {setting}"))
+}
+
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if address.is_ipv6() {
+        // Otherwise the node's net.ipv6.bindv6only would decide.
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    TcpListener::from_std(socket.into())
 }
 
 /// Accepts until `stop`, then lets open connections finish.
