@@ -1,8 +1,6 @@
-# `docker build .` compiles in a Rust image. ci/image compiles on the host instead and passes
-# BINARY=prebuilt, which pulls nothing.
-ARG BINARY=compiled
-
-FROM rust:1.95-bookworm AS compiled
+# `docker build .` compiles in a Rust image. On Linux, ci/image compiles on the host instead and builds
+# only the last stage, which pulls nothing. Both must work with a Docker that has no BuildKit.
+FROM docker.io/library/rust:1.95-bookworm AS compiled
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY src src
@@ -11,12 +9,7 @@ RUN target=$(rustc --print host-tuple) \
     --bin gitops-operator -- -C link-arg=-Wl,-z,pack-relative-relocs \
  && cp "target/$target/release/gitops-operator" /
 
-FROM scratch AS prebuilt
-COPY --chmod=755 gitops-operator /
-
-FROM ${BINARY} AS binary
-
 FROM scratch
-COPY --from=binary /gitops-operator /gitops-operator
+COPY --from=compiled /gitops-operator /gitops-operator
 USER 65532:65532
 ENTRYPOINT ["/gitops-operator"]

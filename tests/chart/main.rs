@@ -13,4 +13,5 @@ mod guardrails;
 mod health_check;
 mod reasons;
 mod rendering;
+mod scripts;
 mod values;
