@@ -40,8 +40,11 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           ref: ${{ needs.authorize.outputs.sha }}
+          fetch-depth: 0 # The upgrade test takes an earlier release from the history.
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - name: Let tests make network namespaces of their own, which Ubuntu restricts
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: ci/test cluster oldest e2e
       - if: failure()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
