@@ -6,5 +6,6 @@ mod support;
 mod admission;
 mod cargo_install;
 mod case;
+mod host_names;
 mod matrix;
 mod scenarios;

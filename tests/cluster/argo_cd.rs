@@ -1,36 +1,16 @@
-//! The boundary, against Argo CD's own controller and repository server.
+//! The boundary and the chart, against Argo CD's own controller and repository server.
+//!
+//! The controller has no flag to keep its metrics on loopback, so each test asks for a network of its own.
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::helm::NAMESPACE;
+use crate::support::helm::{CHART, DEPLOYMENT, NAMESPACE, RELEASE, arguments};
+use crate::support::network::ran_in_private_network;
 use crate::support::*;
 
 /// The foreground form would wait for a garbage collector, which a bare API server lacks.
 const CASCADE: &str = "resources-finalizer.argocd.argoproj.io/background";
-
-/// Argo CD's controller has no flag to keep its metrics on loopback, so where the machine allows,
-/// the test runs again in a network of its own. Says whether that has happened.
-fn ran_in_private_network(test: &str) -> bool {
-    let inside = || {
-        let mut command = Command::new("unshare");
-        command
-            .args(["--map-root-user", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"])
-            .env("PRIVATE_NETWORK", "1");
-        command
-    };
-    if std::env::var_os("PRIVATE_NETWORK").is_some() {
-        return false;
-    }
-    if !inside().arg("true").output().is_ok_and(|output| output.status.success()) {
-        eprintln!("no network namespace is available, so Argo CD's metrics port is open on all addresses");
-        return false;
-    }
-    tool("argocd"); // The tools cannot be downloaded from in there.
-    server_tool("kube-apiserver");
-    assert_has(run(inside().arg(std::env::current_exe().unwrap()).args(["--exact", test])), "1 passed");
-    true
-}
 
 struct Argo<'a> {
     cluster: &'a Cluster,
@@ -82,6 +62,8 @@ impl<'a> Argo<'a> {
             &format!("--base-path={}", repositories.display()),
         ]);
         let mut repo = argo("argocd-repo-server");
+        // Argo CD ships with Helm 3.
+        repo.env("PATH", format!("{}/.tools/helm3/bin:{}", root().display(), std::env::var("PATH").unwrap()));
         repo.args([
             "--address=127.0.0.1",
             "--metrics-address=127.0.0.1",
@@ -123,6 +105,14 @@ impl<'a> Argo<'a> {
         json!({"repoURL": format!("git://127.0.0.1:{}/team", self.git_port), "path": folder})
     }
 
+    /// Commits the chart, and returns an Argo CD source for it.
+    fn commit_chart(&self) -> Value {
+        let repository = self.repositories.join("team");
+        std::fs::create_dir_all(&repository).unwrap();
+        run(Command::new("cp").arg("-R").arg(root().join(CHART)).arg(repository.join("chart")));
+        self.commit("chart", &[])
+    }
+
     fn refresh(&self, application: &str) {
         self.cluster.patch(application, annotated(json!({}), "argocd.argoproj.io/refresh", "hard"));
     }
@@ -130,7 +120,7 @@ impl<'a> Argo<'a> {
 
 #[test]
 fn a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source() {
-    if ran_in_private_network("argo_cd::a_team_deploys_only_where_allowed_and_its_workload_outlives_the_source") {
+    if ran_in_private_network() {
         return;
     }
     let cluster = Cluster::start();
@@ -231,9 +221,7 @@ fn team_example(argo: &Argo, file: &str) -> Value {
 
 #[test]
 fn the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be_suspended_and_renamed() {
-    if ran_in_private_network(
-        "argo_cd::the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be_suspended_and_renamed",
-    ) {
+    if ran_in_private_network() {
         return;
     }
     let cluster = Cluster::start();
@@ -322,4 +310,47 @@ fn the_example_team_gets_only_its_named_namespaces_shows_its_failures_and_can_be
     argo.refresh(&app("web"));
     cluster.field_becomes(greeting, "/data/GREETING", settings["data"]["GREETING"].clone());
     assert_eq!(uids(), before);
+}
+
+#[test]
+fn argo_cd_installs_the_chart_with_every_gate_on_and_it_stays_synced_while_the_operator_runs() {
+    tool_from("helm3", "helm");
+    if ran_in_private_network() {
+        return;
+    }
+    let cluster = Cluster::start();
+    let argo = Argo::start(&cluster);
+    let anything = json!({
+        "sourceRepos": ["*"],
+        "destinations": [{"server": "*", "namespace": "*"}],
+        "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+    });
+    cluster.create(object("argoproj.io/v1alpha1", "AppProject", NAMESPACE, "default", json!({"spec": anything})));
+    let options = json!({"kops": {"controlPlane": true}, "metrics": {"enabled": true}, "operator": {"replicas": 2}});
+    let chart = merged(argo.commit_chart(), json!({"helm": {"valuesObject": merged(only(&GATES), options)}}));
+    let spec = json!({"source": chart, "syncPolicy": {"automated": {"prune": true}}});
+    let app = cluster.create(with_spec(application(NAMESPACE, RELEASE, "default", NAMESPACE), spec));
+    let assert_synced = || {
+        cluster.field_becomes(&app, "/status/operationState/phase", json!("Succeeded"));
+        argo.refresh(&app);
+        cluster.field_becomes(&app, "/metadata/annotations/argocd.argoproj.io~1refresh", Value::Null);
+        let resources = || items(&cluster.get(&app)["status"]["resources"]).to_vec();
+        becomes(|| json!(resources().iter().filter(|it| it["status"] != "Synced").collect::<Vec<_>>()), json!([]));
+        assert_eq!(resources().iter().filter(|it| it["kind"] == "CustomResourceDefinition").count(), 7);
+        cluster.field_becomes(&app, "/status/sync/status", json!("Synced"));
+    };
+    let certificate = || cluster.get(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"].take();
+
+    cluster.field_becomes(&app, "/status/operationState/phase", json!("Succeeded"));
+    let _operator = cluster.launch().start();
+    cluster.reaches(&cluster.create(vendor("a")), "True Reconciled");
+    let issued = eventually("the operator's certificate", || Some(certificate()).filter(Value::is_string));
+    assert_synced();
+
+    // Argo CD compares in another way when it applies server-side.
+    let upgrade = json!({"helm": {"valuesObject": {"operator": {"logFormat": "json"}}}});
+    cluster.patch(&app, json!({"spec": {"source": upgrade, "syncPolicy": {"syncOptions": ["ServerSideApply=true"]}}}));
+    until("the upgrade", || arguments(&cluster.get(DEPLOYMENT)).contains(&"--log-format=json".into()));
+    assert_synced();
+    assert_eq!(certificate(), issued);
 }

@@ -36,10 +36,10 @@ fn populate(cluster: &Cluster) -> Operator {
 }
 
 fn certificate(cluster: &Cluster) -> [Value; 2] {
-    [
-        cluster.get(WEBHOOK_SECRET)["data"].clone(),
-        cluster.get(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"].clone(),
-    ]
+    let issued = cluster.get(WEBHOOK_SECRET)["data"].take();
+    let trusted = cluster.get(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"].take();
+    assert!(issued.is_object() && trusted.is_string(), "there is no certificate");
+    [issued, trusted]
 }
 
 #[rstest]
@@ -64,6 +64,7 @@ fn a_packaged_chart_upgrades_rolls_back_and_uninstalls_harmlessly(
             .map(|path| cluster.list(path))
     };
     let before = state();
+    assert!(before.iter().all(|objects| !objects.is_empty()));
 
     helm(later, "upgrade", json_logs());
     assert!(logs_json(&cluster));
@@ -82,10 +83,10 @@ fn a_packaged_chart_upgrades_rolls_back_and_uninstalls_harmlessly(
     until("Vendors to be admitted again", || cluster.dry_create(&vendor("b")).is_ok());
     operator.stop();
 
+    let has_any = |kind| !cluster.list(&format!("/apis/admissionregistration.k8s.io/v1/{kind}")).is_empty();
+    assert_eq!(ADMISSION.map(has_any), [true; 3]);
     run(&mut cluster.helm_from(later, &["uninstall", RELEASE]));
-    assert!(
-        ADMISSION.iter().all(|kind| cluster.list(&format!("/apis/admissionregistration.k8s.io/v1/{kind}")).is_empty())
-    );
+    assert_eq!(ADMISSION.map(has_any), [false; 3]);
     assert!(!cluster.exists(WEBHOOK_SECRET) && !cluster.exists(DEPLOYMENT));
     assert_eq!(state(), before);
     helm(later, "install", json!({}));
@@ -100,6 +101,7 @@ fn helm_template_and_kubectl_apply_work_too(#[values("--server-side=false", "--s
     cluster.apply(&template(&json!({})).unwrap(), &[mode]);
     let _operator = populate(&cluster);
     let issued = certificate(&cluster);
+    assert!(cluster.get(WEBHOOK)["webhooks"][0]["rules"].is_array());
     cluster.apply(&template(&merged(json_logs(), only(&["Compliance"]))).unwrap(), &[mode]);
     assert!(logs_json(&cluster) && cluster.get(WEBHOOK)["webhooks"][0]["rules"].is_null());
     assert_eq!(certificate(&cluster), issued);

@@ -6,6 +6,7 @@ pub mod cluster;
 mod etcd;
 pub mod helm;
 pub mod kube;
+pub mod network;
 pub mod objects;
 pub mod operator;
 pub mod pki;

@@ -1,1 +1,0 @@
-//! Installing and upgrading the chart as other people's tools and clusters do.
