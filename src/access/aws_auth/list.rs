@@ -121,7 +121,7 @@ fn end_of_line(text: &str, within: Range<usize>) -> usize {
 }
 
 /// The first line at or after `from` with more than a comment or a document marker.
-fn first_content(text: &str, from: usize) -> Option<usize> {
+pub fn first_content(text: &str, from: usize) -> Option<usize> {
     let mut offset = from;
     for line in text.get(from..)?.split_inclusive(LINE_ENDS) {
         let content = line.split('#').next().unwrap_or_default().trim();

@@ -41,6 +41,13 @@ impl Broken {
         Self { note, is_lost: loses_the_key, text: text.into(), arns: OnceCell::new() }
     }
 
+    /// Each ARN that the text mentions, in order.
+    pub fn mentions(&self) -> Vec<&str> {
+        let mut places: Vec<_> = self.arns.get_or_init(|| arns_in(&self.text)).values().cloned().collect();
+        places.sort_by_key(|place| (place.start, place.end));
+        places.into_iter().filter_map(|place| self.text.get(place)).collect()
+    }
+
     /// The principal's ARN, if the text mentions it, and so may have an entry for it once it is mended.
     pub fn mention_of(&self, principal: &Principal) -> Option<&str> {
         self.text.get(self.arns.get_or_init(|| arns_in(&self.text)).get(principal)?.clone())

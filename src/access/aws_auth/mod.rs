@@ -8,4 +8,4 @@ pub mod map;
 mod splice;
 #[cfg(test)]
 mod tests;
-mod yaml;
+pub mod yaml;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::limits::{Budget, MOST_ITEMS, Size};
+use super::limits::{Budget, MOST_ITEMS, MOST_VALUES_HELD, Size};
 use super::mistake::Mistake;
 use super::scanner::{Content, Kind, Scanner};
 use super::tags::{Directive, Handles, Tag};
@@ -49,18 +49,26 @@ pub struct Outline {
 type EachItem<'a, 'f> = &'f mut dyn FnMut(Item<'a>) -> Result<(), Mistake>;
 
 pub fn read_list<'a>(text: &'a str, each: EachItem<'a, '_>) -> Result<Outline, Mistake> {
-    let mut reader = Reader {
-        scanner: Scanner::new(text),
-        handles: Handles::default(),
-        anchors: BTreeMap::new(),
-        anchors_seen: 0,
-        budget: Budget::new(),
-        items_read: 0,
-        aliased: BTreeSet::new(),
-    };
+    let mut reader = Reader::new(text, MOST_VALUES_HELD);
     let outline = reader.document(each);
     characters::check(text, reader.scanner.scanned())?;
     outline
+}
+
+/// A value of any shape.
+pub struct Document<'a> {
+    pub value: Value<'a>,
+    /// Where the text starts that Go does not read.
+    pub next: usize,
+}
+
+pub fn read_document(text: &str, most_values: usize) -> Result<Document<'_>, Mistake> {
+    let mut reader = Reader::new(text, most_values);
+    let is_empty = reader.document_start()?;
+    let value = if is_empty { Value::Null } else { reader.node(Position::Elsewhere)?.value };
+    reader.scanner.peek()?;
+    characters::check(text, reader.scanner.scanned())?;
+    Ok(Document { value, next: reader.scanner.next_start() })
 }
 
 struct Anchor<'a> {
@@ -101,6 +109,18 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    fn new(text: &'a str, most_values: usize) -> Self {
+        Self {
+            scanner: Scanner::new(text),
+            handles: Handles::default(),
+            anchors: BTreeMap::new(),
+            anchors_seen: 0,
+            budget: Budget::new(most_values),
+            items_read: 0,
+            aliased: BTreeSet::new(),
+        }
+    }
+
     fn mistake(&self, cause: &str) -> Mistake {
         Mistake::fatal(self.scanner.next_start(), cause)
     }
@@ -317,7 +337,7 @@ impl<'a> Reader<'a> {
         for source in sources.iter().rev() {
             let Value::Map(merged) = source else { return Err(Mistake::fatal(key.offset, "only a map can be merged")) };
             self.budget.hold(merged.len(), key.offset)?;
-            fields.extend(merged.iter().cloned());
+            fields.extend(merged.iter().map(|field| Field { is_merged: true, ..field.clone() }));
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use super::mistake::Mistake;
 
 /// More than fit into a ConfigMap, if each has a real ARN.
 pub const MOST_ITEMS: usize = 25_000;
-const MOST_DEPTH: usize = 100;
-const MOST_VALUES_HELD: usize = 40_000;
+pub const MOST_DEPTH: usize = 100;
+pub const MOST_VALUES_HELD: usize = 40_000;
 const MOST_ALIASED_BYTES: usize = 2 << 20;
 /// What a value counts for, beside its text.
 const VALUE_BYTES: usize = 4;
@@ -29,12 +29,13 @@ pub struct Budget {
     depth: usize,
     /// The values in memory: those of the present item, and of earlier items that have anchors.
     pub values_held: usize,
+    most_held: usize,
 }
 
 impl Budget {
-    pub fn new() -> Self {
+    pub fn new(most_held: usize) -> Self {
         // Go counts the document as a value.
-        Self { total: Size { values: 1, ..Size::default() }, ..Self::default() }
+        Self { total: Size { values: 1, ..Size::default() }, most_held, ..Self::default() }
     }
 
     pub fn start_value(&mut self, offset: usize) -> Result<Started, Mistake> {
@@ -79,8 +80,8 @@ impl Budget {
 
     pub fn hold(&mut self, values: usize, offset: usize) -> Result<(), Mistake> {
         self.values_held += values;
-        if self.values_held > MOST_VALUES_HELD {
-            let cause = format!("one entry and the anchors before it have more than {MOST_VALUES_HELD} values");
+        if self.values_held > self.most_held {
+            let cause = format!("one entry and the anchors before it have more than {} values", self.most_held);
             return Err(Mistake::our_limit(offset, cause));
         }
         Ok(())

@@ -7,6 +7,8 @@
 //! Text becomes tokens (`scanner`), and tokens become one value for each item of the list
 //! (`document`). Items are handed over one by one and aliases share their values, so memory stays
 //! small for any text.
+//!
+//! kubectl has the same parser, so the plugin reads manifests with [`read_document`].
 
 mod characters;
 mod cursor;
@@ -20,7 +22,7 @@ mod tags;
 mod value;
 
 pub use cursor::{BYTE_ORDER_MARK, LINE_ENDS, line_number};
-pub use document::{Outline, Shape, read_list};
-pub use limits::MOST_ITEMS;
+pub use document::{Document, Outline, Shape, read_document, read_list};
+pub use limits::{MOST_DEPTH, MOST_ITEMS};
 pub use mistake::Mistake;
-pub use value::Value;
+pub use value::{Field, Value};

@@ -52,6 +52,12 @@ pub struct Field<'a> {
     /// The error is the offset of a key that JSON cannot hold.
     pub name: Result<Text<'a>, usize>,
     pub value: Value<'a>,
+    /// Where its key stands.
+    pub offset: u32,
+    /// It came with `<<`, and is there to be overridden.
+    pub is_merged: bool,
+    /// The map spells its key out more than once.
+    pub is_repeated: bool,
 }
 
 impl<'a> Field<'a> {
@@ -65,7 +71,7 @@ impl<'a> Field<'a> {
             Value::Integer(_) | Value::Null => Err(key_offset),
             Value::List(_) | Value::Map(_) => return Err(not_a_name(key_offset)),
         };
-        Ok(Self { name, value })
+        Ok(Self { name, value, offset: key_offset as u32, is_merged: false, is_repeated: false })
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -82,7 +88,11 @@ impl<'a> Value<'a> {
     pub fn map(mut fields: Vec<Field<'a>>) -> Self {
         fields.reverse();
         fields.sort_by(|one, other| one.name().cmp(&other.name()));
-        fields.dedup_by(|one, other| one.name() == other.name());
+        fields.dedup_by(|earlier, kept| {
+            let is_same = earlier.name() == kept.name();
+            kept.is_repeated |= is_same && !earlier.is_merged && !kept.is_merged;
+            is_same
+        });
         Self::Map(fields.into())
     }
 
@@ -99,6 +109,15 @@ impl<'a> Value<'a> {
             Self::Map(fields) => fields,
             _ => &[],
         }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field<'a>> {
+        self.fields().iter().find(|field| field.name() == Some(name))
+    }
+
+    /// Where a map's first key stands.
+    pub fn offset(&self) -> Option<usize> {
+        self.fields().iter().filter(|field| !field.is_merged).map(|field| field.offset as usize).min()
     }
 
     /// A hash of all that it means. Fails where Go cannot turn it into JSON.
