@@ -1,8 +1,8 @@
 //! The table of controllers. They never import each other.
 
-mod compliance;
+pub(crate) mod compliance;
 pub mod crd_templates;
-mod git_sources;
+pub(crate) mod git_sources;
 pub(crate) mod identity;
 mod kops;
 
@@ -67,7 +67,7 @@ pub static CONTROLLERS: [Controller; 4] = [
 #[group(skip)]
 pub struct Flags {
     #[command(flatten)]
-    git_sources: git_sources::Flags,
+    pub(crate) git_sources: git_sources::Flags,
     #[command(flatten)]
     pub(crate) identity: identity::Flags,
     #[command(flatten)]

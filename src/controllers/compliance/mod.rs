@@ -1,8 +1,8 @@
 //! Discloses each Vendor with an Active profile as a Subprocessor of the same name.
 
-mod api;
+pub mod api;
 mod notice;
-mod plan;
+pub mod plan;
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -1,36 +1,36 @@
 //! Turns each RestrictedGitSource into two Argo CD projects and an Application that confine a team.
 
 mod alteration;
-mod api;
+pub mod api;
 mod application_status;
-mod argo;
-mod block;
-mod boundary;
-mod claims;
-mod decode;
+pub mod argo;
+pub mod block;
+pub mod boundary;
+pub mod claims;
+pub mod decode;
 mod dry_run;
 mod field_paths;
 #[cfg(test)]
 mod fixtures;
-mod flags;
+pub mod flags;
 mod glob;
 mod index;
 mod known_fields;
-mod marks;
+pub mod marks;
 mod outputs;
 mod pace;
 mod plan;
 mod project_fields;
-mod put;
-mod removal;
-mod report;
+pub mod put;
+pub mod removal;
+pub mod report;
 mod restrictions;
-mod rules;
-mod seen;
-mod suspension;
+pub mod rules;
+pub mod seen;
+pub mod suspension;
 mod tally;
 mod view;
-mod warnings;
+pub mod warnings;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -53,7 +53,7 @@ use removal::Removal;
 use seen::Seen;
 pub use view::View;
 
-use crate::reason::{Note, Reason};
+use crate::reason::Note;
 use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Nothing, Object, Phase, Watch, crd, key, worst};
 use crate::runtime::client::{Error, Resource};
 use crate::runtime::json::{Document, Lenient};
@@ -149,8 +149,7 @@ impl GitSources<'_> {
     fn accept<'s>(&self, seen: &Seen, source: &'s StoredSource) -> Result<(&'s SourceSpec, Wanted), Outcome> {
         let spec = self.verdict(source).map_err(Outcome::Problem)?;
         if !self.has_argo_cd() {
-            let message = "Argo CD's Application and AppProject CRDs are not installed";
-            return Err(Outcome::Waiting(Note::new(Reason::WaitingForArgoCD, message)));
+            return Err(report::waiting_for_argo_cd());
         }
         Ok((spec, seen.wanted(spec).map_err(Outcome::Problem)?))
     }
@@ -319,11 +318,7 @@ impl GitSources<'_> {
         if marks::crd_uid(output) == Some(&crd) && crd::live_uid(&self.context.api, &SOURCE).await? == Some(crd) {
             return Ok(true);
         }
-        let message = format!(
-            "the source {:?} went when its CRD was deleted or recreated, so its objects stay: restore it, or delete them by hand",
-            job.name()
-        );
-        job.raise(resource, output, &Note::new(Reason::Orphaned, message));
+        job.raise(resource, output, &removal::orphaned(job.name()));
         Ok(false)
     }
 }

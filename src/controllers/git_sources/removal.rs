@@ -52,6 +52,14 @@ impl Seen<'_> {
     }
 }
 
+/// What to say of the objects of a source that was not itself deleted.
+pub fn orphaned(source: &str) -> Note {
+    let message = format!(
+        "the source {source:?} went when its CRD was deleted or recreated, so its objects stay: restore it, or delete them by hand"
+    );
+    Note::new(Reason::Orphaned, message)
+}
+
 /// Our other fields restrict the team, so they stay for as long as the project does.
 fn without_our_roles(project: &Meta) -> Option<Removal<'_>> {
     let fields = marks::project_fields(project).filter(|fields| fields.iter().any(|field| field == ROLES))?;

@@ -13,6 +13,10 @@ use crate::runtime::reconcile::{Outcome, Report};
 
 const IGNORED: &str = "Argo CD has not picked up any Application in";
 
+pub fn waiting_for_argo_cd() -> Outcome {
+    Outcome::Waiting(Note::new(Reason::WaitingForArgoCD, "Argo CD's Application and AppProject CRDs are not installed"))
+}
+
 /// `fields`, but saying what `stored` says of the team's Applications.
 pub fn with_stored_team(fields: &SourceFields, stored: &SourceFields) -> SourceFields {
     let is_of_team = |error: &Option<String>| error.as_ref().is_none_or(|error| error.starts_with(IGNORED));

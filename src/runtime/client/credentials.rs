@@ -38,7 +38,7 @@ impl Source {
 
     pub async fn load(&self) -> Result<Credentials, String> {
         let loaded = match self {
-            Self::Files { paths, .. } => kubeconfig::load(paths).await,
+            Self::Files { paths, .. } => kubeconfig::load(paths, None).await,
             Self::InCluster => Config::incluster().map_err(|e| e.to_string()).map(|config| Credentials {
                 namespace: Some(config.default_namespace.clone()),
                 config,

@@ -12,7 +12,7 @@ use crate::runtime::names::clip;
 const LONGEST_MESSAGE: usize = 1800;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 /// kube's own message quotes the plugin's variables and output.
-pub(super) const PLUGIN_FAILED: &str = "its exec plugin or auth-provider gave no credentials. The image holds no \
+pub const PLUGIN_FAILED: &str = "its exec plugin or auth-provider gave no credentials. The image holds no \
     other program, so use a token or a client certificate";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -24,12 +24,15 @@ pub struct Credentials {
     pub digest: String,
 }
 
-/// Every file is read once, so that the digest and the client see the same bytes.
-pub async fn load(paths: &[PathBuf]) -> Result<Credentials, String> {
+/// Every file is read once, so that the digest and the client see the same bytes. `context` takes the
+/// place of the current one.
+pub async fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credentials, String> {
     let mut file = merged(paths)?;
+    let setting = if context.is_some() { "the context asked for" } else { "its current-context" };
+    file.current_context = context.map(String::from).or(file.current_context);
     let current = file.current_context.clone().ok_or("it has no current-context: set one")?;
     let context = file.contexts.iter().find(|named| named.name == current).and_then(|named| named.context.clone());
-    let context = context.ok_or_else(|| format!("its current-context, {current:?}, is not among its contexts"))?;
+    let context = context.ok_or_else(|| format!("{setting}, {current:?}, is not among its contexts"))?;
     let namespace = given(context.namespace);
     if let Some(namespace) = namespace.as_ref().filter(|namespace| !is_dns_label(namespace)) {
         return Err(format!("its context's namespace, {namespace:?}, is not a valid name"));

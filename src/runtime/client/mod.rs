@@ -1,11 +1,11 @@
 //! Connections, credentials and deadlines.
 
 mod api;
-mod connect;
+pub mod connect;
 mod credentials;
 mod error;
-mod exchange;
-mod kubeconfig;
+pub mod exchange;
+pub mod kubeconfig;
 mod proxy;
 mod resource;
 mod server;
@@ -13,6 +13,6 @@ mod tls;
 
 pub use api::{Api, FIELD_MANAGER, LIST_PATIENCE};
 pub use credentials::Source;
-pub use error::{Error, Retry};
+pub use error::{Error, PLUGIN_FAILED, Retry};
 pub use resource::{Collection, Resource};
 pub use server::Server;
