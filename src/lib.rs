@@ -8,6 +8,7 @@ pub mod cli;
 pub mod controllers;
 pub mod gates;
 mod operator;
+pub mod plugin;
 pub mod reason;
 mod runtime;
 

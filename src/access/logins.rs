@@ -1,5 +1,8 @@
 //! Who can log in through aws-auth, and as whom: the entries that the authenticator would use.
 
+pub mod caller;
+pub mod usage;
+
 use super::aws_auth::map::Map;
 use super::lookup::{Located, Lookup, in_use};
 use super::record::Record;

@@ -20,8 +20,13 @@ pub struct Located<'a> {
 }
 
 impl Located<'_> {
-    fn is(&self, other: &Self) -> bool {
+    pub fn is(&self, other: &Self) -> bool {
         std::ptr::eq(self.entry, other.entry)
+    }
+
+    /// Such as `mapRoles[0]`.
+    pub fn position(&self) -> String {
+        format!("{}[{}]", self.list.key.name(), self.index)
     }
 
     pub fn is_aliased(&self) -> bool {

@@ -1,0 +1,117 @@
+//! Takes the objects of interest out of one file's documents.
+
+use std::rc::Rc;
+
+use serde_json::json;
+
+use super::documents::Lines;
+use super::json::{check_keys, from_yaml};
+use super::recognise::Header;
+use crate::access::aws_auth::map::NAMESPACE;
+use crate::access::aws_auth::yaml::{Mistake, Value};
+use crate::plugin::deployment;
+use crate::plugin::kind::Kind;
+use crate::plugin::objects::{File, Id, Invalid, Manifest, Place};
+use crate::plugin::schema::{Schemas, Severity};
+
+/// One part of a file. Offsets count from its start.
+pub struct Extractor<'a> {
+    pub schemas: &'a Schemas,
+    pub file: &'a Rc<File>,
+    pub lines: &'a Lines,
+    pub start: usize,
+    /// The kinds that its text seems to hold.
+    pub mentioned: &'a dyn Fn() -> &'a [Kind],
+}
+
+impl Extractor<'_> {
+    pub fn place(&self, offset: usize) -> Place {
+        Place { file: self.file.clone(), line: self.lines.at(self.start + offset) }
+    }
+
+    /// As in kubectl, whatever has `items` is a list. `list` is the header of the one around `value`.
+    pub fn extract(&self, value: &Value, list: Header, found: &mut Vec<(Id, Manifest)>) -> Result<(), Mistake> {
+        let offset = value.offset().unwrap_or_default();
+        let header = Header::of(value, list);
+        // The keys of one object may have overridden those of another, which is ours.
+        if let Err(mistake) = check_keys(value.fields())
+            && !(self.mentioned)().is_empty()
+        {
+            return Err(mistake);
+        }
+        match (value, value.field("items").map(|items| &items.value)) {
+            (_, Some(Value::List(items))) => items.iter().try_for_each(|item| self.extract(item, header, found))?,
+            (_, Some(Value::Map(_) | Value::Text(_))) if !(self.mentioned)().is_empty() => {
+                return Err(Mistake::fatal(offset, "items must be a list: check the dashes"));
+            }
+            (Value::List(items), _) => return refuse_bare_list(items),
+            _ => {}
+        }
+        if let Some(kind) = header.recognise(value).map_err(|cause| Mistake::fatal(offset, cause))? {
+            found.extend(self.object(kind, value, offset)?);
+        }
+        Ok(())
+    }
+
+    fn object(&self, kind: Kind, value: &Value, offset: usize) -> Result<Option<(Id, Manifest)>, Mistake> {
+        let is_others = matches!(kind, Kind::Project | Kind::Application | Kind::Deployment);
+        let mut object = match from_yaml(value) {
+            Err(_) if is_others && !(self.mentioned)().contains(&kind) => return Ok(None),
+            result => result?,
+        };
+        let invalid = self.validate(kind, value, offset)?;
+        let Some(id) = identify(kind, &object) else { return Ok(None) };
+        if kind == Kind::Deployment && deployment::operator_container(&object).is_none() {
+            return Ok(None);
+        }
+        let json = declared(&id, &mut object).to_string();
+        Ok(Some((id, Manifest { json, place: Some(self.place(offset)), invalid })))
+    }
+
+    fn validate(&self, kind: Kind, value: &Value, offset: usize) -> Result<Option<Box<Invalid>>, Mistake> {
+        let Some(violation) = self.schemas.check(kind, value, offset) else { return Ok(None) };
+        if violation.severity == Severity::Unreadable {
+            let cause = format!("the {} cannot be read: {}", kind.name(), violation.message);
+            return Err(Mistake::fatal(violation.offset, cause));
+        }
+        Ok(Some(Box::new(Invalid {
+            place: self.place(violation.offset),
+            message: violation.message,
+            has_only_unknown_fields: violation.severity == Severity::UnknownField,
+        })))
+    }
+}
+
+fn refuse_bare_list(items: &[Value]) -> Result<(), Mistake> {
+    let is_ours = |item: &&Value| {
+        let header = Header::of(item, Header::default());
+        item.field("metadata").is_some() && header.recognise(item).is_ok_and(|kind| kind.is_some_and(Kind::is_input))
+    };
+    let cause = "kubectl reads no bare list: put --- between the objects, or make them the items of a List";
+    items.iter().find(is_ours).map_or(Ok(()), |item| Err(Mistake::fatal(item.offset().unwrap_or_default(), cause)))
+}
+
+/// The namespace is empty if the file names none.
+fn identify(kind: Kind, object: &serde_json::Value) -> Option<Id> {
+    let metadata = &object["metadata"];
+    let namespace = match kind {
+        Kind::AwsAuth => NAMESPACE,
+        _ => metadata["namespace"].as_str().filter(|_| kind.is_namespaced()).unwrap_or_default(),
+    };
+    Some(Id::new(kind, namespace, metadata["name"].as_str()?))
+}
+
+/// Without the status and the metadata that the server sets, which a file saved from a cluster has.
+fn declared(id: &Id, object: &mut serde_json::Value) -> serde_json::Value {
+    let mut kept = json!({"metadata": {"name": id.name, "namespace": id.namespace}});
+    for field in ["labels", "annotations"] {
+        let marks = object["metadata"].get(field).and_then(|marks| marks.as_object()).into_iter().flatten();
+        kept["metadata"][field] = marks.filter_map(|(key, text)| Some((key.as_str(), text.as_str()?))).collect();
+    }
+    for field in ["spec", "data", "binaryData", "immutable"] {
+        if let Some(value) = object.get_mut(field) {
+            kept[field] = value.take();
+        }
+    }
+    kept
+}

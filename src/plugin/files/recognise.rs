@@ -1,0 +1,111 @@
+//! Tells which kind a document is. One that only comes close to ours must not pass for another kind,
+//! since its object would then count as deleted.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use strsim::osa_distance;
+use strum::VariantArray;
+
+use crate::access::aws_auth::map::{NAME, NAMESPACE};
+use crate::access::aws_auth::yaml::Value;
+use crate::plugin::kind::Kind;
+
+const SLIPS_IN_A_KIND: usize = 2;
+/// Enough for `.io` in place of `.aws`.
+const SLIPS_IN_A_GROUP: usize = 3;
+
+pub fn text_at<'v>(value: &'v Value, path: &[&str]) -> Option<&'v str> {
+    path.iter().try_fold(value, |value, name| Some(&value.field(name)?.value))?.text()
+}
+
+/// What a document says that it is.
+#[derive(Clone, Copy, Default)]
+pub struct Header<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+}
+
+impl<'a> Header<'a> {
+    /// The items of an `IAMIdentityMappingList` need not say what they are.
+    pub fn of(value: &'a Value, list: Self) -> Self {
+        Self {
+            api_version: text_at(value, &["apiVersion"]).unwrap_or(list.api_version),
+            kind: text_at(value, &["kind"]).unwrap_or(list.kind.strip_suffix("List").unwrap_or_default()),
+        }
+    }
+
+    /// None for an object that is of no interest.
+    pub fn recognise(self, value: &Value) -> Result<Option<Kind>, String> {
+        let is_exactly = |kind: &&Kind| kind.name() == self.kind && kind.resource().api_version() == self.api_version;
+        match Kind::VARIANTS.iter().find(is_exactly) {
+            Some(Kind::AwsAuth) => Ok(is_aws_auth(value).then_some(Kind::AwsAuth)),
+            Some(kind) => Ok(Some(*kind)),
+            None => self.meant(value).map_or(Ok(None), |kind| Err(self.correction(kind))),
+        }
+    }
+
+    fn meant(self, value: &Value) -> Option<Kind> {
+        if self.kind.ends_with("List") {
+            return None;
+        }
+        let group = self.api_version.split('/').next().filter(|group| group.contains('.'));
+        let is_close = |kind: &Kind| {
+            let has_its_group = group.map(|group| is_near(group, kind.resource().group, SLIPS_IN_A_GROUP));
+            match has_its_group {
+                Some(true) => self.kind.is_empty() || is_near(self.kind, kind.name(), SLIPS_IN_A_KIND),
+                Some(false) => false,
+                None => self.kind.eq_ignore_ascii_case(kind.name()),
+            }
+        };
+        let has_entries = || value.field("data").is_some_and(|data| data.value.field("mapRoles").is_some());
+        let aws_auth = || (is_aws_auth(value) && has_entries()).then_some(Kind::AwsAuth);
+        Kind::OURS.into_iter().find(is_close).or_else(aws_auth).or_else(|| headless(self, value))
+    }
+
+    fn correction(self, kind: Kind) -> String {
+        let Self { api_version, kind: written } = self;
+        format!(
+            "it has the apiVersion {api_version:?} and the kind {written:?}: write {} and {}",
+            kind.resource().api_version(),
+            kind.name()
+        )
+    }
+}
+
+/// An object that has lost its first lines.
+fn headless(header: Header, value: &Value) -> Option<Kind> {
+    let spec = &value.field("spec").filter(|_| header.kind.is_empty())?.value;
+    let marks = [("arn", Kind::Mapping), ("sourceNamespace", Kind::Source), ("legalEntity", Kind::Vendor)];
+    marks.into_iter().find(|(field, _)| spec.field(field).is_some()).map(|(_, kind)| kind)
+}
+
+fn is_near(written: &str, known: &str, slips: usize) -> bool {
+    written.len().abs_diff(known.len()) <= slips
+        && osa_distance(&written.to_lowercase(), &known.to_lowercase()) <= slips
+}
+
+fn is_aws_auth(value: &Value) -> bool {
+    let namespace = text_at(value, &["metadata", "namespace"]).unwrap_or_default();
+    text_at(value, &["metadata", "name"]) == Some(NAME) && ["", NAMESPACE].contains(&namespace)
+}
+
+/// The kinds that a text seems to hold, when it cannot be parsed.
+pub fn mentioned(text: &str) -> Vec<Kind> {
+    static SIGNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
+        let field = |name: &str, value: &str| format!(r#"{name}["' \t]*:?["' \t]*{value}"#);
+        let of_ours = |kind: Kind| {
+            let name = field("kind", &format!(r"{}(List)?\b", kind.name()));
+            (kind, format!("{name}|{}", field("apiVersion", &regex::escape(kind.resource().group))))
+        };
+        let others = [
+            (Kind::AwsAuth, field("name", r#"aws-auth(["',\s]|$)"#)),
+            (Kind::Deployment, "--identity-mappings=".into()),
+        ];
+        let signs = Kind::OURS.into_iter().map(of_ours).chain(others);
+        signs.filter_map(|(kind, sign)| Some((kind, Regex::new(&format!("(?i-u){sign}")).ok()?))).collect()
+    });
+    // UTF-16 with no byte order mark has a zero beside each letter.
+    let text = text.replace('\0', "");
+    SIGNS.iter().filter(|(_, sign)| sign.is_match(&text)).map(|(kind, _)| *kind).collect()
+}

@@ -1,0 +1,32 @@
+//! Files that were passed over. An object that one of them may hold does not count as deleted.
+
+use super::recognise::mentioned;
+use crate::plugin::kind::Kind;
+use crate::plugin::objects::{Id, Manifest, Place};
+use crate::runtime::names::fingerprint;
+
+pub struct Unread {
+    pub place: Place,
+    pub cause: String,
+    /// The kinds that it seems to hold. All of them if it is not text, as when it is encrypted.
+    kinds: Vec<Kind>,
+    content: u64,
+}
+
+impl Unread {
+    pub fn new(place: Place, cause: String, text: &str) -> Self {
+        let is_binary = text.contains(['\0', char::REPLACEMENT_CHARACTER]);
+        let kinds = if is_binary { Kind::OURS.into() } else { mentioned(text) };
+        Self { content: fingerprint((text, &place.file.within)), place, cause, kinds }
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.content == other.content
+    }
+
+    /// Whether it may hold an object that is missing from its tree.
+    pub fn may_hold(&self, id: &Id, missing: &Manifest) -> bool {
+        let held_it = missing.place.as_ref().is_some_and(|place| place.file.within == self.place.file.within);
+        held_it || self.kinds.contains(&id.kind)
+    }
+}

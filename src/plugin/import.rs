@@ -1,0 +1,140 @@
+//! `kubectl gitops import`: a mapping for each foreign entry that the planner would adopt.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use serde_json::json;
+
+use super::access::rows;
+use super::cli::{ClusterFlags, Saved};
+use super::kind::Kind;
+use super::output::escape::{word, yaml};
+use super::output::{Answer, Status};
+use super::plan::NEWEST;
+use super::present::{Present, flaws};
+use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::map::Map;
+use crate::access::change::Change;
+use crate::access::input::Input;
+use crate::access::lookup::Lookup;
+use crate::access::plan::plan;
+use crate::controllers::identity::stored::{self, StoredMapping};
+use crate::runtime::names::{clip, sha256};
+
+/// With its digest, a name then fits in a label's value.
+const LONGEST_STEM: usize = 54;
+const DIGEST_LENGTHS: [usize; 3] = [8, 16, 32];
+/// The CRD's limit.
+const LONGEST_ARN: usize = 2048;
+
+struct Candidate {
+    name: String,
+    position: String,
+    entry: Entry,
+}
+
+pub fn run(saved: &Saved, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
+    let mut present = Present::read(saved, cluster, warnings)?;
+    let is_incomplete = present.look(|_, map| map.broken().next().is_some());
+    let mut candidates = present.look(|input, map| candidates(&input, map, warnings));
+    for candidate in &candidates {
+        present.snapshot.objects.push(candidate.as_stored()?);
+    }
+    let obstacles = present.look(obstacles);
+    for Candidate { name, position, entry } in &candidates {
+        warnings.extend(obstacles.get(name).map(|cause| skipped(position, &entry.arn, cause)));
+    }
+    candidates.retain(|candidate| !obstacles.contains_key(&candidate.name));
+    if candidates.is_empty() {
+        warnings.push("there is no entry to import".into());
+    }
+    candidates.sort_by(|one, other| one.name.cmp(&other.name));
+    let documents: Vec<_> = candidates.iter().map(Candidate::manifest).collect();
+    let status = if is_incomplete { Status::Failure } else { Status::Success };
+    Ok(Answer { text: documents.join("---\n"), status })
+}
+
+fn skipped(position: &str, arn: &str, cause: &str) -> String {
+    format!("skipped {position}, {}: {cause}", word(arn))
+}
+
+fn candidates(input: &Input, map: &Map, warnings: &mut Vec<String>) -> Vec<Candidate> {
+    warnings.extend(flaws(map));
+    let lookup = Lookup::new(map);
+    let asked_for: HashMap<_, _> =
+        input.mappings.iter().filter_map(|mapping| Some((mapping.valid()?.principal, mapping.name))).collect();
+    let mut names: HashSet<_> = input.mappings.iter().map(|mapping| mapping.name.to_owned()).collect();
+    let mut candidates = Vec::new();
+    for (located, usage, row) in rows::of_entries(input, map) {
+        let entry = located.entry;
+        let cause = match (usage.cause(), asked_for.get(&entry.principal)) {
+            _ if !row.access.is_foreign() => continue,
+            _ if entry.grant.is_for_nodes() => "it is for nodes, and EKS adds and removes those itself".into(),
+            _ if entry.is_sso => "a mapping names one role, and an sso entry is a pattern".into(),
+            (Some(cause), _) => format!("it is {}: {cause}", usage.as_str()),
+            (_, Some(name)) => format!("the mapping {name:?} already has its ARN"),
+            _ if lookup.entries_of(&entry.principal).len() > 1 => "its ARN has several entries: keep only one".into(),
+            _ if entry.has_other_fields => "it has a field that a mapping cannot hold, or one of the wrong type".into(),
+            _ if entry.arn.len() > LONGEST_ARN => format!("its ARN has more than {LONGEST_ARN} characters"),
+            _ => {
+                let name = free_name(&entry.arn, &mut names);
+                candidates.push(Candidate { name, position: row.position, entry: entry.clone() });
+                continue;
+            }
+        };
+        warnings.push(skipped(&row.position, &entry.arn, &cause));
+    }
+    let lost = rows::of_lost(map);
+    warnings.extend(lost.iter().map(|row| skipped(&row.position, &row.arn, row.cause.as_deref().unwrap_or_default())));
+    candidates
+}
+
+/// By a mapping's name, why the planner would not adopt its entry.
+fn obstacles(mut input: Input, map: &Map) -> HashMap<String, String> {
+    input.adopt = true;
+    let plan = plan(&input, map);
+    let obstacle = |change: &Change| match change {
+        Change::Adopt(_) => None,
+        Change::Hold(_, note) | Change::Refuse(_, note) => Some(note.message.clone()),
+        _ => Some("a mapping would not take it over as it is".into()),
+    };
+    let objects = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart);
+    objects.filter_map(|(mapping, change)| Some((mapping.name.into(), obstacle(change)?))).collect()
+}
+
+/// It depends on the ARN alone, so that no other entry's coming or going changes it.
+fn free_name(arn: &str, taken: &mut HashSet<String>) -> String {
+    let arn = arn.to_lowercase();
+    let last_part = arn.rsplit([':', '/']).next().unwrap_or_default();
+    let words: Vec<_> = last_part.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+    let stem = if words.is_empty() { "mapping".into() } else { words.join("-") };
+    let digest = sha256(arn.as_bytes());
+    let name = |length| format!("{}-{}", clip(&stem, LONGEST_STEM).trim_end_matches('-'), clip(&digest, length));
+    DIGEST_LENGTHS.into_iter().map(name).find(|name| taken.insert(name.clone())).unwrap_or_else(|| name(digest.len()))
+}
+
+impl Candidate {
+    fn as_stored(&self) -> Result<Rc<StoredMapping>, String> {
+        let Entry { arn, grant, .. } = &self.entry;
+        let spec = json!({"arn": &**arn, "username": grant.username(), "groups": grant.groups().collect::<Vec<_>>()});
+        let object = json!({"metadata": {"name": self.name, "creationTimestamp": NEWEST}, "spec": spec});
+        stored::decode(&object.to_string()).map(Rc::new).map_err(|error| error.to_string())
+    }
+
+    fn manifest(&self) -> String {
+        let Entry { arn, grant, .. } = &self.entry;
+        let resource = Kind::Mapping.resource();
+        let groups: Vec<_> = grant.groups().map(yaml).collect();
+        let lines = [
+            format!("apiVersion: {}", resource.api_version()),
+            format!("kind: {}", resource.kind),
+            "metadata:".into(),
+            format!("  name: {}", yaml(&self.name)),
+            "spec:".into(),
+            format!("  arn: {}", yaml(arn)),
+            format!("  username: {}", yaml(grant.username())),
+            format!("  groups: [{}]", groups.join(", ")),
+        ];
+        lines.join("\n") + "\n"
+    }
+}

@@ -1,0 +1,56 @@
+//! The kinds of object that the plugin reads.
+
+use strum::VariantArray;
+
+use crate::controllers::compliance::api::{SUBPROCESSOR, VENDOR};
+use crate::controllers::git_sources::SOURCE;
+use crate::controllers::git_sources::argo::{APPLICATION, PROJECT};
+use crate::controllers::identity::MAPPING;
+use crate::runtime::client::Resource;
+
+const DEPLOYMENT: Resource = Resource::new("apps", "v1", "Deployment", "deployments");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
+pub enum Kind {
+    Mapping,
+    /// Of all ConfigMaps, only `kube-system/aws-auth`.
+    AwsAuth,
+    Source,
+    Project,
+    Application,
+    Vendor,
+    Subprocessor,
+    /// Of all Deployments, only the operator's.
+    Deployment,
+}
+
+impl Kind {
+    /// The kinds that the chart defines.
+    pub const OURS: [Self; 4] = [Self::Mapping, Self::Source, Self::Vendor, Self::Subprocessor];
+
+    pub fn resource(self) -> Resource {
+        match self {
+            Self::Mapping => MAPPING,
+            Self::AwsAuth => Resource::CONFIG_MAP,
+            Self::Source => SOURCE,
+            Self::Project => PROJECT,
+            Self::Application => APPLICATION,
+            Self::Vendor => VENDOR,
+            Self::Subprocessor => SUBPROCESSOR,
+            Self::Deployment => DEPLOYMENT,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.resource().kind
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        !matches!(self, Self::Mapping | Self::Vendor | Self::Subprocessor)
+    }
+
+    /// Whether it tells a controller what to do. The others are what a controller finds, or writes.
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::Mapping | Self::Source | Self::Vendor)
+    }
+}

@@ -1,0 +1,91 @@
+//! Objects as JSON text, from files or from a cluster. The operator's own code decodes them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::kind::Kind;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Id {
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Id {
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self { kind, namespace: namespace.into(), name: name.into() }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind.name(), self.namespace, self.name)
+    }
+}
+
+#[derive(Debug)]
+pub struct File {
+    /// As the user would name it.
+    pub name: String,
+    /// Its path below the folder that was given, which is the same in both trees.
+    pub within: Box<Path>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub file: Rc<File>,
+    pub line: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.file.name, self.line)
+    }
+}
+
+/// Why the API server would not store an object that can be read.
+#[derive(Clone, Debug)]
+pub struct Invalid {
+    pub place: Place,
+    pub message: String,
+    /// A client that does not ask for strict validation gets it stored, without those fields.
+    pub has_only_unknown_fields: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub json: String,
+    /// None for an object of the cluster.
+    pub place: Option<Place>,
+    pub invalid: Option<Box<Invalid>>,
+}
+
+impl Manifest {
+    pub fn stored(json: String) -> Self {
+        Self { json, place: None, invalid: None }
+    }
+
+    pub fn decode<T, E: fmt::Display>(&self, id: &Id, decode: impl FnOnce(&str) -> Result<T, E>) -> Result<T, String> {
+        decode(&self.json).map_err(|cause| match &self.place {
+            Some(place) => format!("{place}: the {id} cannot be read: {cause}"),
+            None => format!("the cluster's {id} cannot be read: {cause}"),
+        })
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Objects(pub BTreeMap<Id, Rc<Manifest>>);
+
+impl Objects {
+    pub fn of(&self, kind: Kind) -> impl Iterator<Item = (&Id, &Rc<Manifest>)> {
+        self.0.range(Id::new(kind, "", "")..).take_while(move |(id, _)| id.kind == kind)
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.of(kind).next().is_some()
+    }
+}

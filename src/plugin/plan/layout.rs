@@ -1,0 +1,196 @@
+//! Puts a report into words.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::fields::{FieldChange, ObjectChange};
+use super::findings::Finding;
+use super::report::{AccessChange, Action, Held, Origins, Report};
+use crate::access::logins::Owner;
+use crate::plugin::identity::Access;
+use crate::plugin::output::escape::word;
+use crate::plugin::output::page::{Item, Line, Page, Section};
+
+pub fn page(report: &Report) -> Page {
+    let findings = |all: &[Finding], is_new| all.iter().filter(|it| it.new == is_new).map(finding).collect::<Vec<_>>();
+    let section = |title, items| Section { title, items };
+    Page {
+        summary: summary(report),
+        sections: vec![
+            section("Refused", findings(&report.refusals, true)),
+            section("Access", report.access.iter().map(access_change).collect()),
+            section("Revocation guard", report.guard.iter().map(guard).collect()),
+            section("Sources", report.sources.iter().map(object_change).collect()),
+            section("Subprocessors", report.subprocessors.iter().map(object_change).collect()),
+            section("Warnings", findings(&report.warnings, true)),
+            section("Refused before this change too", findings(&report.refusals, false)),
+            section("Warned of before this change too", findings(&report.warnings, false)),
+            section("Notes", report.notices.iter().map(|notice| remark('*', Line::default().text(notice))).collect()),
+        ],
+        footer: footer(report),
+    }
+}
+
+fn summary(report: &Report) -> String {
+    let access = |action| report.access.iter().filter(|change| change.action == action).count();
+    let counts = [
+        (access(Action::Grant), "grant", "grants"),
+        (access(Action::Update), "update", "updates"),
+        (access(Action::Revoke), "revocation", "revocations"),
+        (access(Action::Hold), "held revocation", "held revocations"),
+        (access(Action::Adopt), "adoption", "adoptions"),
+        (access(Action::Release), "release", "releases"),
+        (report.sources.len(), "source", "sources"),
+        (report.subprocessors.len(), "subprocessor", "subprocessors"),
+        (report.new_refusals(), "new refusal", "new refusals"),
+    ];
+    let parts: Vec<_> = counts.into_iter().filter(|(count, ..)| *count > 0).map(counted).collect();
+    match report.access.iter().filter(|change| change.admin).count() {
+        _ if parts.is_empty() => "Plan: no change.".into(),
+        0 => format!("Plan: {}.", parts.join(", ")),
+        admins => format!("Plan: {}. It concerns {}.", parts.join(", "), counted((admins, "admin", "admins"))),
+    }
+}
+
+fn counted((count, one, several): (usize, &str, &str)) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}
+
+fn footer(report: &Report) -> Vec<Line> {
+    let settings = |label: &str, origin: &Option<String>| match origin {
+        Some(origin) => Line::new(label).text(origin),
+        None => Line::new(label).words("the defaults, since no Deployment of the operator was found"),
+    };
+    let Origins { before, after } = &report.settings;
+    let mut lines = Vec::from_iter(report.cluster.iter().map(|url| Line::new("Cluster: ").name(url)));
+    if before == after {
+        lines.push(settings("Settings: ", after));
+    } else {
+        lines.extend([settings("Settings before: ", before), settings("Settings after: ", after)]);
+    }
+    lines
+}
+
+fn remark(sign: char, headline: Line) -> Item {
+    Item { sign, headline, details: Vec::new() }
+}
+
+fn finding(finding: &Finding) -> Item {
+    let mut headline = Line::new(finding.reason).words(": ").text(finding.id.to_string());
+    if let Some(file) = &finding.file {
+        headline = headline.words(" at ").text(file);
+    }
+    Item { sign: '!', headline, details: vec![Line::default().text(&finding.message)] }
+}
+
+fn guard(Held { count, max, digest }: &Held) -> Item {
+    let held = counted((*count, "revocation", "revocations"));
+    Item {
+        sign: '!',
+        headline: Line::new(&format!("The guard would hold {held}, since at most {max} may go at once.")),
+        details: vec![
+            Line::new("To let them through, set ").text(format!("identity.revocationGuard.confirm={digest}")),
+        ],
+    }
+}
+
+fn access_change(change: &AccessChange) -> Item {
+    let (sign, verb) = match change.action {
+        Action::Grant => ('+', " gains access"),
+        Action::Update => ('~', " changes"),
+        Action::Revoke => ('-', " loses access"),
+        Action::Hold => ('-', " loses access once the guard lets that through"),
+        Action::Adopt => ('=', " keeps its access, and its entry becomes ours"),
+        Action::Release => ('=', " keeps its access, and its entry stops being ours"),
+    };
+    let headline = Line::default().stressed(if change.admin { "[admin] " } else { "" }).name(&change.arn).words(verb);
+    let after = change.after.as_ref().filter(|_| change.action != Action::Hold);
+    let sides: Vec<_> = change.before.iter().chain(after).collect();
+    let mut details = vec![
+        from_to("username: ", &sides, |access| vec![access.username.clone()]),
+        from_to("groups: ", &sides, |access| access.groups.clone()),
+    ];
+    if sides.iter().any(|access| access.expires_at.is_some()) {
+        details.push(from_to("expires: ", &sides, |access| vec![access.expires_at.clone().unwrap_or("never".into())]));
+    }
+    details.push(owner(sides.iter().rfind(|access| !access.is_foreign()).copied()));
+    Item { sign, headline, details }
+}
+
+/// One value, or two if it changes.
+fn from_to(label: &str, sides: &[&Access], value: fn(&Access) -> Vec<String>) -> Line {
+    let mut values: Vec<_> = sides.iter().map(|access| value(access)).collect();
+    values.dedup();
+    let separators = ["", " -> "];
+    separators.into_iter().zip(values).fold(Line::new(label), |line, (words, names)| line.words(words).names(&names))
+}
+
+fn owner(ours: Option<&Access>) -> Line {
+    let Some(access) = ours else { return Line::new("mapping: none, the entry is not ours") };
+    let label = if access.owner == Owner::Chart.as_str() { "the chart's mapping: " } else { "mapping: " };
+    match &access.mapping {
+        Some(name) => Line::new(label).name(name),
+        None => Line::new(label).words("one that is gone"),
+    }
+}
+
+fn object_change(change: &ObjectChange) -> Item {
+    let (sign, verb) = match change.action {
+        "add" => ('+', " is added"),
+        "disclose" => ('+', " becomes public"),
+        "remove" => ('-', " is removed"),
+        "withdraw" => ('-', " is withdrawn"),
+        "adopt" => ('=', " takes over the objects that have its names"),
+        _ => ('~', " changes"),
+    };
+    let details = change.fields.iter().flat_map(|field| field_change(field, sign)).collect();
+    Item { sign, headline: Line::default().name(&change.name).words(verb), details }
+}
+
+/// A line for each item that a list gains or loses. `sign` is that of the whole object.
+fn field_change(FieldChange { field, before, after }: &FieldChange, sign: char) -> Vec<Line> {
+    let label = || Line::default().name(field).words(": ");
+    let [old, new] = [before, after].map(items);
+    let is_list = before.is_array() || after.is_array();
+    let gained = missing_from(&old, &new).map(|item| (if sign == '+' { "" } else { "adds " }, item));
+    let lost = missing_from(&new, &old).map(|item| (if sign == '-' { "" } else { "drops " }, item));
+    let lines: Vec<_> = gained.chain(lost).map(|(verb, item)| label().words(verb).text(item)).collect();
+    // An absent whitelist allows everything, so its coming or going says more than its items do.
+    let is_about_all =
+        field == "namespaceResourceWhitelist" && sign != '+' && sign != '-' && (before.is_null() || after.is_null());
+    match (before, after) {
+        _ if is_about_all => {
+            let kinds = |list: &Value| if list.is_null() { "every kind".into() } else { shown(list) };
+            vec![label().text(kinds(before)).words(" -> ").text(kinds(after))]
+        }
+        _ if is_list && !lines.is_empty() => lines,
+        (Value::Null, only) if sign == '+' => vec![label().text(shown(only))],
+        (only, Value::Null) if sign == '-' => vec![label().text(shown(only))],
+        _ => vec![label().text(shown(before)).words(" -> ").text(shown(after))],
+    }
+}
+
+fn items(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().map(shown).collect()
+}
+
+fn missing_from<'a>(these: &'a [String], items: &'a [String]) -> impl Iterator<Item = &'a String> {
+    let present: HashSet<_> = these.iter().collect();
+    items.iter().filter(move |item| !present.contains(item))
+}
+
+/// As YAML in brackets would show it.
+fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => "(none)".into(),
+        Value::String(text) => word(text),
+        Value::Array(list) => format!("[{}]", list.iter().map(shown).collect::<Vec<_>>().join(", ")),
+        Value::Object(fields) => {
+            let fields: Vec<_> =
+                fields.iter().map(|(name, value)| format!("{}: {}", word(name), shown(value))).collect();
+            format!("{{{}}}", fields.join(", "))
+        }
+        other => other.to_string(),
+    }
+}

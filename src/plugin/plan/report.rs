@@ -1,0 +1,121 @@
+//! The whole plan, in the shape that `--output json` prints.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::comparison::Comparison;
+use super::fields::ObjectChange;
+use super::findings::{Finding, Level};
+use crate::plugin::identity::Access;
+use crate::plugin::kind::Kind;
+use crate::plugin::output::Status;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Grant,
+    Update,
+    Revoke,
+    /// It would be revoked, but the revocation guard holds that.
+    Hold,
+    Adopt,
+    Release,
+}
+
+#[derive(Serialize)]
+pub struct AccessChange {
+    pub action: Action,
+    pub arn: String,
+    /// It has `system:masters`, before or after.
+    pub admin: bool,
+    pub before: Option<Access>,
+    pub after: Option<Access>,
+}
+
+/// A set of revocations that the guard holds.
+#[derive(Clone, Serialize)]
+pub struct Held {
+    pub count: usize,
+    pub max: usize,
+    pub digest: String,
+}
+
+/// The Deployments that the settings are from. None stands for the defaults.
+#[derive(Default, Serialize)]
+pub struct Origins {
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// Its URL, unless the plan is against a base.
+    pub cluster: Option<String>,
+    pub settings: Origins,
+    /// The operator only says what it would do to aws-auth.
+    pub dry_run: bool,
+    pub access: Vec<AccessChange>,
+    pub guard: Option<Held>,
+    pub sources: Vec<ObjectChange>,
+    pub subprocessors: Vec<ObjectChange>,
+    pub refusals: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    /// About the plan itself: what it assumes, or leaves out.
+    pub notices: Vec<String>,
+}
+
+impl Report {
+    pub fn of(comparison: &Comparison) -> Self {
+        let Comparison { before, after, .. } = comparison;
+        let is_missing = |kind: &&Kind| kind.is_input() && after.objects.has(**kind);
+        let missing = comparison.crds.missing.iter().filter(is_missing).map(|kind| {
+            format!("the cluster has no CRD {}: this is the plan for when it is installed", kind.resource().name())
+        });
+        Self {
+            cluster: comparison.cluster.clone(),
+            settings: Origins { before: before.settings.origin.clone(), after: after.settings.origin.clone() },
+            refusals: comparison.invalid.clone(),
+            notices: after.settings.caveats.iter().cloned().chain(missing).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Takes in what a controller would say after the change, and marks what it did not say before.
+    pub fn add_findings(&mut self, comparison: &Comparison, before: &[Finding], after: Vec<Finding>) {
+        let known: BTreeSet<_> = before.iter().map(Finding::key).collect();
+        let mut added = BTreeSet::new();
+        for mut finding in after.into_iter().filter(|finding| added.insert(finding.key())) {
+            let place = comparison.after.objects.0.get(&finding.id).and_then(|manifest| manifest.place.as_ref());
+            finding.file = place.map(ToString::to_string);
+            finding.new = !known.contains(&finding.key());
+            match finding.level {
+                Level::Refusal => self.refusals.push(finding),
+                Level::Warning => self.warnings.push(finding),
+            }
+        }
+    }
+
+    /// Whether the controller runs after the change. If not, says so where that matters.
+    pub fn is_on(&mut self, comparison: &Comparison, gate: &str, kind: Kind) -> bool {
+        let is_on = comparison.after.settings.is_on(gate);
+        if !is_on && (comparison.before.settings.is_on(gate) || comparison.edits(kind).next().is_some()) {
+            self.notices.push(format!("featureGates.{gate} is off, so no {} has any effect", kind.name()));
+        }
+        is_on
+    }
+
+    pub fn new_refusals(&self) -> usize {
+        self.refusals.iter().filter(|refusal| refusal.new).count()
+    }
+
+    pub fn status(&self) -> Status {
+        let is_unchanged = self.access.is_empty() && self.sources.is_empty() && self.subprocessors.is_empty();
+        match (self.new_refusals(), is_unchanged) {
+            (0, true) => Status::Success,
+            (0, false) => Status::Notable,
+            _ => Status::Failure,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Where each team can deploy, and what: its Argo CD objects before and after, side by side.
+
+mod argo_cd;
+mod settle;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use argo_cd::ArgoCd;
+use settle::{Controller, Source, Sources};
+
+use super::comparison::Comparison;
+use super::fields::{Fields, ObjectChange, differences, fields_of};
+use super::report::Report;
+use crate::controllers::git_sources::api::StoredSource;
+use crate::controllers::git_sources::argo::Project;
+use crate::controllers::git_sources::block::{Block, Presence};
+use crate::controllers::git_sources::{decode, marks, warnings};
+use crate::plugin::identity::{UNKNOWN_CRD, most_common};
+use crate::plugin::kind::Kind;
+use crate::plugin::objects::{Id, Manifest};
+use crate::runtime::cache::Object;
+use crate::runtime::json::Document;
+
+const GATE: &str = "GitSources";
+const ARGO_CD_KINDS: [Kind; 2] = [Kind::Project, Kind::Application];
+
+pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
+    let Comparison { before, after, crds, .. } = comparison;
+    if !report.is_on(comparison, GATE, Kind::Source) {
+        return Ok(());
+    }
+    let settings = [before, after].map(|side| side.settings.git_sources());
+    let mut given = ArgoCd::new(&settings[0].argocd_namespace);
+    let mut objects = ARGO_CD_KINDS.into_iter().flat_map(|kind| before.objects.of(kind));
+    objects.try_for_each(|(id, manifest)| given.insert(id, manifest.clone()))?;
+    let likely_crd = || most_common(given.outputs().filter_map(marks::crd_uid)).unwrap_or(UNKNOWN_CRD).to_owned();
+    let crd = crds.uids.get(&Kind::Source).cloned().unwrap_or_else(likely_crd);
+    let has_argo_cd = !ARGO_CD_KINDS.iter().any(|kind| crds.missing.contains(kind));
+
+    let old = before.objects.of(Kind::Source).map(|(id, manifest)| Ok((id.clone(), read(id, manifest)?.into())));
+    let old: Sources = old.collect::<Result<_, String>>()?;
+    let mut baseline = given.clone();
+    let controller = Controller { settings: &settings[0], crd: &crd, has_argo_cd, sources: &old };
+    let known = if before.settings.is_on(GATE) { controller.settle(&mut baseline)? } else { Vec::new() };
+    let present = if comparison.is_live() { given } else { baseline };
+
+    let new = edited(comparison, &old)?;
+    let mut next = present.seen_from(&settings[1].argocd_namespace)?;
+    apply_others(comparison, &mut next)?;
+    let findings = Controller { settings: &settings[1], sources: &new, ..controller }.settle(&mut next)?;
+
+    report.sources = changes(&present.seen_from(&next.home)?, &next, &new);
+    report.add_findings(comparison, &known, findings);
+    if after.settings.origin.is_none() && !new.is_empty() {
+        report.notices.push(format!("with no Deployment to say so, Argo CD's namespace is taken to be {}", next.home));
+    }
+    Ok(())
+}
+
+fn read(id: &Id, manifest: &Manifest) -> Result<Source, String> {
+    let object: Document = manifest.decode(id, |json| serde_json::from_str(json))?;
+    Ok(Source {
+        stored: manifest.decode(id, StoredSource::decode)?,
+        suspends: decode::suspends(&manifest.json),
+        unknown_fields: warnings::unknown_fields(object.get(&["spec"]).unwrap_or_default()),
+        previous: None,
+    })
+}
+
+fn edited(comparison: &Comparison, old: &Sources) -> Result<Sources, String> {
+    let mut sources = old.clone();
+    for edit in comparison.edits(Kind::Source) {
+        let previous = sources.remove(edit.id).filter(|_| comparison.after.settings.has_webhook());
+        if let Some(manifest) = edit.after {
+            let mut source = Source { previous, ..read(edit.id, manifest)? };
+            edit.stamp(&mut source.stored.meta);
+            sources.insert(edit.id.clone(), source.into());
+        }
+    }
+    Ok(sources)
+}
+
+/// Projects and Applications among the files. The controller would undo an edit of its own.
+fn apply_others(comparison: &Comparison, argo_cd: &mut ArgoCd) -> Result<(), String> {
+    for edit in ARGO_CD_KINDS.into_iter().flat_map(|kind| comparison.edits(kind)) {
+        match edit.after {
+            _ if argo_cd.is_ours(edit.id) => {}
+            Some(manifest) => argo_cd.insert(edit.id, Rc::new(manifest.clone()))?,
+            None => argo_cd.remove(edit.id),
+        }
+    }
+    Ok(())
+}
+
+fn changes(before: &ArgoCd, after: &ArgoCd, sources: &Sources) -> Vec<ObjectChange> {
+    let names: BTreeSet<_> = before.outputs().chain(after.outputs()).filter_map(marks::owner).collect();
+    let change = |name: &str| {
+        let outputs = [(Kind::Project, name), (Kind::Project, &marks::restricted(name)), (Kind::Application, name)];
+        let ids = outputs.map(|(kind, name)| after.id(kind, name));
+        let is_untouched = |id| before.texts.get(id).map(Rc::as_ptr) == after.texts.get(id).map(Rc::as_ptr);
+        if ids.iter().all(is_untouched) {
+            return None;
+        }
+        let is_adopted = ids.iter().any(|id| before.texts.contains_key(id) && !before.is_ours(id) && after.is_ours(id));
+        let [old, new] = [before, after].map(|argo_cd| team(argo_cd, name));
+        let action = match sources.get(&after.id(Kind::Source, name)) {
+            None => "remove",
+            Some(_) if is_adopted => "adopt",
+            Some(_) if old.is_empty() => "add",
+            Some(_) => "update",
+        };
+        let fields = differences(Some(&old), Some(&new));
+        (is_adopted || !fields.is_empty()).then(|| ObjectChange { action, name: name.into(), fields })
+    };
+    names.into_iter().filter_map(change).collect()
+}
+
+/// What the team's project allows, and what its Application syncs, under the names that a source gives them.
+fn team(argo_cd: &ArgoCd, name: &str) -> Fields {
+    let mut fields = Fields::new();
+    let text = argo_cd.texts.get(&argo_cd.id(Kind::Project, name));
+    // The cache keeps little of a project that is not ours.
+    if let Some(whole) = text.and_then(|manifest| Object::<Project>::decode(&manifest.json).ok()) {
+        fields = fields_of(json!(whole.body.spec));
+        fields.retain(|name, list| name == "namespaceResourceWhitelist" || *list != json!([]));
+    }
+    if let Some(project) = argo_cd.projects.get(name) {
+        let set = fields_of(project.body.fields.to_map().into());
+        fields.extend(set.into_iter().map(|(name, value)| (format!("project.{name}"), value)));
+        if project.body.presence(Block::Suspended) == Presence::InForce {
+            fields.insert("suspend".into(), true.into());
+        }
+    }
+    if let Some(restricted) = argo_cd.projects.get(&marks::restricted(name)) {
+        let kinds = restricted.body.spec.namespace_resource_whitelist.iter().flatten();
+        fields.insert("repositoryMayHold".into(), kinds.map(|entry| entry.kind.as_str()).collect());
+    }
+    let application = argo_cd.applications.get(&argo_cd.id(Kind::Application, name));
+    if let Some(spec) = application.and_then(|it| it.body.details.as_ref()).map(|details| &details.spec) {
+        for (name, passed) in [("source", &spec.source), ("syncPolicy", &spec.sync_policy)] {
+            let set = fields_of(serde_json::from_str::<Value>(&passed.meaning).unwrap_or_default());
+            fields.extend(set.into_iter().map(|(field, value)| (format!("{name}.{field}"), value)));
+        }
+    }
+    fields
+}

@@ -1,0 +1,92 @@
+//! What becomes public: the Subprocessors before and after, side by side. No private field gets here.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use serde_json::json;
+
+use super::comparison::Comparison;
+use super::fields::{Fields, ObjectChange, differences, fields_of};
+use super::findings::Finding;
+use super::report::Report;
+use crate::controllers::compliance::api::StoredSubprocessor;
+use crate::controllers::compliance::plan::{Action, is_ours, plan};
+use crate::plugin::kind::Kind;
+use crate::plugin::objects::{Id, Manifest, Objects};
+use crate::runtime::cache::Object;
+
+const GATE: &str = "Compliance";
+
+type Subprocessors = BTreeMap<String, Rc<StoredSubprocessor>>;
+
+pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
+    let Comparison { before, after, .. } = comparison;
+    if !report.is_on(comparison, GATE, Kind::Vendor) {
+        return Ok(());
+    }
+    let given = before.objects.of(Kind::Subprocessor).map(|(id, manifest)| Ok((id.name.clone(), read(id, manifest)?)));
+    let given: Subprocessors = given.collect::<Result<_, String>>()?;
+    let mut baseline = given.clone();
+    let known = if before.settings.is_on(GATE) { settle(&before.objects, &mut baseline)? } else { Vec::new() };
+    let present = if comparison.is_live() { given } else { baseline };
+
+    let mut next = present.clone();
+    for edit in comparison.edits(Kind::Subprocessor) {
+        next.remove(&edit.id.name);
+        next.extend(
+            edit.after.map(|manifest| read(edit.id, manifest)).transpose()?.map(|it| (edit.id.name.clone(), it)),
+        );
+    }
+    let findings = settle(&after.objects, &mut next)?;
+
+    report.subprocessors = changes(&present, &next);
+    report.add_findings(comparison, &known, findings);
+    if comparison.is_live() && after.settings.has_milo() && after.objects.has(Kind::Vendor) {
+        report.notices.push("the operator keeps Vendors on Milo: plan those against Milo's kubeconfig".into());
+    }
+    Ok(())
+}
+
+fn read(id: &Id, manifest: &Manifest) -> Result<Rc<StoredSubprocessor>, String> {
+    manifest.decode(id, Object::decode).map(Rc::new)
+}
+
+fn settle(objects: &Objects, subprocessors: &mut Subprocessors) -> Result<Vec<Finding>, String> {
+    subprocessors.retain(|name, found| !is_ours(found) || objects.0.contains_key(&Id::new(Kind::Vendor, "", name)));
+    let mut findings = Vec::new();
+    for (id, manifest) in objects.of(Kind::Vendor) {
+        let vendor = manifest.decode(id, Object::decode)?;
+        let (action, report) = plan(&vendor, subprocessors.get(&id.name).map(Rc::as_ref));
+        match action {
+            Action::Publish(public) => {
+                let name = &id.name;
+                let new = json!({"metadata": {"name": name}, "spec": {"vendorRef": name}, "status": public.fields});
+                subprocessors.insert(name.clone(), read(id, &Manifest::stored(new.to_string()))?);
+            }
+            Action::Withdraw => drop(subprocessors.remove(&id.name)),
+            Action::Leave => {}
+        }
+        findings.extend(Finding::of_outcome(id, report.outcome));
+        findings.extend(Finding::warnings(id, report.warnings));
+    }
+    Ok(findings)
+}
+
+fn changes(before: &Subprocessors, after: &Subprocessors) -> Vec<ObjectChange> {
+    let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let change = |name: &String| {
+        let [before, after] = [before, after].map(|all| disclosure(all.get(name)?));
+        let action = match (&before, &after) {
+            (None, _) => "disclose",
+            (_, None) => "withdraw",
+            _ => "update",
+        };
+        let fields = differences(before.as_ref(), after.as_ref());
+        (!fields.is_empty()).then(|| ObjectChange { action, name: name.clone(), fields })
+    };
+    names.into_iter().filter_map(change).collect()
+}
+
+fn disclosure(subprocessor: &StoredSubprocessor) -> Option<Fields> {
+    subprocessor.fields().disclosure.as_ref().map(|disclosure| fields_of(json!(disclosure)))
+}
