@@ -79,7 +79,8 @@ fn the_static_binary_finds_a_server_by_its_host_name(#[case] host: &str) {
 
         let mut command = Command::new("unshare");
         command.env_clear().arg("--root").arg(pod.path()).args(["/gitops-operator", "--kubeconfig=/kubeconfig"]);
-        let _operator = Process::spawn(command.args(arguments(&cluster.get(DEPLOYMENT))), cluster.file("operator.log"));
+        command.arg("--feature-gates=GitSources=false,IdentityMappings=false");
+        let _operator = Process::spawn(&mut command, cluster.file("operator.log"));
         cluster.reaches(&cluster.create(vendor("a")), "True Reconciled");
     });
 }

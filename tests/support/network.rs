@@ -56,5 +56,5 @@ pub fn only_in_private_network(test: impl FnOnce()) {
     let complaint = format!("{name} needs iproute2, and the right to run unshare --map-root-user --net");
     assert!(std::env::var_os("CI").is_none(), "{complaint}");
     // Not eprintln, whose output is hidden when a test passes.
-    writeln!(std::io::stderr(), "NOT RUN: {complaint}").unwrap();
+    std::io::stderr().write_all(format!("NOT RUN: {complaint}\n").as_bytes()).unwrap();
 }
