@@ -16,12 +16,12 @@ use crate::access::logins::Owner;
 use crate::access::mapping::Mapping;
 use crate::access::memory::Memory;
 use crate::access::record::{Claim, Digest, Record};
+use crate::access::warnings;
 use crate::controllers::identity::map::ConfigMap;
 use crate::controllers::identity::observed::{Observed, Observer, Snapshot};
 use crate::controllers::identity::stored;
 use crate::runtime::cache::Object;
 
-pub const GATE: &str = "IdentityMappings";
 /// As long as a real UID, since the record's size counts.
 pub const UNKNOWN_CRD: &str = "00000000-0000-0000-0000-000000000000";
 
@@ -37,9 +37,13 @@ pub fn snapshot(objects: &Objects, crds: &Crds, observer: &Observer) -> Result<S
     let mappings = objects.of(Kind::Mapping).map(|(id, manifest)| manifest.decode(id, stored::decode).map(Rc::new));
     let mut snapshot = Snapshot::default();
     snapshot.aws_auth = objects.0.get(&aws_auth_id()).map(|manifest| decode_aws_auth(manifest)).transpose()?;
+    let observed = observer.observe(snapshot.clone());
+    if let Some(newer) = observed.newer_record {
+        return Err(format!("{}, and this plugin", warnings::record_too_new(newer).message));
+    }
     snapshot.crd = match crds.uids.get(&Kind::Mapping) {
         Some(uid) => uid.as_str().into(),
-        None => likely_crd(&observer.observe(snapshot.clone()).record.unwrap_or_default()),
+        None => likely_crd(&observed.record.unwrap_or_default()),
     };
     snapshot.objects = mappings.collect::<Result<_, _>>()?;
     Ok(snapshot)

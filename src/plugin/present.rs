@@ -28,10 +28,6 @@ impl Present {
         let settings = settings.map_or_else(|| Settings::defaults("default"), Ok)?;
         let observer = Observer::new(settings.identity());
         let snapshot = snapshot(&objects, &crds, &observer)?;
-        let observed = observer.observe(snapshot.clone());
-        if let Some(newer) = observed.newer_record {
-            return Err(format!("{}, and this plugin", warnings::record_too_new(newer).message));
-        }
         Ok(Self { observer, snapshot })
     }
 

@@ -14,6 +14,8 @@ type Schema = serde_json::Value;
 
 /// Go's `date-time`, for a time in lower case.
 const DATE_TIME: &str = r"^\d{4}-\d\d-\d\dt([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$";
+const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
+const NOT_A_KEY: &str = "must be at most 63 letters, digits and -_. after an optional domain and slash";
 const LONGEST_NAME: usize = 253;
 
 /// The worst comes first.
@@ -65,6 +67,12 @@ impl Schemas {
         regex.as_ref().is_none_or(|regex| regex.is_match(text))
     }
 
+    /// The key of a label.
+    fn is_qualified_name(&self, text: &str) -> bool {
+        let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+        prefix.is_none_or(is_object_name) && !name.is_empty() && self.matches(LABEL_VALUE, name)
+    }
+
     fn is_date_time(&self, text: &str) -> bool {
         let has_date = text.get(..10).is_some_and(|date| date.parse::<jiff::civil::Date>().is_ok());
         has_date && self.matches(DATE_TIME, &text.to_lowercase())
@@ -80,8 +88,17 @@ fn with_envelope(mut fields: Schema, required: &[&str]) -> Schema {
     let mut metadata = json!({
         "name": {"type": "string", "format": "name"},
         "namespace": {"type": "string"},
-        "labels": texts(),
-        "annotations": texts(),
+        "labels": {
+            "type": "object",
+            "propertyNames": {"format": "label"},
+            "additionalProperties": {"type": "string", "pattern": LABEL_VALUE},
+        },
+        "annotations": {
+            "type": "object",
+            "propertyNames": {"format": "annotation"},
+            "additionalProperties": {"type": "string"},
+            "maxBytes": 256 << 10,
+        },
     });
     let unread = "generateName selfLink uid resourceVersion generation creationTimestamp deletionTimestamp \
                   deletionGracePeriodSeconds ownerReferences finalizers managedFields";
@@ -134,9 +151,17 @@ impl Check<'_> {
                 self.report(Severity::Unreadable, offset, &format!("has no field {name}, which it needs"));
             }
         }
+        let bytes =
+            || given().flat_map(|field| [field.name(), field.value.text()]).flatten().map(str::len).sum::<usize>();
+        if let Some(most) = schema["maxBytes"].as_u64().filter(|most| bytes() as u64 > *most) {
+            self.report(Severity::Refused, offset, &format!("may take at most {most} bytes"));
+        }
         for field in given() {
             let name = field.name().unwrap_or_default();
             let offset = field.offset as usize;
+            if let Some(problem) = schema.get("propertyNames").and_then(|names| self.text_problem(names, name)) {
+                self.report(Severity::Refused, offset, &format!("has the key {name:?}, which {problem}"));
+            }
             let known = schema["properties"].get(name).or(schema.get("additionalProperties"));
             self.within(&format!(".{name}"), |check| match known {
                 Some(schema) => check.value(schema, &field.value, offset),
@@ -175,6 +200,8 @@ impl Check<'_> {
             "date-time" if !self.schemas.is_date_time(text) => {
                 Some("must be a time with its zone, such as 2030-01-31T18:00:00Z".into())
             }
+            "label" if !self.schemas.is_qualified_name(text) => Some(NOT_A_KEY.into()),
+            "annotation" if !self.schemas.is_qualified_name(&text.to_lowercase()) => Some(NOT_A_KEY.into()),
             "name" if !is_object_name(text) => Some(format!(
                 "may have at most {LONGEST_NAME} lower-case letters, digits, dashes and dots, \
                  and must start and end with a letter or a digit"

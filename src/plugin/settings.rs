@@ -9,6 +9,10 @@ use crate::cli::Cli;
 use crate::controllers::{git_sources, identity};
 use crate::gates;
 
+pub const IDENTITY_MAPPINGS: &str = "IdentityMappings";
+pub const GIT_SOURCES: &str = "GitSources";
+pub const COMPLIANCE: &str = "Compliance";
+
 #[derive(Clone)]
 pub struct Settings {
     cli: Cli,

@@ -93,7 +93,7 @@ impl Explanation {
 }
 
 fn login(login: &Login) -> Item {
-    let headline = Line::default().name(&login.access.username).stressed(if login.admin { " [admin]" } else { "" });
+    let headline = Line::marked(login.admin).name(&login.access.username);
     let mut details = vec![Line::new("groups: ").names(&login.access.groups)];
     details.extend(login.access.expires_at.iter().map(|time| Line::new("until: ").name(time)));
     details.push(Line::new("through: ").name(&login.position));

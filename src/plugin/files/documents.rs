@@ -21,18 +21,24 @@ pub fn parts(file: &str) -> Vec<Part<'_>> {
     for line in file.split_inclusive(['\n', '\r']) {
         let rest = line.trim_start_matches(BYTE_ORDER_MARK).strip_prefix("---");
         if let Some(rest) = rest.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n', '\r', '#'])) {
-            parts.push(Part { text: &file[start..end], offset: start });
+            parts.push(Part::of(file, start, end));
             start = end + line.len() - rest.trim_start_matches([' ', '\t']).len();
             parts.pop_if(|part| part.is_empty());
         }
         end += line.len();
     }
-    parts.push(Part { text: &file[start..], offset: start });
+    parts.push(Part::of(file, start, end));
     parts.pop_if(|part| part.is_empty());
     parts
 }
 
 impl<'a> Part<'a> {
+    /// Where files were joined, a byte order mark follows the separator. YAML allows one only at the very start.
+    fn of(file: &'a str, start: usize, end: usize) -> Self {
+        let text = file[start..end].trim_start_matches(['\n', '\r']);
+        Self { text, offset: end - text.len() }
+    }
+
     /// Directives, such as `%YAML 1.2`, stand before the separator.
     fn is_empty(&self) -> bool {
         let mut lines = self.text.trim_start_matches(BYTE_ORDER_MARK).split(['\n', '\r']);

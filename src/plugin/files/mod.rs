@@ -162,7 +162,7 @@ impl Reader<'_> {
     fn file(&mut self, file: &Rc<File>, text: &str, is_named: bool) -> Result<(), String> {
         let lines = Lines::of(text);
         let mut first_mistake = None;
-        let mut has_an_object = false;
+        let mut has_an_object = is_kustomization(&file.within);
         let parts = parts(text);
         for part in &parts {
             let kinds = LazyCell::new(|| mentioned(part.text));
@@ -181,6 +181,7 @@ impl Reader<'_> {
             let mut found = Vec::new();
             let extracted = values.iter().try_for_each(|value| extractor.extract(value, Header::default(), &mut found));
             extracted.map_err(|mistake| unreadable(located(mistake), text))?;
+            has_an_object |= !found.is_empty();
             found.into_iter().try_for_each(|(id, manifest)| self.keep(file, id, manifest))?;
         }
         match first_mistake {

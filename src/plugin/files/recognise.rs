@@ -51,16 +51,20 @@ impl<'a> Header<'a> {
         }
         let group = self.api_version.split('/').next().filter(|group| group.contains('.'));
         let is_close = |kind: &Kind| {
-            let has_its_group = group.map(|group| is_near(group, kind.resource().group, SLIPS_IN_A_GROUP));
-            match has_its_group {
+            let has_its_shape = value.field("spec").is_some_and(|spec| spec.value.field(hallmark(*kind)).is_some());
+            match group.map(|group| is_near(group, kind.resource().group, SLIPS_IN_A_GROUP)) {
+                // Milo's and Codefresh's groups have other kinds, with some of the same fields.
+                Some(true) if *kind == Kind::Mapping && has_its_shape => true,
                 Some(true) => self.kind.is_empty() || is_near(self.kind, kind.name(), SLIPS_IN_A_KIND),
                 Some(false) => false,
-                None => self.kind.eq_ignore_ascii_case(kind.name()),
+                None => {
+                    has_its_shape || (self.kind.eq_ignore_ascii_case(kind.name()) && value.field("metadata").is_some())
+                }
             }
         };
         let has_entries = || value.field("data").is_some_and(|data| data.value.field("mapRoles").is_some());
         let aws_auth = || (is_aws_auth(value) && has_entries()).then_some(Kind::AwsAuth);
-        Kind::OURS.into_iter().find(is_close).or_else(aws_auth).or_else(|| headless(self, value))
+        Kind::OURS.into_iter().find(is_close).or_else(aws_auth)
     }
 
     fn correction(self, kind: Kind) -> String {
@@ -73,11 +77,14 @@ impl<'a> Header<'a> {
     }
 }
 
-/// An object that has lost its first lines.
-fn headless(header: Header, value: &Value) -> Option<Kind> {
-    let spec = &value.field("spec").filter(|_| header.kind.is_empty())?.value;
-    let marks = [("arn", Kind::Mapping), ("sourceNamespace", Kind::Source), ("legalEntity", Kind::Vendor)];
-    marks.into_iter().find(|(field, _)| spec.field(field).is_some()).map(|(_, kind)| kind)
+/// The field of `spec` that gives an object away whose first lines are lost, or encrypted.
+fn hallmark(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Mapping => "arn",
+        Kind::Source => "sourceNamespace",
+        Kind::Vendor => "legalEntity",
+        _ => "vendorRef",
+    }
 }
 
 fn is_near(written: &str, known: &str, slips: usize) -> bool {

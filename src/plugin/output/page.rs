@@ -30,9 +30,9 @@ impl Line {
         self
     }
 
-    pub fn stressed(mut self, words: &'static str) -> Self {
-        self.0.push(Span::Stressed(words));
-        self
+    /// The start of a line about one principal.
+    pub fn marked(is_admin: bool) -> Self {
+        if is_admin { Self(vec![Span::Stressed("[admin]")]).words(" ") } else { Self::default() }
     }
 
     /// A message or anything else that users' text may be in.

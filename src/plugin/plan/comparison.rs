@@ -13,15 +13,19 @@ use crate::plugin::identity::most_common;
 use crate::plugin::kind::Kind;
 use crate::plugin::live::{Cluster, Crds};
 use crate::plugin::objects::{Id, Manifest, Objects};
-use crate::plugin::settings::Settings;
+use crate::plugin::settings::{COMPLIANCE, GIT_SOURCES, IDENTITY_MAPPINGS, Settings};
 use crate::runtime::cache::Meta;
 
 /// The creation time of an object that the files add.
 pub const NEWEST: &str = "9999";
 /// The kinds that belong in Argo CD's namespace.
 const OF_ARGO_CD: [Kind; 3] = [Kind::Source, Kind::Project, Kind::Application];
-/// What each controller reads.
-const CONTROLLERS: [&[Kind]; 3] = [&[Kind::Mapping, Kind::AwsAuth], &OF_ARGO_CD, &[Kind::Vendor, Kind::Subprocessor]];
+/// Each controller's gate, and what it reads.
+const CONTROLLERS: [(&str, &[Kind]); 3] = [
+    (IDENTITY_MAPPINGS, &[Kind::Mapping, Kind::AwsAuth]),
+    (GIT_SOURCES, &OF_ARGO_CD),
+    (COMPLIANCE, &[Kind::Vendor, Kind::Subprocessor]),
+];
 
 pub struct Side {
     pub objects: Objects,
@@ -34,6 +38,8 @@ pub struct Comparison {
     /// The URL of the cluster that `before` was read from. With none it is the base, which no operator has seen.
     pub cluster: Option<String>,
     pub crds: Crds,
+    /// The gates whose objects were not read from the cluster, since the files cannot change them.
+    pub untouched: Vec<&'static str>,
     /// The objects that the API server would not store.
     pub invalid: Vec<Finding>,
     pub now: Timestamp,
@@ -67,7 +73,15 @@ impl Comparison {
         let Applied { before: stored, after: objects, invalid } = apply::to_base(&base.objects, &files.objects);
         let before = Side { objects: stored, settings: before };
         let after = Side { objects, settings: after };
-        let comparison = Self { before, after, cluster: None, crds: Crds::default(), invalid, now: Timestamp::now() };
+        let comparison = Self {
+            before,
+            after,
+            cluster: None,
+            crds: Crds::default(),
+            untouched: Vec::new(),
+            invalid,
+            now: Timestamp::now(),
+        };
         comparison.checked(&files.unread, &base.unread)
     }
 
@@ -79,18 +93,31 @@ impl Comparison {
     ) -> Result<Self, String> {
         let mut cluster = Cluster::open(cluster_flags)?;
         cluster.read_deployment(cluster_flags.operator_namespace.as_deref(), warnings)?;
+        let [_, upcoming] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
         let touches_all = flags.prune || files.objects.has(Kind::Deployment);
-        let is_touched = |kinds: &&[Kind]| touches_all || kinds.iter().any(|kind| files.objects.has(*kind));
-        let kinds: Vec<_> = CONTROLLERS.into_iter().filter(is_touched).flatten().copied().collect();
-        kinds.iter().try_for_each(|kind| cluster.read(*kind, ""))?;
+        let mut untouched = Vec::new();
+        for (gate, kinds) in CONTROLLERS {
+            if (touches_all && upcoming.is_on(gate)) || kinds.iter().any(|kind| files.objects.has(*kind)) {
+                kinds.iter().try_for_each(|kind| cluster.read(*kind, ""))?;
+            } else {
+                untouched.push(gate);
+            }
+        }
         let [before, after] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
         place_sources(&mut files, flags, &after)?;
         let Applied { before: stored, after: objects, invalid } =
             apply::to_cluster(cluster.objects, &files.objects, flags.prune)?;
         let before = Side { objects: stored, settings: before };
         let after = Side { objects, settings: after };
-        let comparison =
-            Self { before, after, cluster: Some(cluster.url), crds: cluster.crds, invalid, now: Timestamp::now() };
+        let comparison = Self {
+            before,
+            after,
+            cluster: Some(cluster.url),
+            crds: cluster.crds,
+            untouched,
+            invalid,
+            now: Timestamp::now(),
+        };
         comparison.checked(&files.unread, &[])
     }
 

@@ -104,7 +104,7 @@ fn access_change(change: &AccessChange) -> Item {
         Action::Adopt => ('=', " keeps its access, and its entry becomes ours"),
         Action::Release => ('=', " keeps its access, and its entry stops being ours"),
     };
-    let headline = Line::default().stressed(if change.admin { "[admin] " } else { "" }).name(&change.arn).words(verb);
+    let headline = Line::marked(change.admin).name(&change.arn).words(verb);
     let after = change.after.as_ref().filter(|_| change.action != Action::Hold);
     let sides: Vec<_> = change.before.iter().chain(after).collect();
     let mut details = vec![

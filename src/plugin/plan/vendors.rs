@@ -13,9 +13,8 @@ use crate::controllers::compliance::api::StoredSubprocessor;
 use crate::controllers::compliance::plan::{Action, is_ours, plan};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest, Objects};
+use crate::plugin::settings::COMPLIANCE as GATE;
 use crate::runtime::cache::Object;
-
-const GATE: &str = "Compliance";
 
 type Subprocessors = BTreeMap<String, Rc<StoredSubprocessor>>;
 

@@ -17,14 +17,20 @@ use crate::access::memory::Memory;
 use crate::access::record::Principal;
 use crate::controllers::identity::observed::{Observer, Snapshot};
 use crate::controllers::identity::stored::{self, StoredMapping};
-use crate::plugin::identity::{Access, GATE, aws_auth_id, decode_aws_auth, snapshot};
+use crate::plugin::identity::{Access, aws_auth_id, decode_aws_auth, snapshot};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Manifest;
+use crate::plugin::settings::IDENTITY_MAPPINGS as GATE;
 
 type Mappings = BTreeMap<String, Rc<StoredMapping>>;
 
 pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
     let Comparison { before, after, now, .. } = comparison;
+    // The chart's mappings would look new, beside an aws-auth that was not read.
+    if comparison.untouched.contains(&GATE) {
+        report.is_on(comparison, GATE, Kind::Mapping);
+        return Ok(());
+    }
     let observers = [before, after].map(|side| Observer::new(side.settings.identity()));
     let given = snapshot(&before.objects, &comparison.crds, &observers[0])?;
     let has_no_record = !comparison.is_live() && observers[0].observe(given.clone()).record.is_none();

@@ -77,10 +77,6 @@ impl Controller<'_> {
         is_first: bool,
     ) -> Option<Value> {
         let aws_auth = aws_auth_id();
-        if let Some(newer) = observed.newer_record {
-            settled.findings.push(Finding::new(Level::Refusal, &aws_auth, warnings::record_too_new(newer)));
-            return None;
-        }
         input.adopt |= self.adopts;
         let verdict = self.ask_guard(&mut input, &observed.map, memory);
         settled.held = self.held(&verdict);

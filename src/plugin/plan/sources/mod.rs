@@ -21,10 +21,10 @@ use crate::controllers::git_sources::{decode, marks, warnings};
 use crate::plugin::identity::{UNKNOWN_CRD, most_common};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
+use crate::plugin::settings::GIT_SOURCES as GATE;
 use crate::runtime::cache::Object;
 use crate::runtime::json::Document;
 
-const GATE: &str = "GitSources";
 const ARGO_CD_KINDS: [Kind; 2] = [Kind::Project, Kind::Application];
 
 pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
