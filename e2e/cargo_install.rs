@@ -1,4 +1,4 @@
-//! The binary installs without the checkout, and reconciles.
+//! Both binaries install without the checkout: the plugin plans, and the operator reconciles.
 
 use std::process::Command;
 
@@ -33,6 +33,10 @@ fn from(#[values("git", "package")] origin: &str) {
         install.arg("--path").arg(folder.path().join(name));
     }
     run(&mut install);
+
+    let mut plugin = Command::new(folder.path().join("bin/kubectl-gitops"));
+    plugin.current_dir(root().join("examples/plan")).args(["plan", "--base", "main", "--filename", "main"]);
+    assert_has(run(&mut plugin), "Plan: no change.");
 
     let cluster = Cluster::start();
     let mut launch = cluster.install(only(&["Compliance"])).launch();
