@@ -31,9 +31,12 @@ fn a_used_server_keeps_no_object_kind_rule_or_audit_line() {
     let secret = object("v1", "Secret", "default", "a", json!({}));
     until("the webhook", || cluster.dry_create(&secret).code == 500);
     assert!(!cluster.audit().is_empty());
+    let config_map = cluster.refuse_config_map("a");
 
     let cluster = cluster.reused();
-    assert!(cluster.dry_create(&secret).is_ok() && cluster.audit().is_empty());
+    cluster.dry_create(&config_map).json();
+    cluster.dry_create(&secret).json();
+    assert_eq!(cluster.audit(), [Value::Null; 0]);
     assert_eq!((everything(&cluster), cluster.get(ADMIN_ROLE)["metadata"]["labels"].take()), before);
     assert_eq!(cluster.get(PUBLIC)["metadata"]["labels"]["changed"], Value::Null);
     assert!(

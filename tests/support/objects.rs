@@ -198,6 +198,19 @@ impl Kube {
         }
     }
 
+    /// Makes a policy against a ConfigMap of this name, waits until it is in force, and returns that ConfigMap.
+    pub fn refuse_config_map(&self, name: &str) -> Value {
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "resourceNames": [name], "operations": ["CREATE"]});
+        let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
+        let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+        for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
+            self.create(object("admissionregistration.k8s.io/v1", kind, "", name, json!({"spec": spec})));
+        }
+        let refused = object("v1", "ConfigMap", "default", name, json!({}));
+        until("the policy", || self.dry_create(&refused).text.contains(&format!("with binding '{name}'")));
+        refused
+    }
+
     /// Deletes one of our CRDs, with its objects, and returns a function that makes it anew.
     pub fn delete_crd(&self, name: &str) -> impl Fn() + '_ {
         let (path, mut crd) = (at(CRDS, name), self.get(&at(CRDS, name)));

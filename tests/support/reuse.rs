@@ -69,15 +69,7 @@ fn served_groups(admin: &Kube) -> Vec<String> {
 /// The server reloads admission policies only once a second, which makes them the last thing to
 /// follow etcd. When a new policy is in force, the deleted ones no longer are.
 fn await_admission(admin: &Kube) {
-    let name = format!("wiped-{}", fastrand::u64(..));
-    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "resourceNames": [name], "operations": ["CREATE"]});
-    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
-    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
-    for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
-        admin.create(object("admissionregistration.k8s.io/v1", kind, "", &name, json!({"spec": spec})));
-    }
-    let trial = object("v1", "ConfigMap", "default", &name, json!({}));
-    until("admission to follow etcd", || admin.dry_create(&trial).text.contains(&format!("with binding '{name}'")));
+    admin.refuse_config_map(&format!("wiped-{}", fastrand::u64(..)));
 }
 
 /// Nothing drops an idle server when the tests end. This shell waits for its input to close, which
