@@ -18,7 +18,8 @@ pub struct Case {
     pub host: Kube,
     pub milo: Kube,
     values: RefCell<Value>,
-    _turn: MutexGuard<'static, ()>,
+    /// Whoever holds this has the turn. It tells the values of the release, where they are known.
+    deployed: RefCell<MutexGuard<'static, Option<Value>>>,
 }
 
 fn cluster(name: &str) -> Kube {
@@ -35,12 +36,17 @@ pub fn with_milo() -> Value {
     json!({"milo": example_values("milo")["milo"]})
 }
 
+fn brisk(values: Value) -> Value {
+    let election = json!({"leaseDuration": "5s", "renewDeadline": "4s", "retryPeriod": "1s"});
+    merged(json!({"webhook": {"drainSeconds": 0}, "leaderElection": election}), values)
+}
+
 impl Case {
     pub fn begin() -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
+        static DEPLOYED: Mutex<Option<Value>> = Mutex::new(None);
         static PREPARED: OnceLock<()> = OnceLock::new();
-        let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let case = Self { host: cluster("host"), milo: cluster("milo"), values: RefCell::default(), _turn };
+        let deployed = RefCell::new(DEPLOYED.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+        let case = Self { host: cluster("host"), milo: cluster("milo"), values: RefCell::default(), deployed };
         PREPARED.get_or_init(|| case.prepare());
         case
     }
@@ -57,7 +63,8 @@ impl Case {
         self.set_milo_kubeconfig(&self.milo_kubeconfig());
         // On clusters that were kept, the pod may be running an earlier build.
         self.uninstall();
-        self.deploy(json!({}));
+        // Every case may count on the CRDs of the default gates.
+        self.helm(json!({}), &QUICK_HELM).unwrap();
     }
 
     /// With a new client certificate for the user of docs/milo.md.
@@ -82,8 +89,8 @@ impl Case {
 
     /// Installs or upgrades from the archive that `ci/package` made.
     pub fn helm(&self, values: Value, options: &[&str]) -> Result<String, String> {
-        let brisk = json!({"webhook": {"drainSeconds": 0}, "leaderElection": {"leaseDuration": "5s", "renewDeadline": "4s", "retryPeriod": "1s"}});
-        self.values.replace(merged(brisk, values));
+        self.values.replace(brisk(values));
+        self.forget_release();
         let archive = root().join(format!("dist/gitops-runtime-{}.tgz", env!("CARGO_PKG_VERSION")));
         let mut helm = self.host.helm(&["upgrade", "--install", RELEASE]);
         with_values(helm.arg(archive).args(options).current_dir(std::env::temp_dir()), &self.values.borrow())
@@ -92,8 +99,18 @@ impl Case {
     /// Returns the pods, once only new ones are left.
     #[track_caller]
     pub fn deploy(&self, values: Value) -> Vec<Value> {
-        self.helm(values, &[]).unwrap();
+        if self.deployed.borrow().as_ref() == Some(&values) {
+            self.values.replace(brisk(values));
+        } else {
+            self.helm(values.clone(), &QUICK_HELM).unwrap();
+            **self.deployed.borrow_mut() = Some(values);
+        }
         self.ready_pods()
+    }
+
+    /// Makes the next [`Self::deploy`] run Helm, whatever its values.
+    pub fn forget_release(&self) {
+        **self.deployed.borrow_mut() = None;
     }
 
     #[track_caller]
@@ -113,6 +130,7 @@ impl Case {
     }
 
     pub fn uninstall(&self) {
+        self.forget_release();
         run(&mut self.host.helm(&["uninstall", RELEASE, "--ignore-not-found"]));
         until("the pods to go", || self.host.list(PODS).is_empty());
     }
@@ -156,6 +174,7 @@ impl Case {
 impl Drop for Case {
     fn drop(&mut self) {
         if std::thread::panicking() {
+            self.forget_release();
             let test = std::thread::current().name().unwrap_or("unknown").to_owned();
             eprintln!(
                 "Logs, Events and values: {:?}\nTo run this case alone: ci/test e2e {test}",

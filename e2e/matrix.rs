@@ -11,7 +11,8 @@ fn combination(
     #[values("", "milo-system")] lease_namespace: &str,
     #[values("", "system-cluster-critical")] priority: &str,
     #[values("text", "json")] logs: &str,
-    #[values(false, true)] debug: bool,
+    // A debug case ends by turning debug off, so the case after it finds its values deployed.
+    #[values(true, false)] debug: bool,
 ) {
     let case = Case::begin();
     let deploy = |debug| {

@@ -47,6 +47,7 @@ fn a_prune_of_all_mappings_is_held_until_an_upgrade_confirms_it() {
     });
     assert_eq!(with_access(), 6);
     let confirm = held.split(' ').next().unwrap();
+    case.forget_release();
     run(&mut case.host.helm(&["upgrade", RELEASE, CHART, "--reuse-values", "--set", confirm]));
     becomes(with_access, 0);
     assert!(has_role(&case.host.map_roles(), "break-glass") && case.host.map_roles().starts_with(NODE_ENTRY));
