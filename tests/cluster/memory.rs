@@ -28,23 +28,6 @@ fn await_refusal(cluster: &Cluster, object: &Value, reason: &str) {
 }
 
 #[test]
-fn foreign_applications_cost_little_however_many_large_or_nested_they_are() {
-    let cluster = with_webhook();
-    let place = |n: usize| [NAMESPACE, "default"][n % 2];
-    in_parallel(3000, |n| drop(cluster.create(foreign_application(place(n), &format!("many-{n}"), 8000))));
-    in_parallel(250, |n| drop(cluster.create(foreign_application(place(n), &format!("large-{n}"), 115_000))));
-    let nested = |n, name| with_helm_values(application(place(n), name, "default", "x"), small_objects(1_100_000));
-    cluster.create(nested(0, "listed"));
-    let operator = cluster.launch().start();
-    operator.await_pass("GitSources");
-    cluster.create(nested(1, "watched"));
-    cluster.create(nested(0, "watched"));
-    await_refusal(&cluster, &source("watched"), "NameConflict");
-    cluster.reaches(&cluster.create(source("team")), "True Reconciled");
-    assert_peak_within(&operator, 40.0);
-}
-
-#[test]
 fn a_change_is_looked_at_only_by_the_source_that_reads_it() {
     let cluster = Cluster::start();
     cluster.install_argo_crds();
@@ -87,43 +70,6 @@ fn a_follower_refuses_from_its_caches_and_lists_nothing() {
 }
 
 #[test]
-fn large_reviews_and_nested_aliases_are_refused_in_bounded_memory() {
-    let cluster = with_webhook();
-    let operator = cluster.launch().start();
-    let agent = agent(ureq::tls::TlsConfig::builder().disable_verification(true).build());
-    let url = format!("https://{}/validate", operator.webhook.unwrap());
-    let review = |object: Value| {
-        let kind = json!({"group": text(&object["apiVersion"]).split('/').next(), "kind": object["kind"]});
-        json!({"request": {"uid": "u", "kind": kind, "object": object}}).to_string()
-    };
-    let send = |body: &str| send(&agent, ureq::http::Request::post(&url).header("expect", "100-continue"), body);
-    let nested = review(with_helm_values(source("a"), small_objects(3_000_000)));
-    for body in [&nested, &review(with_spec(mapping("a"), json!({"groups": vec!["a"; 700_000]})))] {
-        assert_has(text(&send(body).json()["response"]["status"]["message"]), "more than 20000 fields");
-    }
-    for admitted in [
-        with_helm_values(source("a"), small_objects(90_000)),
-        merged(source("a"), json!({"metadata": {"managedFields": [small_objects(3_000_000)]}})),
-        merged(source("a"), json!({"metadata": {"ownerReferences": vec![json!({}); 1_000_000]}})),
-    ] {
-        assert_eq!(send(&review(admitted)).json()["response"]["allowed"], true);
-    }
-    let codes: Vec<_> = std::thread::scope(|scope| {
-        let senders: Vec<_> = (0..40).map(|_| scope.spawn(|| send(&nested).code)).collect();
-        assert_eq!(send(&review(mapping("small"))).json()["response"]["allowed"], true);
-        senders.into_iter().map(|sender| sender.join().unwrap()).collect()
-    });
-    assert!(codes.contains(&200), "{codes:?}");
-
-    let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(9));
-    cluster.create(aws_auth(json!({"mapRoles": format!("- &a0 {{a: b}}\n{}", (0..9).map(level).collect::<String>())})));
-    until("the webhook", || cluster.dry_create(&mapping("dev")).is_ok());
-    let refused = cluster.reaches(&cluster.create(mapping("dev")), "False AwsAuthUnparsable");
-    assert_has(text(&condition(&refused, "Ready")["message"]), "aliases");
-    assert_peak_within(&operator, 48.0);
-}
-
-#[test]
 fn only_a_script_that_a_config_names_is_fetched() {
     let cluster = Cluster::start();
     let api = ClusterApi("v1beta2").set_up(&cluster);
@@ -142,4 +88,66 @@ fn only_a_script_that_a_config_names_is_fetched() {
         by_name.filter(|it| it["resource"] != "leases").filter_map(|it| it["name"].as_str()).collect();
     assert_eq!(fetched, ["used"]);
     assert_peak_within(&operator, 40.0);
+}
+
+/// A debug build needs seconds of CPU for these, inside the operator's own deadlines.
+/// `ci/test` runs a module of this name with nothing else beside it.
+mod alone {
+    use super::*;
+
+    #[test]
+    fn foreign_applications_cost_little_however_many_large_or_nested_they_are() {
+        let cluster = with_webhook();
+        let place = |n: usize| [NAMESPACE, "default"][n % 2];
+        in_parallel(3000, |n| drop(cluster.create(foreign_application(place(n), &format!("many-{n}"), 8000))));
+        in_parallel(250, |n| drop(cluster.create(foreign_application(place(n), &format!("large-{n}"), 115_000))));
+        let nested = |n, name| with_helm_values(application(place(n), name, "default", "x"), small_objects(1_100_000));
+        cluster.create(nested(0, "listed"));
+        let operator = cluster.launch().start();
+        operator.await_pass("GitSources");
+        cluster.create(nested(1, "watched"));
+        cluster.create(nested(0, "watched"));
+        await_refusal(&cluster, &source("watched"), "NameConflict");
+        cluster.reaches(&cluster.create(source("team")), "True Reconciled");
+        assert_peak_within(&operator, 40.0);
+    }
+
+    #[test]
+    fn large_reviews_and_nested_aliases_are_refused_in_bounded_memory() {
+        let cluster = with_webhook();
+        let operator = cluster.launch().start();
+        let agent = agent(ureq::tls::TlsConfig::builder().disable_verification(true).build());
+        let url = format!("https://{}/validate", operator.webhook.unwrap());
+        let review = |object: Value| {
+            let kind = json!({"group": text(&object["apiVersion"]).split('/').next(), "kind": object["kind"]});
+            json!({"request": {"uid": "u", "kind": kind, "object": object}}).to_string()
+        };
+        let send = |body: &str| send(&agent, ureq::http::Request::post(&url).header("expect", "100-continue"), body);
+        let nested = review(with_helm_values(source("a"), small_objects(3_000_000)));
+        for body in [&nested, &review(with_spec(mapping("a"), json!({"groups": vec!["a"; 700_000]})))] {
+            assert_has(text(&send(body).json()["response"]["status"]["message"]), "more than 20000 fields");
+        }
+        for admitted in [
+            with_helm_values(source("a"), small_objects(90_000)),
+            merged(source("a"), json!({"metadata": {"managedFields": [small_objects(3_000_000)]}})),
+            merged(source("a"), json!({"metadata": {"ownerReferences": vec![json!({}); 1_000_000]}})),
+        ] {
+            assert_eq!(send(&review(admitted)).json()["response"]["allowed"], true);
+        }
+        let codes: Vec<_> = std::thread::scope(|scope| {
+            let senders: Vec<_> = (0..40).map(|_| scope.spawn(|| send(&nested).code)).collect();
+            assert_eq!(send(&review(mapping("small"))).json()["response"]["allowed"], true);
+            senders.into_iter().map(|sender| sender.join().unwrap()).collect()
+        });
+        assert!(codes.contains(&200), "{codes:?}");
+
+        let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(9));
+        cluster.create(aws_auth(
+            json!({"mapRoles": format!("- &a0 {{a: b}}\n{}", (0..9).map(level).collect::<String>())}),
+        ));
+        until("the webhook", || cluster.dry_create(&mapping("dev")).is_ok());
+        let refused = cluster.reaches(&cluster.create(mapping("dev")), "False AwsAuthUnparsable");
+        assert_has(text(&condition(&refused, "Ready")["message"]), "aliases");
+        assert_peak_within(&operator, 48.0);
+    }
 }
