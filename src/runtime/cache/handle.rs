@@ -164,6 +164,18 @@ impl<B: Body> Cache<B> {
         self.take_in(&self.shared.api.patch(&self.collection(namespace), name, patch).await?, None)
     }
 
+    /// Server-side apply that takes its fields from whoever else has written them.
+    pub async fn apply(&self, meta: &Meta, mut object: Value) -> Result<Rc<Object<B>>, Error> {
+        let write = self.unless_repeated(meta, &object)?;
+        object["metadata"]["name"] = meta.name.as_str().into();
+        // With a UID, an object that has gone is not made again.
+        object["metadata"]["uid"] = meta.uid.as_str().into();
+        object["metadata"]["resourceVersion"] = meta.resource_version.as_str().into();
+        let object = serde_json::to_value(self.typed(&object))?;
+        let reply = self.shared.api.force_apply(&self.collection(&meta.namespace), &meta.name, object).await?;
+        self.take_in(&reply, Some(write))
+    }
+
     pub async fn merge(&self, meta: &Meta, mut patch: Value) -> Result<Rc<Object<B>>, Error> {
         if patch["metadata"].get("finalizers").is_some() {
             meta.knows_all_finalizers()?;

@@ -111,7 +111,12 @@ impl Api {
         self.write(collection.replace_subresource("status", name, &self.post_params(), object)?).await
     }
 
-    /// Server-side apply is never forced.
+    pub async fn force_apply(&self, collection: &Collection, name: &str, object: Value) -> Result<String, Error> {
+        let params = PatchParams { dry_run: self.dry_run, ..PatchParams::apply(FIELD_MANAGER).force() };
+        self.write(collection.patch(name, &params, &Patch::Apply(object))?).await
+    }
+
+    /// Server-side apply is not forced here.
     pub async fn patch(&self, collection: &Collection, name: &str, patch: Patch<Value>) -> Result<String, Error> {
         let params = PatchParams { dry_run: self.dry_run, ..PatchParams::apply(FIELD_MANAGER) };
         self.write(collection.patch(name, &params, &patch)?).await

@@ -112,14 +112,17 @@ impl Error {
     pub fn refusal(&self) -> Option<Note> {
         match self {
             Self::Altered(_) => Some(Note::new(Reason::RequestRefused, self.to_string())),
-            Self::Status { code: 500.., .. } => {
-                Some(Note::new(Reason::RequestFailed, format!("a request failed, and will be retried: {self}")))
-            }
-            _ if self.retry() == Retry::Later => {
-                Some(Note::new(Reason::RequestRefused, format!("the API server refused a request: {self}")))
-            }
-            _ => None,
+            Self::Status { code: 500.., .. } => Some(self.as_failure()),
+            _ => (self.retry() == Retry::Later).then(|| self.as_refusal()),
         }
+    }
+
+    pub fn as_failure(&self) -> Note {
+        Note::new(Reason::RequestFailed, format!("a request failed, and will be retried: {self}"))
+    }
+
+    pub fn as_refusal(&self) -> Note {
+        Note::new(Reason::RequestRefused, format!("the API server refused a request: {self}"))
     }
 
     /// The metric label.

@@ -33,12 +33,14 @@ pub struct Report<F> {
     pub warnings: Vec<Note>,
     /// Conditions beside Ready.
     pub conditions: Vec<(&'static str, bool, Note)>,
+    /// A condition that we once wrote, and that no longer applies.
+    pub dropped_condition: Option<&'static str>,
     pub fields: F,
 }
 
 impl<F> Report<F> {
     pub fn new(outcome: Outcome, fields: F) -> Self {
-        Self { outcome, warnings: Vec::new(), conditions: Vec::new(), fields }
+        Self { outcome, warnings: Vec::new(), conditions: Vec::new(), dropped_condition: None, fields }
     }
 
     fn all_conditions(&self) -> impl Iterator<Item = (&str, bool, &Note)> {
@@ -122,7 +124,11 @@ impl<S, F> Object<Custom<S, F>> {
 
 impl<F: Fields> Status<F> {
     pub fn is_ready(&self) -> bool {
-        self.conditions.iter().any(|c| c.type_ == "Ready" && c.status == "True")
+        self.holds("Ready")
+    }
+
+    pub fn holds(&self, condition: &str) -> bool {
+        self.conditions.iter().any(|c| c.type_ == condition && c.status == "True")
     }
 
     /// Whether Ready gives one of `reasons` for this generation.
@@ -140,6 +146,7 @@ impl<F: Fields> Status<F> {
             && self.fields == report.fields
             && report.warnings.iter().map(|note| &note.message).eq(&self.warnings)
             && report.all_conditions().all(holds)
+            && self.conditions.iter().all(|c| report.dropped_condition != Some(&c.type_))
     }
 
     /// The status after `report`. Conditions of other types stay.
@@ -156,6 +163,7 @@ impl<F: Fields> Status<F> {
             }
         };
         let others = self.conditions.iter().filter(|c| report.all_conditions().all(|(kind, ..)| kind != c.type_));
+        let others = others.filter(|c| report.dropped_condition != Some(&c.type_));
         Self {
             observed_generation: Some(generation),
             conditions: report.all_conditions().map(condition).chain(others.cloned()).collect(),
