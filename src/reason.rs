@@ -55,6 +55,19 @@ pub enum Reason {
     Adopted,
     MoreChanges,
 
+    // IAMIdentityMapping, as an access entry
+    Synced,
+    NotSynced,
+    SyncFailed,
+    NotRepresentable,
+    WaitingForACK,
+    WaitingForTurn,
+    EntryWithdrawn,
+    EntryReleased,
+    DeletionStuck,
+    MovingBack,
+    Moved,
+
     // RestrictedGitSource
     WaitingForArgoCD,
     WrongNamespace,

@@ -9,16 +9,21 @@ use super::aws_auth::key::Key;
 use super::aws_auth::list::List;
 use super::aws_auth::map::{ACCOUNTS, Map, Reading};
 use super::change::{Change, Removal, Request};
+use super::entries::foreign::Difference;
+use super::entries::write::{self, Effect};
 use super::grant::Grant;
 use super::input::Input;
 use super::logins::{Owner, logins};
 use super::lookup::Located;
+use super::mapping::audit_name;
 use super::plan::Plan;
 use super::quoted::Quoted;
 use super::record::{Principal, Record};
 use crate::reason::{Note, Reason};
 
-const CHART_MAPPINGS: &str = "identity.mappings";
+/// The two places that hold access.
+pub const AWS_AUTH: &str = "aws-auth";
+pub const ACCESS_ENTRY: &str = "access-entry";
 /// An Event is a request to the API server, and a first start may make thousands of changes.
 const MOST_EVENTS: usize = 20;
 
@@ -29,6 +34,10 @@ pub enum Kind {
     Revoke,
     Release,
     Adopt,
+    /// A move between backends writes the access here. It was in force already.
+    Copy,
+    /// A move between backends removes the access from here. It stays in force.
+    Retire,
 }
 
 impl Kind {
@@ -39,6 +48,8 @@ impl Kind {
             Self::Revoke => "Revoke",
             Self::Release => "Release",
             Self::Adopt => "Adopt",
+            Self::Copy => "Copy",
+            Self::Retire => "Retire",
         }
     }
 }
@@ -46,6 +57,8 @@ impl Kind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub change: Kind,
+    /// [`AWS_AUTH`] or [`ACCESS_ENTRY`].
+    pub store: &'static str,
     pub arn: String,
     /// Empty for another writer's change, and for a mapping that was deleted while we were down.
     pub mapping: String,
@@ -70,11 +83,33 @@ fn shown(access: Option<Access>) -> String {
 impl Line {
     fn new(change: Kind, arn: &str, mapping: String, before: Option<Access>, after: Option<Access>) -> Self {
         let concerns_an_admin = before.into_iter().chain(after).any(|(grant, _)| grant.is_admin());
-        Self { change, arn: arn.into(), mapping, before: shown(before), after: shown(after), concerns_an_admin }
+        let before = shown(before);
+        let after = shown(after);
+        Self { change, store: AWS_AUTH, arn: arn.into(), mapping, before, after, concerns_an_admin }
+    }
+
+    /// The line for a write of an AccessEntry.
+    pub fn of_entry(effect: &Effect) -> Self {
+        let change = match effect.kind {
+            write::Kind::Grant => Kind::Grant,
+            write::Kind::Update => Kind::Update,
+            write::Kind::Revoke => Kind::Revoke,
+            write::Kind::Release => Kind::Release,
+            write::Kind::Copy => Kind::Copy,
+            write::Kind::Retire => Kind::Retire,
+        };
+        let [before, after] = [&effect.before, &effect.after].map(|it| it.as_ref().map(|(grant, time)| (grant, *time)));
+        Self { store: ACCESS_ENTRY, ..Self::new(change, &effect.arn, effect.mapping.clone(), before, after) }
+    }
+
+    /// A move of a thousand mappings would otherwise bury the Events that matter.
+    fn deserves_an_event(&self) -> bool {
+        self.concerns_an_admin || !matches!(self.change, Kind::Copy | Kind::Retire)
     }
 
     fn event(&self) -> Note {
-        let Self { change, arn, mapping, before, after, .. } = self;
+        let Self { change, store, arn, mapping, before, after, .. } = self;
+        let place = if *store == AWS_AUTH { "an entry in aws-auth" } else { "an AccessEntry" };
         let whose = if mapping.is_empty() { "a deleted mapping".into() } else { format!("the mapping {mapping:?}") };
         let (reason, message) = match change {
             Kind::Grant => (Reason::Granted, format!("{arn} is now {after}, for {whose}")),
@@ -82,8 +117,10 @@ impl Line {
             Kind::Revoke => (Reason::Revoked, format!("{arn} is no longer {before}, as it was for {whose}")),
             Kind::Release => (Reason::Released, format!("{arn} stays {after}, but no longer belongs to {whose}")),
             Kind::Adopt => (Reason::Adopted, format!("{arn} stays {after}, and now belongs to {whose}")),
+            Kind::Copy => return Note::new(Reason::Moved, format!("{arn} stays {after}, and now has {place} too")),
+            Kind::Retire => return Note::new(Reason::Moved, format!("{arn} stays {after}, with no need of {place}")),
         };
-        Note::new(reason, message)
+        Note::new(reason, if *store == AWS_AUTH { message } else { format!("through {place}, {message}") })
     }
 }
 
@@ -94,9 +131,10 @@ pub fn our_changes(plan: &Plan, input: &Input) -> Vec<Line> {
 
 /// The Normal Events for the lines of one write, those about admins first.
 pub fn events(lines: &[Line]) -> Vec<Note> {
+    let lines: Vec<_> = lines.iter().filter(|line| line.deserves_an_event()).collect();
     let admins = lines.iter().filter(|line| line.concerns_an_admin);
     let others = lines.iter().filter(|line| !line.concerns_an_admin);
-    let mut events: Vec<_> = admins.chain(others).take(MOST_EVENTS).map(Line::event).collect();
+    let mut events: Vec<_> = admins.chain(others).take(MOST_EVENTS).map(|line| line.event()).collect();
     if lines.len() > MOST_EVENTS {
         let more = lines.len() - MOST_EVENTS;
         let message =
@@ -118,29 +156,30 @@ fn our_change(change: &Change, input: &Input) -> Option<Line> {
 }
 
 fn requested_change(change: &Change, input: &Input) -> Option<Line> {
-    let Request { mapping, wanted, .. } = change.owning()?;
+    let Request { mapping, wanted, .. } = change.winning()?;
     let claim = input.ownership.record.0.get(&wanted.principal);
     let old_expiry = claim.and_then(|claim| input.ownership.stored_expiry(&wanted.principal, claim));
     let (kind, before) = match change {
         Change::Grant(_) => (Kind::Grant, None),
+        Change::Restore(_) => match &input.entries.as_ref()?.living(&wanted.principal)?.entry.grant {
+            same if *same == wanted.grant => (Kind::Copy, Some((same, wanted.expires_at))),
+            other => (Kind::Update, Some((other, wanted.expires_at))),
+        },
+        Change::Retire(..) => (Kind::Retire, Some((&wanted.grant, wanted.expires_at))),
+        Change::Moved(_) => return None,
         Change::Adopt(_) => (Kind::Adopt, Some(for_ever(&wanted.grant))),
         Change::Update(_, ours) => (Kind::Update, Some((&ours.entry.grant, old_expiry))),
         _ if old_expiry != wanted.expires_at => (Kind::Update, Some((&wanted.grant, old_expiry))),
         _ => return None,
     };
     let after = Some((&wanted.grant, wanted.expires_at));
-    Some(Line::new(kind, &wanted.arn.text, name(mapping.from_chart, mapping.name), before, after))
-}
-
-/// An object's name has no slash, so the chart's mappings cannot be mistaken for one.
-fn name(from_chart: bool, name: &str) -> String {
-    if from_chart { format!("{CHART_MAPPINGS}/{name}") } else { name.into() }
+    Some(Line::new(kind, &wanted.arn.text, mapping.audit_name(), before, after))
 }
 
 fn former_owner(removal: &Removal, input: &Input) -> String {
     let deleted = input.deleted.get(&removal.owner).map(|deleted| deleted.name.as_str());
     let living = || input.mappings.iter().find(|mapping| mapping.owner == removal.owner).map(|mapping| mapping.name);
-    name(removal.from_chart, deleted.or_else(living).unwrap_or_default())
+    audit_name(removal.from_chart, deleted.or_else(living).unwrap_or_default())
 }
 
 /// A change that we found, and did not make.
@@ -165,6 +204,31 @@ impl ForeignChange {
         };
         self.makes_an_admin.then(|| Note::new(Reason::ForeignAdmin, message()))
     }
+}
+
+/// The line for another writer's change to an AccessEntry, and a warning if that makes an admin.
+pub fn foreign_entry_change(Difference { key, before, after }: &Difference) -> Option<(Line, Option<Note>)> {
+    let [old, new] = [before, after].map(|entry| entry.as_ref().map(|entry| &entry.grant));
+    let arn = &after.as_ref().or(before.as_ref())?.arn;
+    let line = Line::new(kind_of(old, new)?, arn, String::new(), old.map(for_ever), new.map(for_ever));
+    let warning = becomes_admin(old, new).then(|| {
+        let message = format!("{arn} became cluster admin through the AccessEntry {key}, which no mapping asks for");
+        Note::new(Reason::ForeignAdmin, message)
+    });
+    Some((Line { store: ACCESS_ENTRY, ..line }, warning))
+}
+
+fn kind_of(old: Option<&Grant>, new: Option<&Grant>) -> Option<Kind> {
+    match (old, new) {
+        _ if old == new => None,
+        (None, _) => Some(Kind::Grant),
+        (_, None) => Some(Kind::Revoke),
+        _ => Some(Kind::Update),
+    }
+}
+
+fn becomes_admin(old: Option<&Grant>, new: Option<&Grant>) -> bool {
+    new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin)
 }
 
 /// The foreign entries that take effect through a plan's revocations. Until then they changed no access.
@@ -241,18 +305,13 @@ fn login_change(
 ) -> Option<ForeignChange> {
     let old = before.map(|login| &login.entry.grant);
     let new = after.map(|login| &login.entry.grant);
-    let kind = match (old, new) {
-        _ if old == new => return None,
-        (None, _) => Kind::Grant,
-        (_, None) => Kind::Revoke,
-        _ => Kind::Update,
-    };
+    let kind = kind_of(old, new)?;
     let key = [after, before].into_iter().flatten().map(|login| login.list.key).find(|key| changed.contains(key))?;
     let is_foreign = after.is_some_and(|login| Owner::of(&login, record) == Owner::Foreign);
     Some(ForeignChange {
         line: Line::new(kind, &after.or(before)?.entry.arn, String::new(), old.map(for_ever), new.map(for_ever)),
         key: key.name(),
-        makes_an_admin: is_foreign && new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin),
+        makes_an_admin: is_foreign && becomes_admin(old, new),
     })
 }
 
@@ -264,6 +323,7 @@ fn for_ever(grant: &Grant) -> Access<'_> {
 fn accounts_change(before: &str, after: &str) -> Option<ForeignChange> {
     let line = || Line {
         change: Kind::Update,
+        store: AWS_AUTH,
         arn: ACCOUNTS.into(),
         mapping: String::new(),
         before: Quoted(before).to_string(),

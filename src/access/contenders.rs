@@ -43,7 +43,7 @@ pub fn winners(input: &Input, standings: &[Standing]) -> HashMap<Principal, usiz
     for (index, (mapping, standing)) in input.mappings.iter().zip(standings).enumerate() {
         let Standing::Eligible(wanted) = standing else { continue };
         let winner = winners.entry(wanted.principal).or_insert(index);
-        let owns = || input.ownership.record.0.get(&wanted.principal).is_some_and(|claim| claim.owner == mapping.owner);
+        let owns = || input.claim(&wanted.principal).is_some_and(|claim| claim.owner == mapping.owner);
         if *winner != index && !input.mappings[*winner].from_chart && owns() {
             *winner = index;
         }
@@ -57,6 +57,6 @@ pub fn change_of_twin<'a>(twin: &'a Mapping<'a>, winners_change: &Change<'a>) ->
         Change::AlreadyPresent(request) => Change::AlreadyPresent(Request { mapping: twin, ..*request }),
         Change::Hold(_, note) => Change::Hold(twin, note.clone()),
         Change::Refuse(_, note) => Change::Refuse(twin, note.clone()),
-        other => other.owning().map_or(Change::Skip(twin), |it| Change::Share(Request { mapping: twin, ..*it })),
+        other => other.winning().map_or(Change::Skip(twin), |it| Change::Share(Request { mapping: twin, ..*it })),
     }
 }

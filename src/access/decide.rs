@@ -5,16 +5,17 @@
 //! that they leave behind.
 
 use super::aws_auth::edit::spell;
-use super::aws_auth::map::Map;
-use super::change::{Change, Request};
+use super::aws_auth::map::{Broken, Map};
+use super::change::{Change, LineState, Request};
 use super::contenders::{Standing, change_of_twin, standing, winners};
+use super::entries::seen::Need;
 use super::input::Input;
 use super::lookup::Located;
 use super::mapping::{Mapping, Wanted};
 use super::notes;
 use super::record::{Claim, OnDelete, Principal, claim_bytes};
 use super::removals::{Decider, outlives_its_mapping};
-use super::search::Held;
+use super::search::{Held, Step};
 use crate::reason::{Note, Reason};
 
 /// A claim, with its entry.
@@ -26,7 +27,7 @@ pub fn decide<'a>(input: &Input<'a>, map: &'a Map, held: &Held) -> Vec<Change<'a
     let standings: Vec<_> = input.mappings.iter().map(|mapping| standing(mapping, input)).collect();
     let winners = winners(input, &standings);
     // Revocations come first, and so have all the room they need.
-    for (principal, claim) in &input.ownership.record.0 {
+    for (principal, claim) in input.claims() {
         if !winners.contains_key(principal) {
             decider.unwanted(principal, claim);
         }
@@ -66,10 +67,21 @@ pub fn is_repair(input: &Input, wanted: &Wanted) -> bool {
     records.iter().any(|record| record.0.get(&wanted.principal).is_some_and(|claim| claim.grant == wanted.digest))
 }
 
+/// None if the mapping does not get its access after all.
+fn line_state(change: &Change) -> Option<LineState> {
+    match change {
+        Change::Keep(_) | Change::Adopt(_) | Change::AlreadyPresent(_) => Some(LineState::Present),
+        Change::Moved(request) if request.has_foreign_copy => Some(LineState::Present),
+        Change::Grant(_) | Change::Update(..) | Change::Restore(_) => Some(LineState::Coming),
+        Change::Moved(_) | Change::Retire(..) | Change::Hold(..) => Some(LineState::Absent),
+        _ => None,
+    }
+}
+
 impl<'a> Decider<'a, '_> {
     fn foreign(&self, wanted: &Wanted) -> Option<Located<'a>> {
         let principal = &wanted.principal;
-        let ours = self.input.ownership.record.0.get(principal).and_then(|claim| self.claimed(principal, claim));
+        let ours = self.input.claim(principal).and_then(|claim| self.claimed(principal, claim));
         self.lookup.foreign(principal, ours).pop()
     }
 
@@ -77,7 +89,7 @@ impl<'a> Decider<'a, '_> {
     fn wanted(&mut self, mapping: &'a Mapping<'a>, wanted: &'a Wanted) -> Change<'a> {
         let input = self.input;
         let principal = &wanted.principal;
-        let claim = input.ownership.record.0.get(principal);
+        let claim = input.claim(principal);
         let mut ours = claim.and_then(|claim| Some((claim, self.claimed(principal, claim)?)));
         if let Some(change) = self.obstacle(mapping, wanted, claim, ours) {
             if let Some((claim, _)) = ours.filter(|(claim, entry)| self.must_end(*entry, claim)) {
@@ -90,39 +102,96 @@ impl<'a> Decider<'a, '_> {
                 return Change::Hold(mapping, notes::kept_until(entry, time));
             }
             self.remove(entry, claim, self.on_delete(claim));
+            if self.is_object(entry) {
+                return Change::Hold(mapping, notes::outlived_by(entry));
+            }
             ours = None;
         }
         let foreign = self.lookup.foreign(principal, ours.map(|(_, entry)| entry));
         if let Some(note) = self.lookup.conflict(&foreign, wanted) {
-            self.withdraw(mapping, principal, ours);
+            // It is the mapping that has changed. Deleting the object would change nothing, or lock its principal out.
+            let stands_in = |(_, entry): &Ours| {
+                self.is_object(*entry) && foreign.iter().all(|it| it.entry.grant == entry.entry.grant)
+            };
+            match ours.filter(stands_in) {
+                Some(ours) => drop(self.end_if_due(ours)),
+                None => self.withdraw(mapping, principal, ours),
+            }
             return Change::Refuse(mapping, note);
         }
         let request = Request { mapping, wanted, has_foreign_copy: ours.is_some() && !foreign.is_empty() };
-        let change = match (ours, &foreign[..]) {
-            (Some((_, entry)), _) if entry.entry.grant == wanted.grant => Change::Keep(request),
-            (Some(ours), _) if self.cuts_off_nodes(mapping, wanted, ours) => {
-                return self.instead(Change::Refuse(mapping, notes::drops_nodes(mapping, wanted)), ours);
-            }
-            (Some((_, entry)), _) => Change::Update(request, entry),
-            (None, []) => Change::Grant(request),
-            // With two copies, removing one would revoke nothing, and eksctl counts them.
-            (None, [only]) if input.adopt && !only.entry.has_other_fields => Change::Adopt(request),
-            (None, _) => return self.already_present(request),
-        };
-        match (self.make_room(&change, wanted, claim), ours) {
-            (Ok(()), _) => change,
-            (Err(note), None) => Change::Hold(mapping, note),
-            (Err(note), Some(ours)) => self.instead(Change::Hold(mapping, note), ours),
+        if let Some(ours) = ours.filter(|ours| self.cuts_off_nodes(mapping, wanted, *ours)) {
+            self.end_if_due(ours);
+            return Change::Refuse(mapping, notes::drops_nodes(mapping, wanted));
         }
+        let line = ours.filter(|(_, entry)| !self.is_object(*entry));
+        let change = self.write_or_hold(request, line, &foreign);
+        let can_follow = || line.is_none() && input.entries.as_ref().is_some_and(|seen| seen.fits(mapping, wanted));
+        let left_as_it_was = ours.filter(|_| matches!(change, Change::Hold(..)) && !can_follow());
+        let is_ending = left_as_it_was.is_some_and(|ours| self.end_if_due(ours));
+        if input.entries.is_some() && !is_ending {
+            self.changes.extend(line_state(&change).map(|line| Change::Serve(request, line)));
+        }
+        change
+    }
+
+    /// What aws-auth needs so that the mapping has its access. `line` is our entry there.
+    fn write_or_hold(&mut self, request: Request<'a>, line: Option<Ours<'a, '_>>, foreign: &[Located]) -> Change<'a> {
+        let Request { mapping, wanted, .. } = request;
+        let input = self.input;
+        let has_object = self.object(&wanted.principal).is_some();
+        let need = input.entries.as_ref().map_or(Need::Line, |seen| seen.need(mapping, wanted));
+        // With two copies, removing one would revoke nothing, and eksctl counts them.
+        let is_contested = input.repairs_are_paused && input.has_retired(&wanted.principal);
+        let can_adopt = input.adopt && !is_contested && matches!(foreign, [only] if !only.entry.has_other_fields);
+        let request =
+            Request { has_foreign_copy: request.has_foreign_copy && (line.is_some() || !can_adopt), ..request };
+        let change = match (line, need) {
+            (Some((_, entry)), Need::NoLine) if self.can_retire(entry) && !is_contested => {
+                return Change::Retire(request, entry);
+            }
+            (Some((_, entry)), _) if entry.entry.grant == wanted.grant => Change::Keep(request),
+            (Some((_, entry)), _) => Change::Update(request, entry),
+            (None, Need::Unknown(None)) => return Change::Skip(mapping),
+            (None, Need::Unknown(Some(note))) => return Change::Hold(mapping, note),
+            _ if can_adopt => Change::Adopt(request),
+            _ if !foreign.is_empty() && (!has_object || wanted.expires_at.is_some()) => {
+                return self.already_present(request);
+            }
+            (None, Need::Line) if !has_object => Change::Grant(request),
+            (None, Need::Line) if foreign.is_empty() => Change::Restore(request),
+            (None, _) => return self.moved(request),
+        };
+        let room = self.make_room(&change, wanted, input.ownership.record.0.get(&wanted.principal));
+        room.map_or_else(|note| Change::Hold(mapping, note), |()| change)
+    }
+
+    fn can_retire(&self, line: Located) -> bool {
+        !line.is_aliased() && !self.held.contains_key(&Step::Retire(line.entry.principal))
+    }
+
+    fn moved(&mut self, request: Request<'a>) -> Change<'a> {
+        // An entry of ours may be in a key that we cannot read.
+        if self.map.broken().next().is_none() {
+            self.forget(&request.wanted.principal);
+        }
+        Change::Moved(request)
+    }
+
+    /// The key that the mapping's entry belongs in or may be in, if that cannot be read.
+    fn broken_key(&self, wanted: &Wanted) -> Option<&'a Broken> {
+        let own_key = self.map.list(wanted.arn.key).as_ref().err().map(AsRef::as_ref);
+        own_key.or_else(|| self.lookup.broken_mentioning(&wanted.principal))
     }
 
     /// The entry is not rewritten after all. Access that should end does not wait for that.
-    fn instead(&mut self, change: Change<'a>, (claim, entry): Ours<'a, '_>) -> Change<'a> {
+    fn end_if_due(&mut self, (claim, entry): Ours<'a, '_>) -> bool {
         let principal = &entry.entry.principal;
-        if !self.owner_wants(claim, principal) || self.must_end(entry, claim) {
+        let is_due = !self.owner_wants(claim, principal) || self.must_end(entry, claim);
+        if is_due {
             self.unwanted(principal, claim);
         }
-        change
+        is_due
     }
 
     fn already_present(&mut self, request: Request<'a>) -> Change<'a> {
@@ -141,11 +210,8 @@ impl<'a> Decider<'a, '_> {
         claim: Option<&Claim>,
         ours: Option<Ours>,
     ) -> Option<Change<'a>> {
-        if ours.is_none() {
-            let own_key = self.map.list(wanted.arn.key).as_ref().err().map(AsRef::as_ref);
-            if let Some(broken) = own_key.or_else(|| self.lookup.broken_mentioning(&wanted.principal)) {
-                return Some(Change::Hold(mapping, broken.note.clone()));
-            }
+        if let Some(broken) = ours.is_none().then(|| self.broken_key(wanted)).flatten() {
+            return Some(Change::Hold(mapping, broken.note.clone()));
         }
         let claim = claim.filter(|claim| !mapping.from_chart && claim.owner != mapping.owner)?;
         if claim.is_from_chart() {
@@ -205,6 +271,9 @@ impl<'a> Decider<'a, '_> {
 
     /// Sets aside the room that the change needs, or says why it has to wait.
     fn make_room(&mut self, change: &Change, wanted: &Wanted, claim: Option<&Claim>) -> Result<(), Note> {
+        if let Change::Restore(_) | Change::Adopt(_) = change {
+            self.broken_key(wanted).map_or(Ok(()), |broken| Err(broken.note.clone()))?;
+        }
         if let Some(step) = change.step() {
             self.held.get(&step).map_or(Ok(()), |note| Err(note.clone()))?;
             if matches!(change, Change::Update(_, ours) if ours.is_aliased()) {
@@ -219,7 +288,7 @@ impl<'a> Decider<'a, '_> {
         }
         let (freed, needed) = match (change, self.map.list(wanted.arn.key)) {
             (Change::Update(_, ours), _) => (ours.size(), spell(ours.list, wanted.entry()).len()),
-            (Change::Grant(_), Ok(list)) => (0, spell(list, wanted.entry()).len() + ",".len()),
+            (Change::Grant(_) | Change::Restore(_), Ok(list)) => (0, spell(list, wanted.entry()).len() + ",".len()),
             _ => (0, 0),
         };
         let data_room = (self.data_room + freed).checked_sub(needed).ok_or_else(notes::full)?;

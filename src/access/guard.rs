@@ -33,6 +33,8 @@ pub struct Settings {
 pub struct Verdict {
     /// How many revocations are pending, if that is more than `max` and they are not confirmed.
     pub held: usize,
+    /// The digest that confirms them, while they are held.
+    pub digest: Option<String>,
     /// Names them all, once the set has settled.
     pub announcement: Option<String>,
     /// The value of `confirm` matches nothing.
@@ -104,6 +106,7 @@ impl Guard {
         verdict.due = (!wait.is_judged).then_some(due);
         if is_held {
             verdict.held = arns.len();
+            verdict.digest = Some(wait.digest.clone());
             verdict.announcement = wait.is_judged.then(|| announcement(&wait.digest, arns, settings.max));
         }
         (wait.is_judged && !is_held, verdict)

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::allow::AllowLists;
-use super::mapping::Mapping;
-use super::record::{Claim, Digest, OnDelete, Principal, Record};
+use super::entries::seen::Seen;
+use super::mapping::{Mapping, Wanted};
+use super::record::{CHART, Claim, Digest, OnDelete, Principal, Record};
 use super::search::Held;
 
 /// What a deleted mapping last said. The record has no names, and may not have caught up.
@@ -58,9 +59,49 @@ pub struct Input<'a> {
     /// While backing off from another writer.
     pub repairs_are_paused: bool,
     pub held: Held,
+    /// None while no EKS cluster is named.
+    pub entries: Option<Seen<'a>>,
 }
 
 impl Input<'_> {
+    /// The claim to the principal's line, or else to its AccessEntry.
+    pub fn claim(&self, principal: &Principal) -> Option<&Claim> {
+        self.ownership.record.0.get(principal).or_else(|| Some(&self.entries.as_ref()?.living(principal)?.claim))
+    }
+
+    /// Each principal's [`Self::claim`].
+    pub fn claims(&self) -> impl Iterator<Item = (&Principal, &Claim)> {
+        let lines = &self.ownership.record.0;
+        lines.iter().chain(self.claims_to_entries().filter(|(principal, _)| !lines.contains_key(principal)))
+    }
+
+    pub fn claims_to_entries(&self) -> impl Iterator<Item = (&Principal, &Claim)> {
+        let objects = self.entries.iter().flat_map(|seen| &seen.ours);
+        objects.filter(|(_, object)| object.deleted_at.is_none()).map(|(principal, object)| (principal, &object.claim))
+    }
+
+    /// Whether we have removed the principal's line before, so that any line now is another writer's doing.
+    pub fn has_retired(&self, principal: &Principal) -> bool {
+        self.entries.as_ref().is_some_and(|seen| seen.retired.contains(principal))
+    }
+
+    /// The claim that a mapping has once it gets what it wants.
+    pub fn claim_for(&self, mapping: &Mapping, wanted: &Wanted) -> Claim {
+        Claim {
+            origin: if mapping.from_chart { CHART.into() } else { self.crd.clone() },
+            owner: mapping.owner,
+            grant: wanted.digest,
+            on_delete: mapping.on_delete,
+            expires_at: wanted.expires_at,
+        }
+    }
+
+    /// A claim that is not being written anew, with what its mapping last said.
+    pub fn last_words(&self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) -> Claim {
+        let on_delete = self.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete).unwrap_or(claim.on_delete);
+        Claim { on_delete, expires_at: self.expiry(principal, claim, owner), ..claim.clone() }
+    }
+
     /// When the entry of a claim ends, if the claim is not being written anew. A later time counts
     /// only once it has been written, and an earlier one at once.
     pub fn expiry(&self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) -> Option<Timestamp> {
@@ -73,6 +114,6 @@ impl Input<'_> {
     /// Whether an object that owns an entry is missing, so that `crd_is_live` matters.
     pub fn misses_an_owner(&self) -> bool {
         let owners: HashSet<_> = self.mappings.iter().map(|mapping| mapping.owner).collect();
-        self.ownership.record.0.values().any(|claim| claim.origin == self.crd && !owners.contains(&claim.owner))
+        self.claims().any(|(_, claim)| claim.origin == self.crd && !owners.contains(&claim.owner))
     }
 }

@@ -29,6 +29,11 @@ impl<'a> Mapping<'a> {
         self.wanted?.as_ref().ok()
     }
 
+    /// An object's name has no slash, so the chart's mappings cannot be mistaken for one.
+    pub fn audit_name(&self) -> String {
+        audit_name(self.from_chart, self.name)
+    }
+
     pub fn expires_at(&self) -> Option<Timestamp> {
         self.valid()?.expires_at
     }
@@ -40,9 +45,15 @@ impl<'a> Mapping<'a> {
     }
 }
 
+pub(super) fn audit_name(from_chart: bool, name: &str) -> String {
+    if from_chart { format!("identity.mappings/{name}") } else { name.into() }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wanted {
     pub arn: Arn,
+    /// The ARN as it was given, if `arn` has lost its path.
+    given_arn: Option<Box<str>>,
     pub principal: Principal,
     pub grant: Grant,
     pub digest: Digest,
@@ -51,6 +62,10 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    pub fn arn_with_path(&self) -> &str {
+        self.given_arn.as_deref().unwrap_or(&self.arn.text)
+    }
+
     pub fn entry(&self) -> NewEntry<'_> {
         NewEntry { arn: &self.arn.text, grant: &self.grant }
     }
@@ -88,7 +103,8 @@ fn check(spec: &Spec) -> Result<Wanted, Note> {
     warnings.extend(if arn.has_no_session() { no_session(&grant) } else { caller_chooses_name(&grant) });
     warnings.extend(near_misses::group(&grant));
     let principal = Principal::of_arn(&arn.text);
-    Ok(Wanted { arn, principal, digest: grant.digest(), grant, expires_at, warnings: warnings.into() })
+    let given_arn = arn.path_dropped.then(|| spec.arn.trim().into());
+    Ok(Wanted { arn, given_arn, principal, digest: grant.digest(), grant, expires_at, warnings: warnings.into() })
 }
 
 /// Reads a mapping's on-delete annotation.

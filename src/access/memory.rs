@@ -10,6 +10,8 @@ use super::audit::{self, ForeignChange, Line, Seen};
 use super::aws_auth::list::List;
 use super::aws_auth::map::Map;
 use super::contest::Contest;
+use super::entries::memory::EntryMemory;
+use super::entries::seen::Sight;
 use super::guard::Guard;
 use super::input::{Deleted, Input, Ownership};
 use super::mapping::Mapping;
@@ -47,6 +49,7 @@ pub struct Memory {
     seen: Seen,
     unanswered: Option<Unanswered>,
     pub guard: Guard,
+    pub entries: EntryMemory,
 }
 
 impl Memory {
@@ -106,7 +109,7 @@ impl Memory {
     pub fn previewed(&mut self, input: &Input) {
         self.guard.forget_cleared();
         self.last_written = input.ownership.record.clone();
-        self.forget_deleted(&input.ownership.record);
+        self.forget_deleted(&input.ownership.record, input);
     }
 
     /// The plan is in force: it was written, or needed no write. `rival` is the other field manager
@@ -115,6 +118,7 @@ impl Memory {
         if plan.needs_write(input) {
             self.unanswered = None;
             self.seen.include(&plan.lists);
+            self.entries.carried_out(&plan.changes);
             if plan.repairs(input) {
                 self.contest.repaired(now, rival);
             }
@@ -126,14 +130,16 @@ impl Memory {
                 Rc::make_mut(&mut self.last_written).0.insert(principal, claim.clone());
             }
         }
-        self.forget_deleted(&plan.record);
+        self.forget_deleted(&plan.record, input);
         report(plan, input)
     }
 
     /// Keeps only the deleted mappings that still own an entry.
-    fn forget_deleted(&mut self, record: &Record) {
-        if !self.deleted.is_empty() {
-            let owners: HashSet<_> = record.0.values().map(|claim| claim.owner).collect();
+    fn forget_deleted(&mut self, record: &Record, input: &Input) {
+        let may_miss_entries = input.entries.as_ref().is_some_and(|seen| seen.sight == Sight::Loading);
+        if !self.deleted.is_empty() && !may_miss_entries {
+            let claims = record.0.iter().chain(input.claims_to_entries());
+            let owners: HashSet<_> = claims.map(|(_, claim)| claim.owner).collect();
             Rc::make_mut(&mut self.deleted).retain(|owner, _| owners.contains(owner));
         }
     }
@@ -163,6 +169,13 @@ impl Memory {
         let (revocations, others): (Vec<_>, Vec<_>) = steps.iter().partition(|step| matches!(step, Step::Revoke(_)));
         let left_out = if others.is_empty() { revocations } else { others };
         self.failed.extend(left_out.into_iter().map(|step: Step| (step, note.clone())));
+        continue_if(!steps.is_empty())
+    }
+
+    /// aws-auth cannot be written at all. Continues with a plan that leaves it alone.
+    pub fn hold_all(&mut self, plan: &Plan, note: &Note) -> ControlFlow<()> {
+        let steps = plan.steps();
+        self.failed.extend(steps.iter().map(|step| (*step, note.clone())));
         continue_if(!steps.is_empty())
     }
 

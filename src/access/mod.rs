@@ -9,6 +9,7 @@
 //! | A mapping's status, dry run, and the webhook's verdict | [`status`] |
 //! | Warnings about aws-auth itself | [`warnings`] |
 //! | The audit trail | [`audit`] |
+//! | The writes of AccessEntry objects | [`entries`] |
 //!
 //! The guards are [`allow`], [`expiry`] and [`guard`].
 //! What the controller carries from one pass to the next is in [`memory`].

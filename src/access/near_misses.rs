@@ -3,7 +3,7 @@
 use strsim::osa_distance;
 
 use super::grant::Grant;
-use super::record::ON_DELETE;
+use super::record::{ON_DELETE, TYPE_ANNOTATION};
 use crate::reason::{Note, Reason};
 
 const DOMAIN: &str = "gitops-runtime.io";
@@ -33,24 +33,26 @@ pub fn group(grant: &Grant) -> Option<Note> {
 pub fn is_meant_for_us(key: &str) -> bool {
     match key.split_once('/') {
         Some((domain, _)) => is_near(domain, DOMAIN) || is_near(domain, DOMAIN.trim_end_matches(".io")),
-        None => is_near(key, "on-delete"),
+        None => is_near(key, "on-delete") || is_near(key, "access-entry-type"),
     }
 }
 
 pub fn annotation(key: &str) -> Option<Note> {
     let message = || {
         format!(
-            "the annotation {key} is ignored: the only one that a mapping takes is {ON_DELETE}, \
+            "the annotation {key} is ignored: a mapping takes only {ON_DELETE} and {TYPE_ANNOTATION}, \
              and its expiry is the field spec.expiresAt"
         )
     };
-    (key != ON_DELETE && is_meant_for_us(key)).then(|| Note::new(Reason::NearMiss, message()))
+    (![ON_DELETE, TYPE_ANNOTATION].contains(&key) && is_meant_for_us(key))
+        .then(|| Note::new(Reason::NearMiss, message()))
 }
 
 pub fn label(key: &str) -> Option<Note> {
     let name = key.rsplit('/').next().unwrap_or_default();
-    let message = || format!("the label {key} is ignored: use the annotation {ON_DELETE}");
-    (is_meant_for_us(key) && is_near(name, "on-delete")).then(|| Note::new(Reason::NearMiss, message()))
+    let is_meant = |annotation: &&str| annotation.rsplit('/').next().is_some_and(|known| is_near(name, known));
+    let annotation = [ON_DELETE, TYPE_ANNOTATION].into_iter().find(is_meant).filter(|_| is_meant_for_us(key))?;
+    Some(Note::new(Reason::NearMiss, format!("the label {key} is ignored: use the annotation {annotation}")))
 }
 
 #[cfg(test)]
@@ -80,6 +82,8 @@ mod tests {
     #[case("on-delete", true, true)]
     #[case("gitops-runtime.io/expires-at", true, false)]
     #[case("gitops-runtime.io/on-delete", false, true)]
+    #[case("gitops-runtime.io/access-entry-type", false, true)]
+    #[case("gitops-runtime.io/accessEntryType", true, true)]
     #[case("example.com/on-delete", false, false)]
     fn marks(#[case] key: &str, #[case] as_annotation: bool, #[case] as_label: bool) {
         assert_eq!((annotation(key).is_some(), label(key).is_some()), (as_annotation, as_label));

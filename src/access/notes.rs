@@ -99,3 +99,9 @@ pub fn drops_nodes(mapping: &Mapping, wanted: &Wanted) -> Note {
     );
     Note::new(Reason::NodeEntryKept, message)
 }
+
+pub fn outlived_by(ours: Located) -> Note {
+    let message =
+        format!("the AccessEntry for {} outlives another mapping, and is no longer ours to change", ours.entry.arn);
+    Note::new(Reason::ForeignEntryConflict, message)
+}

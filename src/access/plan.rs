@@ -8,11 +8,13 @@ use jiff::Timestamp;
 use super::aws_auth::edit::{self, Edit};
 use super::aws_auth::list::List;
 use super::aws_auth::map::Map;
-use super::change::{Change, Request};
+use super::change::{Change, Removal, Request};
 use super::decide::{decide, is_repair};
+use super::entries::plan::{EntryPlan, plan_entries};
+use super::entries::withdrawals::Withdrawals;
 use super::input::Input;
 use super::mapping::Mapping;
-use super::record::{CHART, Claim, EXPIRY_BYTES, Principal, Record, owner_digest};
+use super::record::{Claim, EXPIRY_BYTES, Principal, Record, owner_digest};
 use super::search::{Search, Step};
 use crate::reason::{Note, Reason};
 
@@ -25,6 +27,8 @@ pub struct Plan<'a> {
     pub lists: Vec<Rc<List>>,
     /// The input's own, if it does not change.
     pub record: Rc<Record>,
+    /// None while no EKS cluster is named.
+    pub entries: Option<EntryPlan>,
 }
 
 /// An edit that fails its proof is held, and the others go ahead.
@@ -37,7 +41,10 @@ pub fn plan<'a>(input: &Input<'a>, map: &'a Map) -> Plan<'a> {
         let unproved: Vec<_> = changes.iter().filter_map(Change::step).filter(|step| !proved.contains(step)).collect();
         match next_lists(&changes, map) {
             Ok(_) if failures < MOST_FAILED_PROOFS && search.widen() => proved.extend(unproved),
-            Ok(lists) => return Plan { record: next_record(&changes, input, map), changes, lists },
+            Ok(lists) => {
+                let entries = input.entries.as_ref().map(|seen| plan_entries(&changes, input, seen, map));
+                return Plan { record: next_record(&changes, input, map), changes, lists, entries };
+            }
             // Steps that were proved before fail now, since the room they left has changed the plan.
             Err(_) if unproved.is_empty() => proved.clear(),
             Err(note) => {
@@ -66,7 +73,15 @@ impl<'a> Plan<'a> {
         } else {
             record_changes
         };
-        writes_record || !self.lists.is_empty()
+        writes_record || !self.lists.is_empty() || self.withdrawals_to_store(input).is_some()
+    }
+
+    /// The withdrawn admins, if aws-auth says otherwise. They must never be what makes a revocation's write fail.
+    pub fn withdrawals_to_store(&self, input: &Input) -> Option<&Withdrawals> {
+        let withdrawals = &self.entries.as_ref()?.withdrawals;
+        let differ = *withdrawals != input.entries.as_ref()?.stored_withdrawals;
+        let revokes = || self.changes.iter().any(|change| matches!(change, Change::Revoke(_)));
+        (differ && !revokes()).then_some(withdrawals)
     }
 
     /// Whether it undoes another writer's change to our entries, or to the record.
@@ -74,7 +89,10 @@ impl<'a> Plan<'a> {
         let ownership = &input.ownership;
         let restores_record = ownership.is_rebuilt && !ownership.record.0.is_empty() && !self.record.0.is_empty();
         let mut written = self.changes.iter().filter(|change| change.step().is_some()).filter_map(Change::owning);
-        restores_record || written.any(|request| is_repair(input, request.wanted))
+        let retires_again = |change: &Change| matches!(change, Change::Retire(request, _) if input.has_retired(&request.wanted.principal));
+        restores_record
+            || self.changes.iter().any(retires_again)
+            || written.any(|request| is_repair(input, request.wanted))
     }
 
     /// The principals whose repair is paused.
@@ -85,9 +103,11 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// The next time at which a mapping or an entry expires.
+    /// The next time at which a mapping or an entry expires, or an AccessEntry has taken too long.
     pub fn next_expiry(&self, input: &Input) -> Option<Timestamp> {
-        let of_entries = self.record.0.values().filter_map(|claim| claim.expires_at);
+        let claims = self.record.0.iter().chain(input.claims_to_entries());
+        let of_entries = claims.filter_map(|(_, claim)| claim.expires_at);
+        let of_entries = of_entries.chain(self.entries.as_ref().and_then(|entries| entries.due));
         let of_mappings = input.mappings.iter().filter_map(Mapping::expires_at);
         of_entries.chain(of_mappings).filter(|time| *time > input.now).min()
     }
@@ -103,12 +123,14 @@ fn next_lists(changes: &[Change], map: &Map) -> Result<Vec<Rc<List>>, Note> {
     let mut edits: [Edit; 2] = Default::default();
     for change in changes {
         match change {
-            Change::Grant(Request { wanted, .. }) => edits[wanted.arn.key as usize].added.push(wanted.entry()),
+            Change::Grant(Request { wanted, .. }) | Change::Restore(Request { wanted, .. }) => {
+                edits[wanted.arn.key as usize].added.push(wanted.entry());
+            }
             Change::Update(Request { wanted, .. }, ours) => {
                 edits[ours.list.key as usize].changed.insert(ours.index, Some(wanted.entry()));
             }
-            Change::Revoke(removal) => {
-                edits[removal.ours.list.key as usize].changed.insert(removal.ours.index, None);
+            Change::Revoke(Removal { ours, .. }) | Change::Retire(_, ours) => {
+                edits[ours.list.key as usize].changed.insert(ours.index, None);
             }
             _ => {}
         }
@@ -128,22 +150,15 @@ fn unsafe_edit(list: &List) -> Note {
 
 fn next_record(changes: &[Change], input: &Input, map: &Map) -> Rc<Record> {
     let mut record = input.ownership.record.clone();
-    let chart: Rc<str> = CHART.into();
     let mut owning = 0;
     for change in changes {
         if let Some(Request { mapping, wanted, .. }) = change.owning() {
-            let claim = Claim {
-                origin: if mapping.from_chart { chart.clone() } else { input.crd.clone() },
-                owner: mapping.owner,
-                grant: wanted.digest,
-                on_delete: mapping.on_delete,
-                expires_at: wanted.expires_at,
-            };
-            set_claim(&mut record, wanted.principal, claim);
+            set_claim(&mut record, wanted.principal, input.claim_for(mapping, wanted));
             owning += 1;
         }
         let given_up = match change {
             Change::Revoke(removal) | Change::Release(removal) => &removal.ours.entry.principal,
+            Change::Retire(_, ours) => &ours.entry.principal,
             Change::Forget(principal) => principal,
             _ => continue,
         };
@@ -164,13 +179,11 @@ fn note_last_words(record: &mut Rc<Record>, changes: &[Change], input: &Input, r
         if rewritten.contains(principal) || !record.0.contains_key(principal) {
             continue;
         }
-        let owner = owners.get(&claim.owner).copied();
-        let last_on_delete = input.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete);
-        let mut next = Claim { on_delete: last_on_delete.unwrap_or(claim.on_delete), ..claim.clone() };
-        if claim.expires_at.is_some() || room >= EXPIRY_BYTES {
-            next.expires_at = input.expiry(principal, claim, owner);
-            room -= next.bytes() - claim.bytes();
+        let mut next = input.last_words(principal, claim, owners.get(&claim.owner).copied());
+        if claim.expires_at.is_none() && room < EXPIRY_BYTES {
+            next.expires_at = None;
         }
+        room -= next.bytes() - claim.bytes();
         set_claim(record, *principal, next);
     }
 }

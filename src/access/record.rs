@@ -18,6 +18,8 @@ use serde::{Deserialize, Serialize};
 pub const ANNOTATION: &str = "gitops-runtime.io/owned";
 /// The annotation on a mapping that says what its deletion does.
 pub const ON_DELETE: &str = "gitops-runtime.io/on-delete";
+/// The annotation on a mapping that chooses between types of access entry that look alike.
+pub const TYPE_ANNOTATION: &str = "gitops-runtime.io/access-entry-type";
 pub const CHART: &str = "chart";
 /// A token and its separator.
 const CLAIM_BYTES: usize = 34;

@@ -50,9 +50,24 @@ impl<'a, 'i> Decider<'a, 'i> {
 
     /// The entry that a claim is about: one that says what we wrote, or else the principal's only
     /// one, which has drifted. Among several that all differ we cannot tell, so none is ours.
+    /// Where there is none, our AccessEntry stands in for it.
     pub fn claimed(&self, principal: &Principal, claim: &Claim) -> Option<Located<'a>> {
-        let drifted = || self.lookup.only_entry(principal).filter(|_| !self.input.ownership.is_rebuilt);
-        self.lookup.as_claimed(principal, claim).or_else(drifted)
+        let ownership = &self.input.ownership;
+        let drifted = || self.lookup.only_entry(principal).filter(|_| !ownership.is_rebuilt);
+        let line = self.lookup.as_claimed(principal, claim).or_else(drifted);
+        match self.object(principal) {
+            None => line,
+            object => line.filter(|_| ownership.record.0.contains_key(principal)).or(object),
+        }
+    }
+
+    /// Our AccessEntry for the principal.
+    pub fn object(&self, principal: &Principal) -> Option<Located<'a>> {
+        self.input.entries.as_ref()?.as_line(principal)
+    }
+
+    pub fn is_object(&self, ours: Located) -> bool {
+        self.input.entries.as_ref().is_some_and(|seen| seen.is_object(ours))
     }
 
     /// What the claim's owner last said about its deletion.
@@ -130,6 +145,7 @@ impl<'a, 'i> Decider<'a, 'i> {
     }
 
     /// Revokes or releases our entry, unless something holds that back. True if it is revoked.
+    /// An AccessEntry has its turn after the entry has gone, since deleting it would revive that.
     pub fn remove(&mut self, ours: Located<'a>, claim: &Claim, on_delete: OnDelete) -> bool {
         let change = self.removal(ours, claim, on_delete);
         let is_revoked = matches!(change, Change::Revoke(_));
@@ -139,7 +155,11 @@ impl<'a, 'i> Decider<'a, 'i> {
         if is_revoked || matches!(change, Change::Release(_)) {
             self.record_room += claim.bytes();
         }
+        let is_stuck = matches!(change, Change::HoldRevocation(_)) && !self.is_object(ours);
         self.changes.push(change);
+        if let Some(object) = self.object(&ours.entry.principal).filter(|_| is_stuck) {
+            self.remove(object, claim, on_delete);
+        }
         if is_revoked {
             self.changes.extend(self.shadowed_by(ours).map(Change::Uncover));
         }
@@ -158,9 +178,12 @@ impl<'a, 'i> Decider<'a, 'i> {
         let expires_at = self.expiry(principal, claim);
         let removal = Removal { ours, owner: claim.owner, from_chart: claim.is_from_chart(), on_delete, expires_at };
         if outlives_its_mapping(ours, on_delete) && !self.must_end(ours, claim) {
-            // A released entry could not be revoked when its time comes.
-            return expires_at
-                .map_or(Change::Release(removal), |time| Change::HoldRevocation(notes::kept_until(ours, time)));
+            return match expires_at {
+                // A released entry could not be revoked when its time comes.
+                Some(time) => Change::HoldRevocation(notes::kept_until(ours, time)),
+                None if self.is_object(ours) => Change::ReleaseEntry(removal),
+                None => Change::Release(removal),
+            };
         }
         if ours.is_aliased() {
             return Change::HoldRevocation(notes::aliased(arn));
@@ -170,6 +193,7 @@ impl<'a, 'i> Decider<'a, 'i> {
             return Change::Withhold(removal);
         }
         match self.held.get(&Step::Revoke(*principal)) {
+            _ if self.is_object(ours) => Change::RevokeEntry(removal),
             Some(note) => Change::HoldRevocation(notes::cannot_revoke(arn, note)),
             None => Change::Revoke(removal),
         }

@@ -11,6 +11,7 @@ pub enum Step {
     Revoke(Principal),
     Update(Principal, Digest),
     Add(Principal, Digest),
+    Retire(Principal),
 }
 
 impl Step {
@@ -19,6 +20,7 @@ impl Step {
             Self::Revoke(_) => 0,
             Self::Update(..) => 1,
             Self::Add(..) => 2,
+            Self::Retire(_) => 3,
         }
     }
 }

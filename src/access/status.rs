@@ -6,6 +6,9 @@ use std::rc::Rc;
 use super::aws_auth::map::Map;
 use super::change::{Change, Request};
 use super::decide::decide;
+use super::entries::plan::EntryPlan;
+use super::entries::progress::{EntryState, Progress};
+use super::entries::settings::Backend;
 use super::input::Input;
 use super::mapping::Mapping;
 use super::plan::Plan;
@@ -34,7 +37,9 @@ pub struct Preview<'a>(HashMap<Digest, &'a str>);
 impl<'a> Preview<'a> {
     pub fn of(plan: &Plan<'a>) -> Self {
         let leaving = plan.changes.iter().filter_map(|change| match change {
-            Change::Revoke(removal) | Change::Withhold(removal) => Some((removal.owner, &*removal.ours.entry.arn)),
+            Change::Revoke(removal) | Change::RevokeEntry(removal) | Change::Withhold(removal) => {
+                Some((removal.owner, &*removal.ours.entry.arn))
+            }
             _ => None,
         });
         Self(leaving.collect())
@@ -60,10 +65,71 @@ pub fn state(change: &Change, before: Written, dry_run: Option<&Preview>) -> Opt
     })
 }
 
+/// A mapping's status, once its access entry is taken into account.
+pub struct Shown {
+    pub state: State,
+    /// The condition AccessEntry. None where the mapping neither has an entry nor needs one.
+    pub condition: Option<(bool, Note)>,
+    pub warning: Option<Note>,
+}
+
+/// `state` is what [`state`] says of the change.
+pub fn with_entry(state: State, change: &Change, plan: &Plan, is_dry_run: bool) -> Shown {
+    let mut shown = Shown { state, condition: None, warning: None };
+    let Some(entries) = &plan.entries else { return shown };
+    let Some((principal, EntryState { progress, next })) = entry_state(change, entries) else {
+        let (State::Ready(note) | State::Waiting(note) | State::Problem(note)) = &shown.state;
+        shown.condition = (entries.backend != Backend::AwsAuth).then(|| (false, note.clone()));
+        return shown;
+    };
+    let note = progress.note().clone();
+    let preview = next.filter(|_| is_dry_run).map(entry_preview);
+    let has_line = plan.record.0.contains_key(principal);
+    let instead_of_ready = match progress {
+        Progress::NotRepresentable(_) if entries.backend == Backend::Both => Some(State::Ready(note.clone())),
+        Progress::NotRepresentable(_) | Progress::Problem(_) => Some(State::Problem(note.clone())),
+        _ if preview.is_some() => preview.clone().map(State::Waiting),
+        Progress::Waiting(_) => Some(State::Waiting(note.clone())),
+        Progress::Synced(_) if !has_line && shown.state != State::Ready(already_present()) => {
+            Some(State::Ready(Note::new(Reason::Mapped, "its AccessEntry is synced")))
+        }
+        Progress::Synced(_) | Progress::Leaving(_) | Progress::Overridden(_) => None,
+    };
+    if let (State::Ready(_), Some(state)) = (&shown.state, instead_of_ready) {
+        shown.state = state;
+    }
+    match progress {
+        Progress::Overridden(_) => shown.warning = Some(note),
+        Progress::Waiting(_) | Progress::Leaving(_) => shown.condition = Some((false, preview.unwrap_or(note))),
+        _ => shown.condition = Some((matches!(progress, Progress::Synced(_)), note)),
+    }
+    shown
+}
+
+pub fn entry_out_of_sight() -> Note {
+    let message = "identity.accessEntries.clusterName was unset while this mapping had an AccessEntry, which overrides \
+                   aws-auth and would outlive the mapping: set it again until the condition AccessEntry has gone";
+    Note::new(Reason::StillMapped, message)
+}
+
+pub fn entry_preview(next: &str) -> Note {
+    Note::new(Reason::DryRun, format!("would {next} its AccessEntry"))
+}
+
+/// None for a mapping that is not to have access.
+pub fn entry_state<'e>(change: &Change, entries: &'e EntryPlan) -> Option<(&'e Principal, &'e EntryState)> {
+    if matches!(change, Change::Refuse(..) | Change::Expire(..)) {
+        return None;
+    }
+    entries.states.get_key_value(&change.mapping()?.valid()?.principal)
+}
+
 /// What status says about the entry once the plan has been written.
 pub fn written<'a>(change: &Change<'a>, before: Written<'a>, plan: &Plan) -> Written<'a> {
     if let Some(Request { wanted, .. }) = change.served() {
-        return Written { arn: Some(&wanted.arn.text), owned: Some(wanted.digest.as_str()) };
+        let has_line = plan.entries.is_none() || plan.record.0.contains_key(&wanted.principal);
+        let written = Written { arn: Some(&wanted.arn.text), owned: Some(wanted.digest.as_str()) };
+        return if has_line { written } else { Written::default() };
     }
     match change {
         Change::AlreadyPresent(request) => Written { arn: Some(&request.wanted.arn.text), owned: None },
@@ -100,13 +166,19 @@ pub fn verdict(input: &Input, map: &Map) -> Result<Option<Note>, Note> {
         Some(Change::Refuse(mapping, note)) if ends_its_entry(mapping, input) => Ok(Some(note)),
         Some(Change::Refuse(_, note)) => Err(note),
         Some(Change::Expire(_, note)) => Ok(Some(note)),
-        _ => Ok(None),
+        _ => Ok(not_representable(input)),
     }
+}
+
+fn not_representable(input: &Input) -> Option<Note> {
+    let seen = input.entries.as_ref().filter(|seen| seen.settings.backend != Backend::AwsAuth)?;
+    let mapping = input.mappings.last()?;
+    seen.target(mapping, mapping.valid()?).err()
 }
 
 /// A time in the past is the way to revoke at once, so nothing else about the mapping may bar that edit.
 fn ends_its_entry(mapping: &Mapping, input: &Input) -> bool {
-    let owns_an_entry = || input.ownership.record.0.values().any(|claim| claim.owner == mapping.owner);
+    let owns_an_entry = || input.claims().any(|(_, claim)| claim.owner == mapping.owner);
     mapping.expires_at().is_some_and(|time| time <= input.now) && owns_an_entry()
 }
 
@@ -118,7 +190,7 @@ pub fn already_present() -> Note {
 
 /// What a dry run says about the change.
 pub fn preview(change: &Change, before: Written) -> Option<Note> {
-    if let Change::Revoke(removal) = change {
+    if let Change::Revoke(removal) | Change::RevokeEntry(removal) = change {
         return Some(Note::new(Reason::DryRun, format!("would revoke {}", removal.ours.entry.arn)));
     }
     let wanted = change.served()?.wanted;
@@ -128,6 +200,8 @@ pub fn preview(change: &Change, before: Written) -> Option<Note> {
             format!("would add {arn}: with its path dropped, this access would start to work")
         }
         Change::Grant(_) => format!("would add {arn}"),
+        Change::Restore(_) => format!("would put {arn} back into aws-auth"),
+        Change::Retire(..) => format!("would remove {arn} from aws-auth, since its AccessEntry is synced"),
         Change::Update(..) => format!("would update the entry for {arn}"),
         Change::Adopt(_) => format!("would adopt the equal entry for {arn}"),
         Change::Share(_) => format!("would share the entry for {arn} with an equal mapping"),

@@ -3,6 +3,7 @@
 use super::aws_auth::list::List;
 use super::aws_auth::map::Map;
 use super::change::Change;
+use super::entries::progress::Progress;
 use super::mapping::Mapping;
 use super::plan::Plan;
 use super::record::{Newer, ON_DELETE, OnDelete};
@@ -25,16 +26,31 @@ pub fn standing(plan: &Plan, map: &Map, dry_run: bool) -> Vec<Note> {
         Change::Hold(mapping, note) | Change::Refuse(mapping, note) if mapping.from_chart => Some(named(mapping, note)),
         _ => None,
     });
-    let revocations = plan.changes.iter().filter(|change| dry_run && matches!(change, Change::Revoke(_)));
+    let is_revocation = |change: &&Change| matches!(change, Change::Revoke(_) | Change::RevokeEntry(_));
+    let revocations = plan.changes.iter().filter(|_| dry_run).filter(is_revocation);
     let broken = map.broken().map(|broken| broken.note.clone());
     broken
         .chain(map.readable().filter_map(ignored_text))
         .chain(held(false))
         .chain(chart_problems)
+        .chain(chart_entry_problems(plan))
+        .chain(plan.entries.iter().flat_map(|entries| entries.standing.clone()))
         .chain(revocations.filter_map(|change| status::preview(change, Written::default())))
         .chain(held(true))
         .take(MOST_NOTES)
         .collect()
+}
+
+fn chart_entry_problems(plan: &Plan) -> Vec<Note> {
+    let problem =
+        |(mapping, change): (&Mapping, &Change)| match &status::entry_state(change, plan.entries.as_ref()?)?.1.progress
+        {
+            Progress::Problem(note) | Progress::NotRepresentable(note) | Progress::Overridden(note) => {
+                Some(named(mapping, note))
+            }
+            _ => None,
+        };
+    plan.outcomes().take_while(|(mapping, _)| mapping.from_chart).filter_map(problem).collect()
 }
 
 /// What is said once, when the plan has been written: access that outlasts its mapping.
@@ -59,7 +75,8 @@ pub fn after_writing(plan: &Plan) -> Vec<Note> {
         }
         _ => None,
     };
-    plan.changes.iter().filter_map(warning).collect()
+    let of_entries = plan.entries.iter().flat_map(|entries| entries.after_writing.clone());
+    plan.changes.iter().filter_map(warning).chain(of_entries).collect()
 }
 
 /// What is only worth logging about the chart's mappings.
@@ -72,6 +89,8 @@ pub fn remarks(plan: &Plan, dry_run: bool) -> Vec<Note> {
             _ if change.served().is_some_and(|request| request.has_foreign_copy) => Some(status::already_present()),
             _ => status::preview(change, Written::default()).filter(|_| dry_run),
         };
+        let next = plan.entries.as_ref().and_then(|entries| status::entry_state(change, entries)?.1.next);
+        remarks.extend(next.filter(|_| dry_run).map(|next| named(mapping, &status::entry_preview(next))));
         let warnings = mapping.valid().into_iter().flat_map(|wanted| &wanted.warnings);
         remarks.extend(remark.iter().chain(warnings).map(|note| named(mapping, note)));
     }

@@ -1,3 +1,26 @@
-//! EKS access entries, as ACK's AccessEntry objects.
+//! EKS access entries, which we ask for through ACK's AccessEntry objects.
+//!
+//! Here a *line* is an entry of aws-auth, and an *object* is an AccessEntry. An object's entry in AWS
+//! overrides the principal's line.
+//!
+//! Who gets access is decided once, for both: an object of ours carries a claim in its [`marks`], as a
+//! line has one in the ownership record, and stands in for the line when there is none. [`plan`] only
+//! turns the resulting changes into [`write`]s, in an order that is safe.
 
+mod admins;
+mod endings;
+pub mod foreign;
+pub mod marks;
+pub mod memory;
+mod notes;
+pub mod object;
+pub mod plan;
+mod planner;
+pub mod progress;
+pub mod seen;
+mod serving;
 pub mod settings;
+pub mod target;
+pub mod translate;
+pub mod withdrawals;
+pub mod write;

@@ -17,6 +17,7 @@ const NOBODY: &str = r#"{"username":"u","groups":[]}"#;
 fn line(change: Kind, mapping: &str, before: &str, after: &str) -> Line {
     let concerns_an_admin = before == ADMIN || after == ADMIN;
     Line {
+        store: "aws-auth",
         change,
         arn: full("R/a"),
         mapping: mapping.into(),

@@ -4,6 +4,8 @@ use super::map::{self, ConfigMap};
 use crate::access::audit::{self, ForeignChange, Line};
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
+use crate::access::entries::foreign::Difference;
+use crate::access::entries::write::Write;
 use crate::access::guard::Verdict;
 use crate::access::logins::{Census, Owner};
 use crate::access::memory::Report;
@@ -49,6 +51,17 @@ impl<'a> Announcer<'a> {
         }
     }
 
+    pub fn foreign_entry_change(&self, difference: &Difference) {
+        let Some((line, warning)) = audit::foreign_entry_change(difference) else { return };
+        log(&line, "unknown");
+        warning.iter().for_each(|note| self.job.warn(&Resource::CONFIG_MAP, &self.about, note));
+    }
+
+    pub fn entry_write(&self, write: &Write) {
+        let lines = write.effect.iter().map(Line::of_entry).collect();
+        self.our_write(&Report { lines, uncovered: Vec::new(), warnings: write.warnings.clone() });
+    }
+
     pub fn guard(&self, verdict: &Verdict) {
         if let Some(message) = &verdict.announcement {
             self.job.raise_verbatim(&Resource::CONFIG_MAP, &self.about, Reason::RevocationsHeld, message);
@@ -66,14 +79,15 @@ impl<'a> Announcer<'a> {
 }
 
 fn log(line: &Line, manager: &str) {
-    let Line { change, arn, mapping, before, after, .. } = line;
-    tracing::info!(change = change.as_str(), arn, mapping, before, after, manager, "access changed");
+    let Line { change, store, arn, mapping, before, after, .. } = line;
+    tracing::info!(change = change.as_str(), arn, mapping, before, after, manager, store, "access changed");
 }
 
 pub struct Gauges {
     unparsable: Family<1, Gauge>,
     identities: Family<2, Gauge>,
     pub held: Gauge,
+    pub stuck: Gauge,
 }
 
 impl Gauges {
@@ -82,6 +96,7 @@ impl Gauges {
             unparsable: metrics.get("aws_auth_unparsable", "1 while a key of aws-auth cannot be parsed"),
             identities: metrics.get("identities", "Principals that can log in through aws-auth"),
             held: metrics.get("revocations_held", "Revocations that wait for identity.revocationGuard.confirm"),
+            stuck: metrics.get("access_entry_deletions_stuck", "AccessEntries that should have gone, and have not"),
         }
     }
 
@@ -105,5 +120,6 @@ impl Drop for Gauges {
         self.unparsable.clear();
         self.identities.clear();
         self.held.set(0);
+        self.stuck.set(0);
     }
 }

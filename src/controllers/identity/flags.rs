@@ -26,8 +26,8 @@ pub struct Flags {
     /// The Role in kube-system that grants the writes to aws-auth, and says when a dry run has withdrawn them
     #[arg(long)]
     pub identity_role: Option<String>,
-    /// Mappings that need no object: a JSON list of {arn, username, groups, name, onDelete, expiresAt}. Unset leaves
-    /// their entries alone, and [] revokes them
+    /// Mappings that need no object: a JSON list of {arn, username, groups, name, onDelete, expiresAt,
+    /// accessEntryType}. Unset leaves their entries alone, and [] revokes them
     #[arg(long)]
     pub identity_mappings: Option<Declared>,
     /// The accounts that an object may map: a JSON list of patterns
@@ -134,6 +134,7 @@ pub struct DeclaredMapping {
     pub name: String,
     pub checked: Checked,
     pub on_delete: OnDelete,
+    pub access_entry_type: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -145,6 +146,7 @@ struct Item {
     groups: Option<Vec<String>>,
     on_delete: Option<String>,
     expires_at: Option<String>,
+    access_entry_type: Option<String>,
 }
 
 impl FromStr for Declared {
@@ -158,11 +160,11 @@ impl FromStr for Declared {
 
 /// A mistake must stop the start. Otherwise a typo would revoke the old entry, and write no new one.
 fn declare(number: usize, item: Item) -> Result<DeclaredMapping, String> {
-    let Item { name, arn, username, groups, on_delete, expires_at } = item;
+    let Item { name, arn, username, groups, on_delete, expires_at, access_entry_type } = item;
     let name = name.unwrap_or_else(|| arn.clone());
     let mistake = |cause: &str| format!("identity.mappings, item {number} ({name:?}): {cause}");
     let on_delete = OnDelete::parse(on_delete.as_deref()).ok_or_else(|| mistake("onDelete must be keep or remove"))?;
     let checked = Checked::from(Spec { arn, username, groups, expires_at });
     checked.wanted.as_ref().map_err(|note| mistake(&note.message))?;
-    Ok(DeclaredMapping { name, checked, on_delete })
+    Ok(DeclaredMapping { name, checked, on_delete, access_entry_type })
 }

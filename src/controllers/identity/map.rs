@@ -34,14 +34,19 @@ impl ConfigMap {
         for list in lists {
             object["data"][list.key.name()] = list.text.as_str().into();
         }
-        let stored = &mut object["metadata"]["annotations"];
         for (name, text) in annotations::NAMES.into_iter().zip(record) {
-            match (text, stored.as_object_mut()) {
-                (Some(text), _) => stored[name] = text.into(),
-                (None, all) => drop(all.map(|all| all.remove(name))),
-            }
+            annotate(&mut object, name, text);
         }
         object
+    }
+}
+
+/// No text removes the annotation.
+pub fn annotate(object: &mut Value, name: &str, text: Option<String>) {
+    let stored = &mut object["metadata"]["annotations"];
+    match (text, stored.as_object_mut()) {
+        (Some(text), _) => stored[name] = text.into(),
+        (None, all) => drop(all.map(|all| all.remove(name))),
     }
 }
 

@@ -1,19 +1,24 @@
-//! Keeps one entry in `kube-system/aws-auth` for each IAMIdentityMapping, beside everyone else's.
+//! Keeps one entry in `kube-system/aws-auth` for each IAMIdentityMapping, beside everyone else's,
+//! or an AccessEntry, or both.
 //!
 //! This folder only watches, reads and writes. `access` decides, and words what there is to say.
 
+pub mod access_entry;
 mod announce;
 mod api;
 mod dry_run;
+mod entry_writes;
 mod flags;
 pub mod map;
 pub mod observed;
 pub mod report;
+#[cfg(test)]
+mod simulation;
 mod statuses;
 pub mod stored;
 mod view;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -25,6 +30,7 @@ use jiff::Timestamp;
 use announce::{Announcer, Gauges};
 pub use api::{IAMIdentityMapping, MAPPING};
 use dry_run::DryRun;
+use entry_writes::EntryWrites;
 pub use flags::Flags;
 use map::ConfigMap;
 use observed::Observed;
@@ -33,6 +39,8 @@ use stored::StoredMapping;
 pub use view::View;
 
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
+use crate::access::entries::withdrawals;
+use crate::access::entries::write::{Action, Write};
 use crate::access::guard;
 use crate::access::input::Input;
 use crate::access::memory::Memory;
@@ -44,8 +52,13 @@ use crate::runtime::cache::{self, Loads, Object, Phase, crd, worst};
 use crate::runtime::client::{Error, Retry};
 use crate::runtime::reconcile::{Context, Job, Outcome, Reconciler, Verdict};
 
-/// The job that plans and writes the map. Every other job writes one mapping's status.
+/// The job that plans and writes the map. A job with an object's key writes that mapping's status, or that AccessEntry.
 const MAP_JOB: &str = "aws-auth";
+/// The job that asks for a plan after a pause, so that a move of many mappings writes aws-auth only now and then.
+const ENTRIES_JOB: &str = "access-entries";
+const ENTRIES_PAUSE: Duration = Duration::from_millis(100);
+/// After these, the AccessEntries no longer wait for a write of aws-auth that is throttled or gets no answer.
+const MOST_FAILED_PASSES: u32 = 2;
 /// Timers do not follow the clock when that is set, so a distant expiry is looked at now and then.
 const LONGEST_TIMER: Duration = Duration::from_secs(60);
 
@@ -67,9 +80,12 @@ struct Identity<'a> {
     context: &'a Context,
     view: &'a View,
     statuses: Rc<Statuses>,
+    entry_writes: Option<EntryWrites<'a>>,
     memory: Rc<RefCell<Memory>>,
     gauges: Gauges,
     dry_run: DryRun<'a>,
+    /// In a row.
+    failed_passes: Cell<u32>,
 }
 
 /// How one plan ended.
@@ -85,9 +101,11 @@ impl<'a> Identity<'a> {
             context,
             view,
             statuses: Rc::new(Statuses::new(context.queue())),
+            entry_writes: view.entries.as_ref().map(|it| EntryWrites::new(&it.cache, &it.namespace, context.queue())),
             memory: Rc::default(),
             gauges: Gauges::new(context.metrics()),
             dry_run: DryRun::new(context, &view.observer.flags),
+            failed_passes: Cell::default(),
         }
     }
 
@@ -97,10 +115,17 @@ impl<'a> Identity<'a> {
         self.plan_on_changes();
         // The chart's mappings do not wait for the CRD: they are the way back in.
         let caches = view.caches();
-        let may_start = || context.phase(&caches) <= Phase::Missing;
+        let optional: Vec<_> = view.entries.iter().map(|entries| &entries.cache as &dyn Loads).collect();
+        let may_start = || context.phase_beside(&caches, &optional) <= Phase::Missing;
         let work = async |job: &Job| match &*job.key {
-            MAP_JOB => self.reconcile_map(job).await,
-            _ => self.statuses.write(job, &view.mappings).await,
+            MAP_JOB => {
+                let result = self.reconcile_map(job).await;
+                self.failed_passes.update(|count| if result.is_ok() { 0 } else { count.saturating_add(1) });
+                result
+            }
+            ENTRIES_JOB => self.plan_after_pause().await,
+            _ if job.namespace().is_empty() => self.statuses.write(job, &view.mappings).await,
+            _ => self.write_entry(job).await,
         };
         context.drive(may_start, work).await;
     }
@@ -113,6 +138,10 @@ impl<'a> Identity<'a> {
         plan_again();
         let on_map_change = plan_again.clone();
         self.view.maps.on_change(move |_| on_map_change());
+        if let Some(entries) = &self.view.entries {
+            let queue = self.context.queue();
+            entries.cache.on_change(move |_| queue.add_now(&ENTRIES_JOB.into()));
+        }
         let statuses = self.statuses.clone();
         let memory = self.memory.clone();
         self.view.mappings.on_change(move |change| {
@@ -124,6 +153,41 @@ impl<'a> Identity<'a> {
                 plan_again();
             }
         });
+    }
+
+    async fn plan_after_pause(&self) -> Result<(), Error> {
+        tokio::time::sleep(ENTRIES_PAUSE).await;
+        self.context.queue().add_now(&MAP_JOB.into());
+        Ok(())
+    }
+
+    /// However it ends, the next plan says what follows.
+    async fn write_entry(&self, job: &Job<'_>) -> Result<(), Error> {
+        let Some(writes) = &self.entry_writes else { return Ok(()) };
+        let result = match writes.due(&job.key) {
+            Some(pending) => self.after_entry_write(job, &pending.write, writes.send(&pending).await).await,
+            None if writes.is_pending(&job.key) => Ok(()),
+            None => return Ok(()),
+        };
+        self.context.queue().add_now(&ENTRIES_JOB.into());
+        result
+    }
+
+    async fn after_entry_write(&self, job: &Job<'_>, write: &Write, result: Result<(), Error>) -> Result<(), Error> {
+        let Err(error) = result else {
+            self.memory.borrow_mut().entries.accepted(&write.principal);
+            Announcer::new(job, self.view.maps.get(NAMESPACE, NAME).as_deref()).entry_write(write);
+            return Ok(());
+        };
+        if self.dry_run.explains(job, &error).await {
+            return Ok(());
+        }
+        // What is not there yet cannot have changed since it was read: its namespace is missing, or its name is taken.
+        let is_in_the_way = matches!(write.action, Action::Create(_)) && matches!(error.code(), Some(404 | 409));
+        if let Some(note) = error.refusal().or_else(|| is_in_the_way.then(|| error.as_refusal())) {
+            self.memory.borrow_mut().entries.rejected(write.principal, note);
+        }
+        Err(error)
     }
 
     /// Plans and writes, and after a rejected write does so again with a part of the changes.
@@ -146,6 +210,7 @@ impl<'a> Identity<'a> {
 
     async fn attempt(&self, job: &Job<'_>) -> Result<Attempt, Error> {
         let observed = self.view.observe();
+        let turn = self.entry_writes.as_ref().map_or(0, EntryWrites::turn);
         let objects = observed.living();
         let announcer = Announcer::new(job, observed.found.as_deref());
         self.audit_others(&announcer, &observed);
@@ -170,6 +235,7 @@ impl<'a> Identity<'a> {
             self.gauges.set(&map, if is_in_force { &plan.record } else { &input.ownership.record });
             announcer.guard(&verdict);
             self.announce(&announcer, &plan, &map);
+            self.queue_entry_writes(&plan, &input, &observed, turn);
             self.queue_statuses(&plan, &objects);
         }
         Ok(attempt)
@@ -199,6 +265,9 @@ impl<'a> Identity<'a> {
             announcer.our_write(&report);
         }
         memory.foreign_changes(&observed.map).iter().for_each(|change| announcer.foreign_change(change));
+        for difference in observed.entries.iter().flat_map(|objects| memory.entries.last_seen.compare(objects)) {
+            announcer.foreign_entry_change(&difference);
+        }
     }
 
     /// Fails if the write got no answer, or was made from an old version.
@@ -215,7 +284,7 @@ impl<'a> Identity<'a> {
             return Ok(Attempt { rejection: None, next: ControlFlow::Break(()) });
         }
         let found = observed.found.as_deref();
-        let written = if plan.needs_write(input) { self.write(found, plan).await } else { Ok(()) };
+        let written = if plan.needs_write(input) { self.write(found, plan, input).await } else { Ok(()) };
         if let Err(error) = &written
             && self.dry_run.explains(job, error).await
         {
@@ -230,7 +299,13 @@ impl<'a> Identity<'a> {
         if matches!(error.retry(), Retry::Soon | Retry::Gently) {
             memory.unanswered(plan, input);
         }
-        let Some(note) = error.refusal() else { return Err(error) };
+        let Some(note) = error.refusal() else {
+            if input.entries.is_none() || self.failed_passes.get() < MOST_FAILED_PASSES {
+                return Err(error);
+            }
+            let next = memory.hold_all(plan, &error.as_failure());
+            return Ok(Attempt { rejection: Some(error), next });
+        };
         announcer.raise(&note);
         let next = match error.retry() {
             Retry::Later => memory.after_refusal(plan, &note, now),
@@ -240,15 +315,19 @@ impl<'a> Identity<'a> {
     }
 
     /// The lists and the record go in one request, so they never disagree.
-    async fn write(&self, found: Option<&Object<ConfigMap>>, plan: &Plan<'_>) -> Result<(), Error> {
+    async fn write(&self, found: Option<&Object<ConfigMap>>, plan: &Plan<'_>, input: &Input<'_>) -> Result<(), Error> {
         let Plan { lists, record, .. } = plan;
         let maps = &self.view.maps;
         lists.iter().for_each(|list| self.view.observer.parsed.remember(list));
         let annotations = self.view.observer.decoded.encode(record);
+        let mut object = found.map_or(&ConfigMap::default(), |map| &map.body).with(lists, annotations);
+        if let Some(withdrawals) = plan.withdrawals_to_store(input) {
+            map::annotate(&mut object, withdrawals::ANNOTATION, withdrawals.encode());
+        }
         match found {
-            Some(map) => maps.replace(&map.meta, &map.body.with(lists, annotations)).await?,
+            Some(map) => maps.replace(&map.meta, &object).await?,
             None if lists.is_empty() => return Ok(()),
-            None => maps.create_by_name(NAMESPACE, NAME, ConfigMap::default().with(lists, annotations)).await?,
+            None => maps.create_by_name(NAMESPACE, NAME, object).await?,
         };
         tracing::info!(owned = record.0.len(), "wrote aws-auth");
         Ok(())
@@ -261,7 +340,22 @@ impl<'a> Identity<'a> {
         warnings::remarks(plan, dry_run).iter().for_each(|note| announcer.remark(note));
     }
 
+    fn queue_entry_writes(&self, plan: &Plan, input: &Input, observed: &Observed, turn: u64) {
+        let (Some(writes), Some(entries), Some(seen)) = (&self.entry_writes, &plan.entries, &input.entries) else {
+            return;
+        };
+        self.gauges.stuck.set(entries.stuck as i64);
+        if self.dry_run.is_on() {
+            return writes.replace(&[], &[], turn);
+        }
+        self.memory.borrow_mut().entries.planned(entries, seen);
+        writes.replace(&entries.writes, &observed.stored_entries, turn);
+    }
+
     fn queue_statuses(&self, plan: &Plan, objects: &[&StoredMapping]) {
+        if plan.entries.as_ref().is_some_and(|entries| entries.is_loading) {
+            return;
+        }
         let preview = self.dry_run.is_on().then(|| Preview::of(plan));
         let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart).map(|(_, change)| change);
         let reports = objects
@@ -274,6 +368,7 @@ impl<'a> Identity<'a> {
     fn stand_back(&self, announcer: &Announcer, objects: &[&StoredMapping], newer: Newer) {
         let note = warnings::record_too_new(newer);
         announcer.raise(&note);
+        self.entry_writes.iter().for_each(|writes| writes.replace(&[], &[], 0));
         let reports = objects.iter().map(|object| (*object, object.unchanged(Outcome::Problem(note.clone()))));
         self.statuses.replace(&self.view.mappings, reports);
     }

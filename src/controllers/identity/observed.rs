@@ -1,21 +1,25 @@
 //! Builds the planner's input from objects and settings, with no cache and no client. The controller,
 //! the webhook and `kubectl gitops` all build it here.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Instant;
 
 use jiff::Timestamp;
 
+use super::access_entry::StoredEntry;
 use super::flags::Flags;
 use super::map::{self, ConfigMap};
 use super::stored::{StoredMapping, as_mapping, written};
 use crate::access::allow::AllowLists;
 use crate::access::annotations::{self, Decoded};
 use crate::access::aws_auth::map::{Map, Parsed};
+use crate::access::entries::seen::{Objects, Seen, Sight};
+use crate::access::entries::withdrawals::{self, Withdrawals};
 use crate::access::input::Input;
 use crate::access::mapping::Mapping;
 use crate::access::memory::Memory;
-use crate::access::record::{Newer, Record, Unreadable, owner_digest};
+use crate::access::record::{Digest, Newer, Record, TYPE_ANNOTATION, Unreadable, owner_digest};
 use crate::access::status;
 use crate::runtime::cache::Object;
 
@@ -26,6 +30,9 @@ pub struct Snapshot {
     /// The UID of the CRD that `objects` were read under.
     pub crd: Rc<str>,
     pub aws_auth: Option<Rc<Object<ConfigMap>>>,
+    pub entries: Vec<Rc<StoredEntry>>,
+    /// How well `entries` are known.
+    pub sight: Sight,
 }
 
 /// A snapshot, with aws-auth and its record read.
@@ -38,6 +45,9 @@ pub struct Observed {
     pub record: Option<Rc<Record>>,
     /// A record that only a later release reads.
     pub newer_record: Option<Newer>,
+    pub stored_entries: Vec<Rc<StoredEntry>>,
+    /// None while no EKS cluster is named.
+    pub entries: Option<Objects>,
 }
 
 impl Observed {
@@ -69,14 +79,17 @@ impl Observer {
     }
 
     pub fn observe(&self, snapshot: Snapshot) -> Observed {
-        let Snapshot { objects, crd, aws_auth: found } = snapshot;
+        let Snapshot { objects, crd, aws_auth: found, entries: stored_entries, sight } = snapshot;
         let texts = annotations::NAMES.map(|name| found.as_ref()?.meta.annotation(name));
         let (record, newer_record) = match self.decoded.read(texts) {
             Ok(record) => (Some(record), None),
             Err(Unreadable::Newer(newer)) => (None, Some(newer)),
             Err(Unreadable::Damaged) => (None, None),
         };
-        Observed { objects, crd, map: map::read(&self.parsed, found.as_deref()), found, record, newer_record }
+        let bodies = || stored_entries.iter().map(|object| object.body.clone()).collect();
+        let entries = self.flags.access_entries().and_then(|settings| Objects::new(settings, sight, bodies()));
+        let map = map::read(&self.parsed, found.as_deref());
+        Observed { objects, crd, map, found, record, newer_record, stored_entries, entries }
     }
 
     /// The chart's mappings, then one for each of `objects`.
@@ -92,9 +105,9 @@ impl Observer {
     }
 
     pub fn input<'a>(
-        &self,
-        observed: &Observed,
-        objects: &[&StoredMapping],
+        &'a self,
+        observed: &'a Observed,
+        objects: &[&'a StoredMapping],
         mappings: &'a [Mapping<'a>],
         memory: &mut Memory,
         now: Timestamp,
@@ -107,7 +120,25 @@ impl Observer {
             adopt: self.flags.identity_adopt_existing,
             allow: self.allow.clone(),
             now,
+            entries: self.entries(observed, objects).map(|seen| memory.entries.recall(seen)),
             ..memory.input(mappings, Instant::now())
         }
+    }
+
+    fn entries<'a>(&'a self, observed: &'a Observed, objects: &[&'a StoredMapping]) -> Option<Seen<'a>> {
+        let mut seen = observed.entries.as_ref()?.seen();
+        seen.types = self.chosen_types(objects);
+        let withdrawn = observed.found.as_ref().and_then(|map| map.meta.annotation(withdrawals::ANNOTATION));
+        seen.stored_withdrawals = Withdrawals::decode(withdrawn);
+        Some(seen)
+    }
+
+    /// The types of access entry that mappings ask for, by their owners' digests.
+    pub fn chosen_types<'a>(&'a self, objects: &[&'a StoredMapping]) -> HashMap<Digest, &'a str> {
+        let declared = self.flags.identity_mappings.iter().flat_map(|all| &all.0);
+        let of_chart = declared.filter_map(|item| Some((true, &item.name, item.access_entry_type.as_deref()?)));
+        let of_objects =
+            objects.iter().filter_map(|it| Some((false, &it.meta.name, it.meta.annotation(TYPE_ANNOTATION)?)));
+        of_chart.chain(of_objects).map(|(from_chart, name, chosen)| (owner_digest(from_chart, name), chosen)).collect()
     }
 }

@@ -4,8 +4,10 @@ use super::api::MappingFields;
 use super::stored::{self, StoredMapping};
 use crate::access::change::Change;
 use crate::access::plan::Plan;
-use crate::access::status::{self, Preview, State};
+use crate::access::status::{self, Preview, Shown, State};
 use crate::runtime::reconcile::{Outcome, Report};
+
+const ACCESS_ENTRY: &str = "AccessEntry";
 
 /// Like [`report`], but None if the status is known to be right. Most are, in every plan.
 pub fn news(
@@ -14,7 +16,8 @@ pub fn news(
     plan: &Plan,
     dry_run: Option<&Preview>,
 ) -> Option<Report<MappingFields>> {
-    let is_simply_kept = dry_run.is_none() && matches!(change, Change::Keep(request) if !request.has_foreign_copy);
+    let is_kept = matches!(change, Change::Keep(request) if !request.has_foreign_copy);
+    let is_simply_kept = is_kept && dry_run.is_none() && plan.entries.is_none();
     let Some(spec) = object.spec().ok().filter(|_| is_simply_kept) else {
         return report(object, change, plan, dry_run);
     };
@@ -38,7 +41,11 @@ pub fn report(
         Err(note) => return Some(object.unchanged(Outcome::Problem(note))),
     };
     let before = stored::written(object);
-    let outcome = match status::state(change, before, dry_run)? {
+    let state = status::state(change, before, dry_run)?;
+    let Shown { state, condition, warning } = status::with_entry(state, change, plan, dry_run.is_some());
+    // Its object may still be there, where we can no longer see it.
+    let is_out_of_sight = plan.entries.is_none() && object.body.status.holds(ACCESS_ENTRY);
+    let outcome = match state {
         State::Ready(note) => Outcome::Ready(note),
         State::Waiting(note) => Outcome::Waiting(note),
         State::Problem(note) => Outcome::Problem(note),
@@ -50,5 +57,11 @@ pub fn report(
         written_arn: after.arn.map(String::from),
         owned_entry: after.owned.map(String::from),
     };
-    Some(Report { warnings: stored::warnings(object), ..Report::new(outcome, fields) })
+    let of_entry = warning.or_else(|| is_out_of_sight.then(status::entry_out_of_sight));
+    Some(Report {
+        warnings: stored::warnings(object).into_iter().chain(of_entry).collect(),
+        dropped_condition: (condition.is_none() && !is_out_of_sight).then_some(ACCESS_ENTRY),
+        conditions: condition.map(|(holds, note)| (ACCESS_ENTRY, holds, note)).into_iter().collect(),
+        ..Report::new(outcome, fields)
+    })
 }

@@ -1,17 +1,22 @@
 //! The caches. The webhook judges from the same view as the controller.
 
+use std::cell::Cell;
+
 use jiff::Timestamp;
 
+use super::access_entry::{self, ACCESS_ENTRY, EntryBody};
 use super::api::MAPPING;
 use super::flags::Flags;
 use super::map::ConfigMap;
 use super::observed::{Observed, Observer, Snapshot};
 use super::stored::{MappingBody, decode, warnings};
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
+use crate::access::entries::seen::Sight;
+use crate::access::entries::settings::Settings;
 use crate::access::input::Input;
 use crate::access::memory::Memory;
 use crate::access::status;
-use crate::runtime::cache::{Cache, Loads, Watch};
+use crate::runtime::cache::{Cache, Loads, Phase, Watch};
 use crate::runtime::client::{Api, Error, Resource};
 use crate::runtime::reconcile::Verdict;
 use crate::runtime::wake::Wake;
@@ -20,6 +25,36 @@ pub struct View {
     pub observer: Observer,
     pub mappings: Cache<MappingBody>,
     pub maps: Cache<ConfigMap>,
+    /// None while no EKS cluster is named.
+    pub entries: Option<Entries>,
+}
+
+/// The AccessEntries of every namespace. Nothing waits for them to load.
+pub struct Entries {
+    pub cache: Cache<EntryBody>,
+    /// Where ours are.
+    pub namespace: String,
+    was_loaded: Cell<bool>,
+}
+
+impl Entries {
+    fn open(api: &Api, wake: &Wake, settings: Settings) -> Self {
+        let namespace = settings.namespace.clone();
+        let watch = Watch::decoded(ACCESS_ENTRY, move |json| access_entry::decode(&settings, json));
+        Self { cache: Cache::start(api, wake, watch), namespace, was_loaded: Cell::default() }
+    }
+
+    fn sight(&self) -> Sight {
+        let phase = self.cache.phase();
+        self.was_loaded.update(|was_loaded| was_loaded || phase <= Phase::Missing);
+        match phase {
+            Phase::Synced => Sight::Current,
+            Phase::Missing => Sight::NoCrd,
+            _ if self.was_loaded.get() => Sight::Stale,
+            Phase::Loading => Sight::Loading,
+            Phase::Failing => Sight::Unreadable,
+        }
+    }
 }
 
 impl View {
@@ -28,6 +63,7 @@ impl View {
             observer: Observer::new(flags),
             mappings: Cache::start(api, wake, Watch::decoded(MAPPING, decode).input().guarded()),
             maps: Cache::start(api, wake, Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(NAME)),
+            entries: flags.access_entries().map(|settings| Entries::open(api, wake, settings)),
         }
     }
 
@@ -40,6 +76,8 @@ impl View {
             objects: self.mappings.all(),
             crd: self.mappings.crd_uid().into(),
             aws_auth: self.maps.get(NAMESPACE, NAME),
+            entries: self.entries.as_ref().map(|entries| entries.cache.all()).unwrap_or_default(),
+            sight: self.entries.as_ref().map(Entries::sight).unwrap_or_default(),
         })
     }
 

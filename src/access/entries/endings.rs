@@ -1,0 +1,69 @@
+//! The objects that no mapping is to have: revoked, released, on their way out, or waiting.
+
+use jiff::SignedDuration;
+
+use super::marks::{Holder, Marks};
+use super::notes;
+use super::object::Ours;
+use super::planner::{Planner, deletion, effect_on, write_to};
+use super::write::{Action, Kind, marking};
+use crate::access::aws_auth::map::Map;
+use crate::access::change::{Change, Removal};
+
+const LONGEST_DELETION: SignedDuration = SignedDuration::from_secs(30);
+
+impl Planner<'_> {
+    pub fn revoke_and_release(&mut self, changes: &[Change], map: &Map) {
+        let seen = self.seen;
+        let object = |removal: &Removal| seen.living(&removal.ours.entry.principal);
+        for change in changes {
+            match change {
+                Change::RevokeEntry(removal) => object(removal).into_iter().for_each(|it| self.revoke(it, map)),
+                Change::ReleaseEntry(removal) => object(removal).into_iter().for_each(|it| self.release(it)),
+                Change::Revoke(removal) => {
+                    let foreign = seen.foreign.get(&removal.ours.entry.principal);
+                    self.plan.after_writing.extend(foreign.map(|object| notes::entry_remains(object)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn revoke(&mut self, object: &Ours, map: &Map) {
+        let mut write = deletion(object, effect_on(object, Kind::Revoke));
+        if write.action == Action::Delete {
+            let mut lines = map.readable().flat_map(|list| list.entries());
+            let has_line = lines.any(|(_, line)| line.principal == object.entry.principal);
+            let is_unmanaged = !object.has_finalizer && (object.marks.established || object.ack.is_terminal);
+            write.warnings.extend(has_line.then(|| notes::line_remains(&object.entry.arn)));
+            write.warnings.extend(is_unmanaged.then(|| notes::not_managed(&object.entry.arn)));
+        }
+        self.remove(object, write);
+    }
+
+    pub fn look_after_the_rest(&mut self) {
+        for (principal, object) in &self.seen.ours {
+            if let Some(deleted_at) = object.deleted_at {
+                // The error of one that was never synced may be from before its deletion.
+                let has_failed = object.ack.has_failed && object.marks.established;
+                if has_failed || self.has_passed(deleted_at, LONGEST_DELETION) {
+                    self.note_stuck(notes::stuck(object));
+                }
+            } else if !self.handled.contains(principal) {
+                self.note_last_words(object);
+            }
+        }
+    }
+
+    /// An object that only waits must not forget, over a restart, what its mapping last said.
+    fn note_last_words(&mut self, object: &Ours) {
+        let claim = &object.claim;
+        let owner = self.input.mappings.iter().find(|mapping| mapping.owner == claim.owner);
+        let next = self.input.last_words(&object.entry.principal, claim, owner);
+        if next != *claim || !object.is_well_marked {
+            let holder = Holder::new(object.marks.holder.mapping.clone(), &next);
+            let marks = Marks { holder, ..object.marks.clone() };
+            self.plan.writes.push(write_to(object, Action::Patch(marking(&marks)), None));
+        }
+    }
+}

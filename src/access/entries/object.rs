@@ -1,0 +1,284 @@
+//! An AccessEntry as it is read: whose it is, what it says, and what ACK says of it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::marks::{Identity, Marks, object_name};
+use super::settings::Settings;
+use super::target::{ADMIN_POLICY, ADMINS, EntryType, Target};
+use crate::access::arn;
+use crate::access::aws_auth::entry::Entry;
+use crate::access::grant::Grant;
+use crate::access::record::{Claim, Principal, Unreadable};
+
+pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";
+/// Others decide how large their objects are, and we keep these only to name them in the log.
+const MOST_FOREIGN_GROUPS: usize = 16;
+const LONGEST_FOREIGN_NAME: usize = 256;
+const LONGEST_MESSAGE: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    #[serde(rename = "principalARN")]
+    principal_arn: String,
+    cluster_name: Option<String>,
+    #[serde(deserialize_with = "is_present")]
+    cluster_ref: bool,
+    r#type: String,
+    username: String,
+    kubernetes_groups: Vec<String>,
+    access_policies: Option<Vec<Policy>>,
+}
+
+fn is_present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<bool, D::Error> {
+    Ok(Option::<IgnoredAny>::deserialize(field)?.is_some())
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Policy {
+    #[serde(rename = "policyARN")]
+    policy_arn: String,
+    access_scope: Scope,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Scope {
+    r#type: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    conditions: Vec<Condition>,
+    ack_resource_metadata: ResourceMetadata,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    r#type: String,
+    status: String,
+    message: Option<String>,
+    last_transition_time: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ResourceMetadata {
+    arn: String,
+}
+
+/// The parts of an object that are read.
+pub struct Parts<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub has_label: bool,
+    pub marks: Option<&'a str>,
+    pub deletion_policy: Option<&'a str>,
+    pub has_finalizer: bool,
+    pub deleted_at: Option<Timestamp>,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum AccessEntry {
+    Ours(Box<Ours>),
+    Foreign(Foreign),
+    /// It is for another cluster, or for no principal that could be mapped.
+    Unrelated,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Foreign {
+    /// `NAMESPACE/NAME`
+    pub key: String,
+    pub entry: Entry,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Ours {
+    pub name: String,
+    pub marks: Marks,
+    pub claim: Claim,
+    /// What its spec says, as a line.
+    pub entry: Entry,
+    /// It has our label and our annotation, and its deletion would delete the entry in AWS.
+    pub is_well_marked: bool,
+    pub has_finalizer: bool,
+    pub deleted_at: Option<Timestamp>,
+    pub ack: Ack,
+    spec: Spec,
+}
+
+/// What ACK said in its last pass over an object.
+#[derive(Debug, Default, PartialEq)]
+pub struct Ack {
+    pub has_looked: bool,
+    pub is_synced: bool,
+    /// ACK will not try again.
+    pub is_terminal: bool,
+    pub has_failed: bool,
+    pub message: String,
+    pub passed_at: Option<String>,
+}
+
+impl AccessEntry {
+    pub fn read(parts: Parts, settings: &Settings) -> Self {
+        let marks = our_marks(&parts, settings);
+        let arn = marks.as_ref().map_or(&parts.spec.principal_arn, |marks| &marks.identity.arn);
+        let Ok((arn, _)) = arn::parse(clip(arn, 2048)) else { return Self::Unrelated };
+        match marks {
+            // A copy under another name is somebody else's.
+            Some(marks) if parts.name == object_name(&arn.text) => {
+                Self::Ours(Ours::new(parts, marks, &arn.text).into())
+            }
+            _ if may_be_for(&settings.cluster, &parts) => {
+                let entry = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
+                Self::Foreign(Foreign { key: format!("{}/{}", parts.namespace, parts.name), entry })
+            }
+            _ => Self::Unrelated,
+        }
+    }
+}
+
+/// Either mark is enough, so that losing one stops no revocation.
+fn our_marks(parts: &Parts, settings: &Settings) -> Option<Marks> {
+    if parts.namespace != settings.namespace {
+        return None;
+    }
+    match Marks::decode(parts.marks.unwrap_or_default()) {
+        Ok(marks) => Some(marks),
+        Err(Unreadable::Damaged) if parts.has_label => Some(Marks::lost(Identity {
+            arn: parts.spec.principal_arn.clone(),
+            cluster: parts.spec.cluster_name.clone().unwrap_or_default(),
+            entry_type: parts.spec.entry_type(),
+        })),
+        Err(_) => None,
+    }
+}
+
+/// A reference to a cluster is taken to mean ours, until the entry's own ARN names another.
+fn may_be_for(cluster: &str, Parts { spec, status, .. }: &Parts) -> bool {
+    let resolved = status.ack_resource_metadata.arn.split('/').nth(1);
+    spec.cluster_name.as_deref().or(resolved).map_or(spec.cluster_ref, |name| name == cluster)
+}
+
+fn clip(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+fn shortened(grant: &Grant) -> Grant {
+    let groups = grant.groups().take(MOST_FOREIGN_GROUPS).map(|group| clip(group, LONGEST_FOREIGN_NAME));
+    Grant::new(clip(grant.username(), LONGEST_FOREIGN_NAME), groups)
+}
+
+fn as_line(arn: &str, grant: Grant) -> Entry {
+    let principal = Principal::of_arn(arn);
+    Entry { arn: arn.into(), principal, digest: grant.digest(), grant, is_sso: false, has_other_fields: false }
+}
+
+impl Spec {
+    fn entry_type(&self) -> EntryType {
+        self.r#type.parse().unwrap_or_default()
+    }
+
+    /// The ARN of each, or None for one whose scope is not the cluster.
+    fn policies(&self) -> impl Iterator<Item = Option<&str>> {
+        let policies = self.access_policies.iter().flatten();
+        policies.map(|policy| (policy.access_scope.r#type == "cluster").then_some(policy.policy_arn.as_str()))
+    }
+
+    fn grant(&self, entry_type: EntryType) -> Grant {
+        entry_type.node_grant().unwrap_or_else(|| {
+            let is_admin = self.policies().flatten().any(|arn| arn.rsplit('/').next() == Some(ADMIN_POLICY));
+            let groups = self.kubernetes_groups.iter().map(String::as_str);
+            Grant::new(&self.username, is_admin.then_some(ADMINS).into_iter().chain(groups))
+        })
+    }
+}
+
+impl Ack {
+    fn of(status: &Status) -> Self {
+        let find = |kind: &str| status.conditions.iter().find(|condition| condition.r#type == kind);
+        let holds = |kind: &str| find(kind).filter(|condition| condition.status == "True");
+        let failure = holds("ACK.Terminal").or(holds("ACK.Recoverable"));
+        let synced = find("ACK.ResourceSynced");
+        let latest = failure.or(synced);
+        Self {
+            has_looked: latest.is_some(),
+            is_synced: failure.is_none() && holds("ACK.ResourceSynced").is_some(),
+            is_terminal: holds("ACK.Terminal").is_some(),
+            has_failed: failure.is_some(),
+            message: clip(latest.and_then(|it| it.message.as_deref()).unwrap_or_default(), LONGEST_MESSAGE).into(),
+            passed_at: synced.and_then(|condition| condition.last_transition_time.clone()),
+        }
+    }
+
+    pub fn passed_at(&self) -> Option<Timestamp> {
+        self.passed_at.as_deref()?.parse().ok()
+    }
+}
+
+impl Ours {
+    fn new(parts: Parts, marks: Marks, arn: &str) -> Self {
+        Self {
+            name: parts.name.into(),
+            claim: marks.holder.claim(),
+            entry: as_line(arn, parts.spec.grant(marks.identity.entry_type)),
+            is_well_marked: parts.has_label && parts.marks.is_some() && parts.deletion_policy == Some("delete"),
+            has_finalizer: parts.has_finalizer,
+            deleted_at: parts.deleted_at,
+            ack: Ack::of(&parts.status),
+            spec: parts.spec,
+            marks,
+        }
+    }
+
+    /// ACK has no observedGeneration, so after an edit its old word stays until it runs again.
+    pub fn is_synced(&self) -> bool {
+        self.ack.is_synced && (self.marks.stale_pass.is_none() || self.marks.stale_pass != self.ack.passed_at)
+    }
+
+    /// Its entry may already override the line of an admin, with no policy attached.
+    pub fn is_an_unfinished_admin(&self) -> bool {
+        self.entry.grant.is_admin() && !self.marks.established && !self.is_synced()
+    }
+
+    /// As the spec has it. ACK writes EKS's own spelling back.
+    pub fn principal_arn(&self) -> &str {
+        &self.spec.principal_arn
+    }
+
+    pub fn lists_policies(&self) -> bool {
+        self.spec.access_policies.is_some()
+    }
+
+    /// Whether an edit can make it say `target`. ACK puts an edited type back by itself.
+    pub fn can_become(&self, target: &Target, cluster: &str) -> bool {
+        let Identity { arn, cluster: created_in, entry_type } = &self.marks.identity;
+        let was_made_for_it = *arn == target.arn && created_in == cluster && *entry_type == target.entry_type;
+        let names_its_principal = self.principal_arn() == arn
+            || arn::parse(self.principal_arn())
+                .is_ok_and(|(arn, _)| Principal::of_arn(&arn.text) == self.entry.principal);
+        let is_unedited = names_its_principal && self.spec.cluster_name.as_deref() == Some(cluster);
+        // Its entry may be yet to be made, and a new admin's has to wait for its turn.
+        let jumps_the_line = target.grant.is_admin() && !self.entry.grant.is_admin() && !self.marks.established;
+        was_made_for_it && is_unedited && !jumps_the_line
+    }
+
+    /// Compares only what we set, and by meaning, since ACK writes EKS's own spelling back.
+    pub fn says(&self, target: &Target) -> bool {
+        let groups = || self.spec.kubernetes_groups.iter().map(String::as_str).collect::<BTreeSet<_>>();
+        let policy = target.policy();
+        target.username().is_none_or(|username| username == self.spec.username)
+            && target.groups().is_none_or(|wanted| groups().into_iter().eq(wanted))
+            && self.spec.policies().eq(policy.as_deref().map(Some))
+    }
+}

@@ -1,0 +1,109 @@
+//! What the steps of a plan share: the plan so far, and the writes that any of them may need.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::notes;
+use super::object::Ours;
+use super::progress::EntryState;
+use super::seen::Seen;
+use super::settings::Backend;
+use super::withdrawals::Withdrawals;
+use super::write::{Action, Effect, Kind, Write, marking, releasing};
+use crate::access::input::Input;
+use crate::access::record::Principal;
+use crate::reason::Note;
+
+#[derive(Default)]
+pub struct EntryPlan {
+    pub backend: Backend,
+    /// Nothing can be said about any mapping's entry yet.
+    pub is_loading: bool,
+    pub writes: Vec<Write>,
+    /// For each principal that a mapping is to have.
+    pub states: HashMap<Principal, EntryState>,
+    pub withdrawals: Withdrawals,
+    /// Problems that last, and that no mapping's status shows.
+    pub standing: Vec<Note>,
+    /// To be said once aws-auth has been written.
+    pub after_writing: Vec<Note>,
+    /// How many objects should have gone, and have not.
+    pub stuck: usize,
+    /// When to plan again, even if nothing changes.
+    pub due: Option<Timestamp>,
+}
+
+pub(super) struct Planner<'p> {
+    pub input: &'p Input<'p>,
+    pub seen: &'p Seen<'p>,
+    /// All that are known. Only those that still bar a mapping go into the plan.
+    pub withdrawn: Withdrawals,
+    /// The principals whose object has had its decision.
+    pub handled: HashSet<Principal>,
+    /// The writes that wait for the admins' turn, in the order of the mappings.
+    pub queue: Vec<Queued>,
+    pub plan: EntryPlan,
+}
+
+pub(super) struct Queued {
+    pub from_chart: bool,
+    pub write: Write,
+}
+
+impl Planner<'_> {
+    /// Plans a write that is to end the object, or our part in it.
+    pub fn remove(&mut self, object: &Ours, write: Write) {
+        if let Some(rejection) = self.seen.rejections.get(&write.principal) {
+            self.note_stuck(notes::not_deleted(object, &rejection.note));
+        }
+        self.handled.insert(write.principal);
+        self.plan.writes.push(write);
+    }
+
+    pub fn release(&mut self, object: &Ours) {
+        // Released before its policy is attached, it could override the line for good.
+        if object.is_an_unfinished_admin() {
+            return self.remove(object, deletion(object, effect_on(object, Kind::Retire)));
+        }
+        let mut write = write_to(object, Action::Patch(releasing()), Some(effect_on(object, Kind::Release)));
+        write.warnings.push(notes::released(object));
+        self.remove(object, write);
+    }
+
+    pub fn note_stuck(&mut self, note: Note) {
+        self.plan.stuck += 1;
+        self.plan.standing.push(note);
+    }
+
+    /// If not, plans again when it has.
+    pub fn has_passed(&mut self, since: Timestamp, duration: SignedDuration) -> bool {
+        let end = since.saturating_add(duration).unwrap_or(since);
+        if self.input.now < end {
+            self.plan_again_at(end);
+        }
+        end <= self.input.now
+    }
+
+    pub fn plan_again_at(&mut self, time: Timestamp) {
+        self.plan.due = Some(self.plan.due.map_or(time, |earlier| earlier.min(time)));
+    }
+}
+
+/// Sets the deletion policy first if need be, since with any other the entry would stay in AWS.
+pub(super) fn deletion(object: &Ours, effect: Effect) -> Write {
+    match object.is_well_marked {
+        true => write_to(object, Action::Delete, Some(effect)),
+        false => write_to(object, Action::Patch(marking(&object.marks)), None),
+    }
+}
+
+pub(super) fn write_to(object: &Ours, action: Action, effect: Option<Effect>) -> Write {
+    Write::new(object.entry.principal, &object.name, action, effect)
+}
+
+pub(super) fn effect_on(object: &Ours, kind: Kind) -> Effect {
+    let before = Some((object.entry.grant.clone(), object.claim.expires_at));
+    let after = before.clone().filter(|_| kind != Kind::Revoke);
+    Effect { kind, arn: object.entry.arn.to_string(), mapping: object.marks.holder.mapping.clone(), before, after }
+}

@@ -1,0 +1,158 @@
+//! The AccessEntries that a plan starts from, and what they mean for a mapping's line.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use super::marks::Identity;
+use super::notes;
+use super::object::{AccessEntry, Foreign, Ours};
+use super::settings::{Backend, Settings};
+use super::target::Target;
+use super::translate::translate;
+use super::withdrawals::Withdrawals;
+use crate::access::aws_auth::key::Key;
+use crate::access::aws_auth::list::List;
+use crate::access::lookup::Located;
+use crate::access::mapping::{Mapping, Wanted};
+use crate::access::record::{Digest, Principal};
+use crate::reason::Note;
+
+/// How well the objects are known.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sight {
+    #[default]
+    Current,
+    /// ACK's CRD is not installed, so there are none.
+    NoCrd,
+    /// They were read, but the watch has broken off since.
+    Stale,
+    /// The first list is under way.
+    Loading,
+    /// The first list has failed.
+    Unreadable,
+}
+
+/// A write to an object that the API server rejected.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rejection {
+    /// Later ones have higher numbers.
+    pub number: u64,
+    pub note: Note,
+}
+
+/// Whether a mapping should have a line.
+pub enum Need {
+    Line,
+    /// Its entry is synced, and takes the line's place.
+    NoLine,
+    /// Its entry is in force, and an edit is on its way to AWS.
+    Either,
+    /// There may be an object that we cannot see. With a note, that is a problem.
+    Unknown(Option<Note>),
+}
+
+#[derive(Clone)]
+pub struct Seen<'a> {
+    pub settings: &'a Settings,
+    pub sight: Sight,
+    pub ours: BTreeMap<Principal, &'a Ours>,
+    pub foreign: BTreeMap<Principal, &'a Foreign>,
+    /// The type that a mapping asks for, by its owner's digest.
+    pub types: HashMap<Digest, &'a str>,
+    /// As aws-auth has them.
+    pub stored_withdrawals: Withdrawals,
+    /// Those that could not be stored yet.
+    pub unsaved_withdrawals: Withdrawals,
+    pub rejections: HashMap<Principal, Rejection>,
+    /// The principals whose line we have retired, and not written again.
+    pub retired: Rc<HashSet<Principal>>,
+    /// Where an object stands when it is taken for a line: in no text at all.
+    nowhere: &'a List,
+}
+
+/// What [`Seen`] borrows.
+pub struct Objects {
+    pub settings: Settings,
+    pub sight: Sight,
+    pub all: Vec<Rc<AccessEntry>>,
+    nowhere: List,
+}
+
+impl Objects {
+    pub fn new(settings: Settings, sight: Sight, all: Vec<Rc<AccessEntry>>) -> Option<Self> {
+        Some(Self { settings, sight, all, nowhere: List::parse(Key::Roles, "").ok()? })
+    }
+
+    pub fn seen(&self) -> Seen<'_> {
+        let mut ours = BTreeMap::new();
+        let mut foreign = BTreeMap::new();
+        for object in &self.all {
+            match &**object {
+                AccessEntry::Ours(object) => drop(ours.insert(object.entry.principal, &**object)),
+                AccessEntry::Foreign(object) => drop(foreign.insert(object.entry.principal, object)),
+                AccessEntry::Unrelated => {}
+            }
+        }
+        Seen {
+            settings: &self.settings,
+            sight: self.sight,
+            ours,
+            foreign,
+            types: HashMap::new(),
+            stored_withdrawals: Withdrawals::default(),
+            unsaved_withdrawals: Withdrawals::default(),
+            rejections: HashMap::new(),
+            retired: Rc::default(),
+            nowhere: &self.nowhere,
+        }
+    }
+}
+
+impl<'a> Seen<'a> {
+    /// Our object for the principal, unless it is being deleted.
+    pub fn living(&self, principal: &Principal) -> Option<&'a Ours> {
+        self.ours.get(principal).copied().filter(|object| object.deleted_at.is_none())
+    }
+
+    /// That object, standing in for a line.
+    pub fn as_line(&self, principal: &Principal) -> Option<Located<'a>> {
+        self.living(principal).map(|object| Located { list: self.nowhere, index: 0, entry: &object.entry })
+    }
+
+    pub fn is_object(&self, located: Located) -> bool {
+        std::ptr::eq(located.list, self.nowhere)
+    }
+
+    pub fn target(&self, mapping: &Mapping, wanted: &Wanted) -> Result<Target, Note> {
+        translate(wanted, self.types.get(&mapping.owner).copied())
+    }
+
+    pub fn identity(&self, target: &Target) -> Identity {
+        Identity { arn: target.arn.clone(), cluster: self.settings.cluster.clone(), entry_type: target.entry_type }
+    }
+
+    /// Whether our object can be edited into what the mapping wants.
+    pub fn fits(&self, mapping: &Mapping, wanted: &Wanted) -> bool {
+        let both = self.living(&wanted.principal).zip(self.target(mapping, wanted).ok());
+        both.is_some_and(|(object, target)| object.can_become(&target, &self.settings.cluster))
+    }
+
+    pub fn need(&self, mapping: &Mapping, wanted: &Wanted) -> Need {
+        match self.sight {
+            Sight::Loading => Need::Unknown(None),
+            _ if self.settings.backend != Backend::AccessEntries => Need::Line,
+            // An unseen object may be another mapping's. The chart's mappings would win over that.
+            Sight::Unreadable if !mapping.from_chart => Need::Unknown(Some(notes::unreadable())),
+            _ => self.need_beside_object(mapping, wanted).unwrap_or(Need::Line),
+        }
+    }
+
+    fn need_beside_object(&self, mapping: &Mapping, wanted: &Wanted) -> Option<Need> {
+        let object = self.living(&wanted.principal).filter(|it| it.marks.established && !it.ack.has_failed)?;
+        let target = self.target(mapping, wanted).ok().filter(|it| object.can_become(it, &self.settings.cluster))?;
+        // Without the line, the object's marks are all that says whose the access is.
+        let is_its_own = object.claim.owner == mapping.owner;
+        let is_done = self.sight == Sight::Current && is_its_own && object.is_synced() && object.says(&target);
+        Some(if is_done { Need::NoLine } else { Need::Either })
+    }
+}

@@ -1,0 +1,173 @@
+//! The next step for the object of a mapping that is to have access.
+
+use jiff::SignedDuration;
+
+use super::marks::{Holder, Marks, object_name};
+use super::notes;
+use super::object::Ours;
+use super::planner::{Planner, deletion, effect_on, write_to};
+use super::progress::{EntryState, Progress};
+use super::seen::Sight;
+use super::settings::Backend;
+use super::target::Target;
+use super::withdrawals::Withdrawal;
+use super::write::{Action, Effect, Kind, Write, manifest, marking};
+use crate::access::change::{LineState, Request};
+use crate::reason::Note;
+
+/// ACK's times are whole seconds.
+const ONE_TICK: SignedDuration = SignedDuration::from_secs(1);
+
+impl Planner<'_> {
+    pub fn serve(&mut self, request: &Request, line: LineState) {
+        let seen = self.seen;
+        let principal = request.wanted.principal;
+        let object = seen.ours.get(&principal).copied();
+        let is_going = object.is_some_and(|object| object.deleted_at.is_some()) || !self.handled.insert(principal);
+        let target = seen.target(request.mapping, request.wanted);
+        let fitting = |object: &Ours| target.as_ref().ok().filter(|it| object.can_become(it, &seen.settings.cluster));
+        let state = match (self.plan.backend, object, &target) {
+            (Backend::AwsAuth, None, _) => {
+                let Some(foreign) = seen.foreign.get(&principal) else { return };
+                Progress::Overridden(notes::foreign(foreign)).at_rest()
+            }
+            (Backend::AwsAuth, Some(object), _) if is_going => Progress::Leaving(notes::leaving(object)).at_rest(),
+            (Backend::AwsAuth, Some(object), _) => self.go_back(request, line, object, fitting(object)),
+            (_, Some(object), Ok(_)) if !is_going => match fitting(object) {
+                Some(target) => self.maintain(request, line, object, target),
+                None => self.replace(request, line, object),
+            },
+            (_, Some(object), Err(note)) if !is_going => self.give_up(request, line, object, note),
+            (_, going, Ok(target)) => self.create(request, line, going, target),
+            (_, _, Err(note)) => Progress::NotRepresentable(note.clone()).at_rest(),
+        };
+        self.plan.states.insert(principal, state);
+    }
+
+    /// `going` is an object that has to go first.
+    fn create(&mut self, request: &Request, line: LineState, going: Option<&Ours>, target: &Target) -> EntryState {
+        let wait = going.map(|object| Progress::Waiting(notes::replacing(object)));
+        if let Some(progress) = self.obstacle(request, target).or(wait) {
+            return progress.at_rest();
+        }
+        let Request { mapping, wanted, .. } = request;
+        let name = object_name(&wanted.arn.text);
+        if line != LineState::Coming {
+            let marks = Marks::new(self.seen.identity(target), self.holder(request), self.input.now);
+            let after = Some((wanted.grant.clone(), wanted.expires_at));
+            let before = after.clone().filter(|_| line == LineState::Present);
+            let kind = if before.is_some() { Kind::Copy } else { Kind::Grant };
+            let effect = Effect { kind, arn: wanted.arn.text.clone(), mapping: mapping.audit_name(), before, after };
+            let action = Action::Create(manifest(target, &marks, None));
+            self.write_in_turn(request, Write::new(wanted.principal, &name, action, Some(effect)));
+        }
+        Progress::Waiting(notes::waiting(&name)).then("create")
+    }
+
+    fn holder(&self, Request { mapping, wanted, .. }: &Request) -> Holder {
+        Holder::new(mapping.audit_name(), &self.input.claim_for(mapping, wanted))
+    }
+
+    /// Why no object may be made now.
+    fn obstacle(&mut self, Request { wanted, .. }: &Request, target: &Target) -> Option<Progress> {
+        let arn = &wanted.arn.text;
+        let bars = |it: &&Withdrawal| it.bars(&self.seen.identity(target), wanted.digest, self.input.now);
+        if let Some(withdrawal) = self.withdrawn.get(arn).filter(bars).cloned() {
+            let note = notes::withdrawn(arn, &withdrawal);
+            withdrawal.retry_at().inspect(|time| self.plan_again_at(*time));
+            self.plan.withdrawals.insert(arn, withdrawal);
+            return Some(Progress::Problem(note));
+        }
+        match self.seen.sight {
+            Sight::NoCrd => Some(Progress::Waiting(notes::no_crd())),
+            Sight::Unreadable => Some(Progress::Waiting(notes::unreadable())),
+            _ => self.seen.foreign.get(&wanted.principal).map(|object| Progress::Problem(notes::foreign(object))),
+        }
+    }
+
+    /// The object cannot be edited into what is wanted, so the line takes over while it goes.
+    fn replace(&mut self, request: &Request, line: LineState, object: &Ours) -> EntryState {
+        match line {
+            // Where aws-auth is ignored, an admin has no rights from now until the new entry is synced.
+            LineState::Present if object.marks.established => self.write_in_turn(request, hand_over(request, object)),
+            LineState::Present => self.remove(object, hand_over(request, object)),
+            LineState::Coming | LineState::Absent => {}
+        }
+        Progress::Waiting(notes::replacing(object)).then("replace")
+    }
+
+    /// The mapping has been edited into something that can be no entry.
+    fn give_up(&mut self, request: &Request, line: LineState, object: &Ours, cause: &Note) -> EntryState {
+        let has = &object.entry.grant;
+        let wants = &request.wanted.grant;
+        let is_the_way_back_in = request.mapping.from_chart && has.is_admin() && wants.is_admin();
+        let is_vital = is_the_way_back_in || (has.is_for_nodes() && has == wants);
+        // aws-auth may be ignored by now.
+        if is_vital && object.marks.established && self.plan.backend == Backend::AccessEntries {
+            return Progress::Problem(notes::old_entry_stays(object, cause)).at_rest();
+        }
+        if line == LineState::Present {
+            self.remove(object, hand_over(request, object));
+        }
+        Progress::NotRepresentable(cause.clone()).then("delete")
+    }
+
+    /// `target` is what the object can be edited into.
+    fn go_back(&mut self, request: &Request, line: LineState, object: &Ours, target: Option<&Target>) -> EntryState {
+        // The chart's mappings are the way back in, also where aws-auth is ignored.
+        let stays = request.mapping.from_chart && target.is_some() && (object.marks.established || object.is_synced());
+        // A released entry could not be revoked when its time comes.
+        let is_final = |target: &Target| object.says(target) && request.wanted.expires_at.is_none();
+        match target {
+            Some(target) if line != LineState::Present || (stays && !is_final(target)) => {
+                self.maintain(request, line, object, target);
+            }
+            _ if stays => self.release(object),
+            _ if line == LineState::Present => self.remove(object, hand_over(request, object)),
+            _ => {}
+        }
+        Progress::Leaving(notes::leaving(object)).then(if stays { "release" } else { "delete" })
+    }
+
+    fn maintain(&mut self, request: &Request, line: LineState, object: &Ours, target: &Target) -> EntryState {
+        let mut marks = Marks { holder: self.holder(request), ..object.marks.clone() };
+        marks.established |= object.is_synced();
+        if !object.says(target) {
+            marks.stale_pass = object.ack.passed_at.clone().filter(|_| object.ack.is_synced);
+            if self.can_tell_next_pass(object) {
+                let action = Action::Apply(manifest(target, &marks, Some(object)));
+                self.plan.writes.push(write_to(object, action, Some(update(request, object))));
+            }
+            return Progress::Waiting(notes::waiting(&object.name)).then("update");
+        }
+        if marks != object.marks || !object.is_well_marked {
+            // A line has its own place in the audit trail.
+            let is_news = line == LineState::Absent && object.claim.expires_at != request.wanted.expires_at;
+            let effect = is_news.then(|| update(request, object));
+            self.plan.writes.push(write_to(object, Action::Patch(marking(&marks)), effect));
+        }
+        let progress = match object.is_synced() {
+            true => Progress::Synced(notes::synced(object)),
+            false if object.ack.has_failed => Progress::Problem(notes::not_synced(object)),
+            false => Progress::Waiting(notes::not_synced(object)),
+        };
+        progress.at_rest()
+    }
+
+    /// Whether ACK's next pass will carry another time than its last. If not, that is a second away.
+    fn can_tell_next_pass(&mut self, object: &Ours) -> bool {
+        let last_pass = object.ack.passed_at().filter(|time| object.ack.is_synced && *time <= self.input.now);
+        last_pass.is_none_or(|time| self.has_passed(time, ONE_TICK))
+    }
+}
+
+fn update(Request { mapping, wanted, .. }: &Request, object: &Ours) -> Effect {
+    let after = Some((wanted.grant.clone(), wanted.expires_at));
+    Effect { mapping: mapping.audit_name(), after, ..effect_on(object, Kind::Update) }
+}
+
+/// Deletes the object, so that the mapping's line applies.
+fn hand_over(request: &Request, object: &Ours) -> Write {
+    let is_same = object.entry.grant == request.wanted.grant;
+    deletion(object, if is_same { effect_on(object, Kind::Retire) } else { update(request, object) })
+}
