@@ -40,6 +40,7 @@ pub fn run() {
 
     let launch = release(&cluster);
     let mut until_map = watch_aws_auth(&cluster);
+    reconnect(&cluster);
     let started = Instant::now();
     let operator = launch.spawn();
     let revocations = DELETIONS_AT.map(|time| {

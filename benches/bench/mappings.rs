@@ -63,6 +63,7 @@ fn measure(samples: &mut Samples, peer: Option<&str>) {
     for n in 0..CHANGES {
         let (name, pause) = (format!("new-{n}-x"), || std::thread::sleep(std::time::Duration::from_millis(200)));
         let mut until_map = watch_aws_auth(&cluster);
+        reconnect(&cluster);
         pause();
         samples.add(
             "new",
@@ -96,7 +97,7 @@ fn bare_requests(cluster: &Cluster, writer: &Kube, n: usize, notice: impl FnOnce
     let mut map = cluster.get(AWS_AUTH);
     map["data"]["mapRoles"] = format!("{}- rolearn: {}\n", text(&map["data"]["mapRoles"]), role(&name)).into();
     let map = map.to_string();
-    writer.request("GET", "/api", &Value::Null).json();
+    reconnect(writer);
     std::thread::sleep(std::time::Duration::from_millis(200));
     std::thread::scope(|scope| {
         // Timed, like the others, to the watch event and not to the write's reply.

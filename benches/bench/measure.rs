@@ -77,6 +77,11 @@ pub fn watch_aws_auth(cluster: &Cluster) -> impl FnMut(&dyn Fn(&str) -> bool) + 
     move |wanted| while !wanted(&lines.next().unwrap().unwrap()) {}
 }
 
+/// A watch takes the client's open connection, and the handshake for the next one must not be timed.
+pub fn reconnect(client: &Kube) {
+    client.request("GET", "/api", &Value::Null).json();
+}
+
 pub fn milliseconds(action: impl FnOnce()) -> f64 {
     let started = Instant::now();
     action();
