@@ -332,10 +332,14 @@ fn argo_cd_installs_the_chart_with_every_gate_on_and_it_stays_synced_while_the_o
     let app = cluster.create(with_spec(application(NAMESPACE, RELEASE, "default", NAMESPACE), spec));
     let assert_synced = || {
         cluster.field_becomes(&app, "/status/operationState/phase", json!("Succeeded"));
-        argo.refresh(&app);
-        cluster.field_becomes(&app, "/metadata/annotations/argocd.argoproj.io~1refresh", Value::Null);
         let resources = || items(&cluster.get(&app)["status"]["resources"]).to_vec();
-        becomes(|| json!(resources().iter().filter(|it| it["status"] != "Synced").collect::<Vec<_>>()), json!([]));
+        // Argo CD's cache takes in changed CRDs one by one, and does not compare again when it has caught up.
+        let out_of_sync = || {
+            argo.refresh(&app);
+            cluster.field_becomes(&app, "/metadata/annotations/argocd.argoproj.io~1refresh", Value::Null);
+            resources().iter().filter(|it| it["status"] != "Synced").map(|it| text(&it["name"])).collect::<Vec<_>>()
+        };
+        becomes(out_of_sync, [""; 0]);
         assert_eq!(resources().iter().filter(|it| it["kind"] == "CustomResourceDefinition").count(), 7);
         cluster.field_becomes(&app, "/status/sync/status", json!("Synced"));
     };
