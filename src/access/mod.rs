@@ -28,6 +28,7 @@ pub mod expiry;
 pub mod grant;
 pub mod guard;
 pub mod input;
+mod lines;
 pub mod logins;
 pub mod lookup;
 pub mod mapping;

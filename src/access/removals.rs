@@ -16,6 +16,9 @@ use super::notes;
 use super::record::{Claim, Digest, OnDelete, Principal};
 use super::search::{Held, Step};
 
+/// A claim, with its entry.
+pub type Ours<'a, 'i> = (&'i Claim, Located<'a>);
+
 /// The changes so far, and the room that they leave.
 pub struct Decider<'a, 'i> {
     pub input: &'i Input<'a>,
