@@ -88,14 +88,7 @@ impl<'a> Decider<'a, '_> {
         }
         let foreign = self.lookup.foreign(principal, ours.map(|(_, entry)| entry));
         if let Some(note) = self.lookup.conflict(&foreign, wanted) {
-            // It is the mapping that has changed. Deleting the object would change nothing, or lock its principal out.
-            let stands_in = |(_, entry): &Ours| {
-                self.is_object(*entry) && foreign.iter().all(|it| it.entry.grant == entry.entry.grant)
-            };
-            match ours.filter(stands_in) {
-                Some(ours) => drop(self.end_if_due(ours)),
-                None => self.withdraw(mapping, principal, ours),
-            }
+            self.give_way(mapping, principal, ours, &foreign);
             return Change::Refuse(mapping, note);
         }
         let request = Request { mapping, wanted, has_foreign_copy: ours.is_some() && !foreign.is_empty() };
@@ -103,12 +96,18 @@ impl<'a> Decider<'a, '_> {
             self.end_if_due(ours);
             return Change::Refuse(mapping, notes::drops_nodes(mapping, wanted));
         }
+        self.serve(request, ours, &foreign)
+    }
+
+    /// Nothing speaks against the request. If aws-auth cannot follow it now, an AccessEntry still may.
+    fn serve(&mut self, request: Request<'a>, ours: Option<Ours<'a, '_>>, foreign: &[Located]) -> Change<'a> {
+        let entries = self.input.entries.as_ref();
         let line = ours.filter(|(_, entry)| !self.is_object(*entry));
-        let change = self.write_or_hold(request, line, &foreign);
-        let can_follow = || line.is_none() && input.entries.as_ref().is_some_and(|seen| seen.fits(mapping, wanted));
+        let change = self.write_or_hold(request, line, foreign);
+        let can_follow = || line.is_none() && entries.is_some_and(|seen| seen.fits(request.mapping, request.wanted));
         let left_as_it_was = ours.filter(|_| matches!(change, Change::Hold(..)) && !can_follow());
         let is_ending = left_as_it_was.is_some_and(|ours| self.end_if_due(ours));
-        if input.entries.is_some() && !is_ending {
+        if entries.is_some() && !is_ending {
             self.changes.extend(line_state(&change).map(|line| Change::Serve(request, line)));
         }
         change
@@ -178,9 +177,15 @@ impl<'a> Decider<'a, '_> {
             && !self.must_end(entry, claim)
     }
 
-    /// Gives way to a foreign entry.
-    fn withdraw(&mut self, mapping: &Mapping, principal: &Principal, ours: Option<Ours<'a, '_>>) {
+    /// The mapping conflicts with an entry that is not ours.
+    fn give_way(&mut self, mapping: &Mapping, principal: &Principal, ours: Option<Ours<'a, '_>>, foreign: &[Located]) {
         let Some((claim, entry)) = ours else { return self.forget(principal) };
+        let overrides_nothing = !foreign.is_empty() && foreign.iter().all(|it| it.entry.grant == entry.entry.grant);
+        // It is the mapping that has changed, and deleting the AccessEntry could only lock its principal out.
+        if self.is_object(entry) && overrides_nothing {
+            self.end_if_due((claim, entry));
+            return;
+        }
         // Kept, ours could shadow the foreign entry for good. Only nodes are worth that.
         let on_delete = if mapping.on_delete == OnDelete::Keep { OnDelete::Default } else { mapping.on_delete };
         self.remove(entry, claim, on_delete);

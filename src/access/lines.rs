@@ -42,8 +42,8 @@ impl<'a> Decider<'a, '_> {
         let input = self.input;
         let has_object = self.object(&wanted.principal).is_some();
         let need = input.entries.as_ref().map_or(Need::Line, |seen| seen.need(mapping, wanted));
-        // With two copies, removing one would revoke nothing, and eksctl counts them.
         let is_contested = input.repairs_are_paused && input.has_retired(&wanted.principal);
+        // With two copies, removing one would revoke nothing, and eksctl counts them.
         let can_adopt = input.adopt && !is_contested && matches!(foreign, [only] if !only.entry.has_other_fields);
         let request =
             Request { has_foreign_copy: request.has_foreign_copy && (line.is_some() || !can_adopt), ..request };

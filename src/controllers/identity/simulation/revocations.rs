@@ -157,12 +157,18 @@ fn a_rename_changes_only_the_marks() {
     assert_eq!(world.rights("a"), None);
 }
 
-#[test]
-fn our_entry_gives_way_to_a_differing_foreign_line() {
-    let mut world = World::with("access-entries", &[("a", "dev")]);
-    world.aws_auth["data"]["mapRoles"] = line("a", "theirs").into();
+#[rstest]
+#[case(line("AWSReservedSSO_dev_1", "theirs"))]
+#[case("- {sso: {permissionSetName: dev, accountID: '111122223333'}, username: u, groups: [theirs]}".into())]
+fn our_entry_gives_way_to_a_differing_foreign_line(#[case] foreign: String) {
+    let mut world = World::new("access-entries", "");
+    let arn = role("aws-reserved/sso.amazonaws.com/AWSReservedSSO_dev_1");
+    world.edit("a", json!({"spec": {"arn": arn, "username": "u"}}));
     world.settle();
-    assert_eq!((world.rights("a").unwrap(), world.roles()), ("theirs".into(), line("a", "theirs").as_str()));
+    assert_eq!(world.ack.aws.len(), 1);
+    world.aws_auth["data"]["mapRoles"] = foreign.as_str().into();
+    world.settle();
+    assert_eq!((world.ack.aws.len(), world.roles()), (0, foreign.as_str()));
 }
 
 #[rstest]
