@@ -53,7 +53,8 @@ fn every_template_first_completes_the_values() {
 
 #[test]
 fn null_still_removes_the_pods_resources_and_security_settings() {
-    let objects = from_file("operator: {resources: null, podSecurityContext: {seccompProfile: null}}").unwrap();
+    let objects =
+        from_file("operator: {replicas: null, resources: null, podSecurityContext: {seccompProfile: null}}").unwrap();
     let deployment = of_kind(&objects, "Deployment")[0];
     assert_eq!(container(deployment).get("resources"), None);
     assert_eq!(deployment["spec"]["template"]["spec"]["securityContext"], json!({"runAsNonRoot": true}));
@@ -71,7 +72,7 @@ fn one_value_in_a_section_that_was_blank_removes_no_default() {
 #[case("tag: 1.2.3@DIGEST", ":1.2.3@DIGEST")]
 #[case("tag: '@DIGEST'", "@DIGEST")]
 #[case("tag: 1.2.3, digest: 'DIGEST'", "@DIGEST")]
-#[case("tag: 20260131", ":20260131")]
+#[case("tag: '0123489'", ":0123489")]
 #[case("tag: '1.10'", ":1.10")]
 fn an_image_is_named_by_tag_by_digest_or_by_both(#[case] image: &str, #[case] suffix: &str) {
     let digest = format!("sha256:{}", "0a".repeat(32));
@@ -94,7 +95,8 @@ fn whole_numbers_and_booleans_are_taken_as_text(#[values("main", "helm3")] helm:
 #[rstest]
 #[case("image: {tag: 1.10}", "image.tag was read as the number 1.1,")]
 #[case("image: {tag: 2.0}", "image.tag was read as the number 2,")]
-#[case("image: {tag: 1234e56}", "image.tag was read as the number")]
+#[case("image: {tag: 12345e6}", "image.tag was read as the number")]
+#[case("image: {tag: 0123489}", "image.tag was read as the number 123489,")]
 #[case("commonLabels: {version: 1.10}", "commonLabels.version was read as the number 1.1,")]
 #[case("operator: {podAnnotations: {id: 326749082631184642}}", "operator.podAnnotations.id was read as the number")]
 #[case("operator: {tolerations: [{key: a, value: 0.50}]}", "operator.tolerations[0].value was read as the number")]

@@ -4,7 +4,6 @@ fullnameOverride: "20260131"
 commonLabels: {cost-centre: "1234567", audited: "true"}
 featureGates: {KopsBootstrap: true}
 image:
-  tag: "1234567"
   pullSecrets: [{name: "2"}]
 operator:
   replicas: 2

@@ -31,23 +31,23 @@ are all commented out. And with --reuse-values it brings no default that is newe
 
 {{/*
 Takes values and defaults. For the pod's resources and security contexts and the dashboard's labels,
-null is the only way to remove the default, so there it is respected. A section that lacks its
-ordinary values too was blank as a whole, perhaps in the release whose values are reused.
+null is the only way to remove the default, so there it is respected. A section that lacks half of
+its ordinary values too was blank as a whole, perhaps in the release whose values are reused.
 */}}
 {{- define "gitops-runtime.dropRemovableDefaults" -}}
 {{- $operator := .values.operator | default dict }}
-{{- if and (hasKey $operator "debug") (hasKey $operator "replicas") (hasKey $operator "hostNetwork") }}
+{{- if gt (len (pick $operator "debug" "logFormat" "logLevel" "replicas" "priorityClassQuota" "hostNetwork")) 3 }}
 {{- $_ := set .defaults "operator" (omit .defaults.operator "resources" "podSecurityContext" "securityContext") }}
 {{- end }}
 {{- $metrics := .values.metrics | default dict }}
-{{- if and (hasKey $metrics "port") $metrics.dashboard }}
+{{- if and (gt (len (pick $metrics "enabled" "port" "serviceMonitor" "alerts")) 2) $metrics.dashboard }}
 {{- $_ := unset .defaults.metrics.dashboard "labels" }}
 {{- end }}
 {{- end }}
 
-{{/* Takes image.tag. YAML reads 2.0 and 2 as one number, but they name two images. */}}
+{{/* Takes image.tag. YAML reads 2.0 as 2, and the commit 0123489 as 123489, which name other images. */}}
 {{- define "gitops-runtime.checkNumericTag" -}}
-{{- if and (kindIs "float64" .) (lt . 1000.0) }}
+{{- if kindIs "float64" . }}
 {{- fail (printf "image.tag was read as the number %v, which may not be what was written: put it in quotes, or use --set-string" .) }}
 {{- end }}
 {{- end }}

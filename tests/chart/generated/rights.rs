@@ -56,7 +56,7 @@ fn sections() -> Vec<Section> {
             title: "KopsBootstrap",
             file: "kops.yaml",
             about: "Set `kops.namespaces` to get the same rules as a Role in each of those namespaces, and no ClusterRole. \
-                    Without it the operator can read and write every Secret in the cluster.",
+                    Without it the operator can read, write and delete every Secret in the cluster.",
             cases: vec![("", kops(false)), ("Only with `kops.controlPlane`.", kops(true))],
         },
         Section {
