@@ -28,6 +28,8 @@ pub enum Command {
     Access(AccessFlags),
     /// Print an IAMIdentityMapping for each entry of aws-auth that is not ours
     Import(Saved),
+    /// Print the mappings as EKS access entries, for Terraform or eksctl
+    Export(ExportFlags),
     /// Print the completions for a shell
     Completion { shell: Shell },
 }
@@ -75,7 +77,7 @@ pub enum PlanFormat {
 
 #[derive(Args)]
 pub struct Saved {
-    /// Read aws-auth from a file, a folder, or - for standard input, and not from the cluster
+    /// Read a file, a folder, or - for standard input, and not the cluster
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
 }
@@ -99,4 +101,25 @@ pub enum AccessFormat {
     Text,
     Json,
     Csv,
+}
+
+#[derive(Args)]
+pub struct ExportFlags {
+    #[command(flatten)]
+    pub saved: Saved,
+    /// The EKS cluster [default: the operator's identity.accessEntries.clusterName]
+    #[arg(long, value_name = "NAME")]
+    pub cluster_name: Option<String>,
+    /// Its AWS region, which eksctl needs
+    #[arg(long, value_name = "NAME")]
+    pub region: Option<String>,
+    /// The tool that is to make the entries
+    #[arg(short, long, default_value = "terraform", ignore_case = true, value_name = "FORMAT")]
+    pub output: ExportFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    Terraform,
+    Eksctl,
 }

@@ -35,8 +35,8 @@ pub fn decode_aws_auth(manifest: &Manifest) -> Result<Rc<Object<ConfigMap>>, Str
 
 pub fn snapshot(objects: &Objects, crds: &Crds, observer: &Observer) -> Result<Snapshot, String> {
     let mappings = objects.of(Kind::Mapping).map(|(id, manifest)| manifest.decode(id, stored::decode).map(Rc::new));
-    let mut snapshot = Snapshot::default();
-    snapshot.aws_auth = objects.0.get(&aws_auth_id()).map(|manifest| decode_aws_auth(manifest)).transpose()?;
+    let aws_auth = objects.0.get(&aws_auth_id()).map(|manifest| decode_aws_auth(manifest)).transpose()?;
+    let mut snapshot = Snapshot { aws_auth, ..Snapshot::default() };
     let observed = observer.observe(snapshot.clone());
     if let Some(newer) = observed.newer_record {
         return Err(format!("{}, and this plugin", warnings::record_too_new(newer).message));

@@ -11,7 +11,7 @@ use super::kind::Kind;
 use super::output::escape::{word, yaml};
 use super::output::{Answer, Status};
 use super::plan::NEWEST;
-use super::present::{Present, flaws};
+use super::present::{Present, Subject, flaws};
 use crate::access::aws_auth::entry::Entry;
 use crate::access::aws_auth::map::Map;
 use crate::access::change::Change;
@@ -34,13 +34,13 @@ struct Candidate {
 }
 
 pub fn run(saved: &Saved, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
-    let mut present = Present::read(saved, cluster, warnings)?;
-    let is_incomplete = present.look(|_, map| map.broken().next().is_some());
-    let mut candidates = present.look(|input, map| candidates(&input, map, warnings));
+    let mut present = Present::read(saved, cluster, Subject::AwsAuth, warnings)?;
+    let is_incomplete = present.look(|observed, _| observed.map.broken().next().is_some());
+    let mut candidates = present.look(|observed, input| candidates(&input, &observed.map, warnings));
     for candidate in &candidates {
         present.snapshot.objects.push(candidate.as_stored()?);
     }
-    let obstacles = present.look(obstacles);
+    let obstacles = present.look(|observed, input| obstacles(input, &observed.map));
     for Candidate { name, position, entry } in &candidates {
         warnings.extend(obstacles.get(name).map(|cause| skipped(position, &entry.arn, cause)));
     }

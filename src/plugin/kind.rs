@@ -6,6 +6,7 @@ use crate::controllers::compliance::api::{SUBPROCESSOR, VENDOR};
 use crate::controllers::git_sources::SOURCE;
 use crate::controllers::git_sources::argo::{APPLICATION, PROJECT};
 use crate::controllers::identity::MAPPING;
+use crate::controllers::identity::access_entry::ACCESS_ENTRY;
 use crate::runtime::client::Resource;
 
 const DEPLOYMENT: Resource = Resource::new("apps", "v1", "Deployment", "deployments");
@@ -15,6 +16,7 @@ pub enum Kind {
     Mapping,
     /// Of all ConfigMaps, only `kube-system/aws-auth`.
     AwsAuth,
+    AccessEntry,
     Source,
     Project,
     Application,
@@ -32,6 +34,7 @@ impl Kind {
         match self {
             Self::Mapping => MAPPING,
             Self::AwsAuth => Resource::CONFIG_MAP,
+            Self::AccessEntry => ACCESS_ENTRY,
             Self::Source => SOURCE,
             Self::Project => PROJECT,
             Self::Application => APPLICATION,

@@ -159,7 +159,7 @@ async fn credentials(flags: &ClusterFlags) -> Result<Credentials, String> {
             return Source::InCluster.load().await;
         }
         return Err("found no kubeconfig: set --kubeconfig or KUBECONFIG. To work with no cluster, \
-                    give plan a --base, and access or import a --filename"
+                    give plan a --base, and the other commands a --filename"
             .into());
     }
     kubeconfig::load(&paths, flags.context.as_deref()).await.map_err(|cause| {

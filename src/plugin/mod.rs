@@ -8,6 +8,7 @@ mod access;
 mod cli;
 mod completion;
 mod deployment;
+mod export;
 mod files;
 mod identity;
 mod import;
@@ -38,6 +39,7 @@ pub fn main() -> ExitCode {
         Command::Plan(flags) => plan::run(&flags, &cluster, &mut warnings),
         Command::Access(flags) => access::run(&flags, &cluster, &mut warnings),
         Command::Import(saved) => import::run(&saved, &cluster, &mut warnings),
+        Command::Export(flags) => export::run(&flags, &cluster, &mut warnings),
         Command::Completion { shell } => Ok(Answer::success(completion::script(shell))),
     };
     warnings.iter().for_each(|warning| complain("warning", warning));

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::deployment;
 use super::kind::Kind;
 use super::objects::{Id, Manifest, Objects};
+use crate::access::entries::settings::Backend;
 use crate::cli::Cli;
 use crate::controllers::{git_sources, identity};
 use crate::gates;
@@ -83,6 +84,10 @@ impl Settings {
 
     pub fn identity(&self) -> &identity::Flags {
         &self.cli.controllers.identity
+    }
+
+    pub fn backend(&self) -> Backend {
+        self.identity().access_entries().map(|settings| settings.backend).unwrap_or_default()
     }
 
     pub fn git_sources(&self) -> git_sources::flags::Settings {

@@ -77,6 +77,7 @@ fn the_same_mapping_written_otherwise_is_no_change(#[case] name: &str, #[case] c
 #[case::a_slip_in_the_group(CLEAN.replace("k8s.aws", "k8s.io"), "a.yaml:1: it has the apiVersion")]
 #[case::another_word(CLEAN.replace("IAMIdentity", "Role"), "a.yaml:1: it has the apiVersion")]
 #[case::sops(CLEAN.replace("iamauthenticator.k8s.aws", "ENC[a").replace("IAMIdentityMapping", "ENC[b]"), "a.yaml:1: it has the apiVersion")]
+#[case::wide_letters(yaml(&[vendor("v")]).replace("Vendor", "Ｖｅｎｄｏｒ"), "a.yaml:1: it has the apiVersion")]
 #[case::no_kind(CLEAN.replace("kind:", "Kind:"), "a.yaml:1: it has the apiVersion")]
 #[case::no_header(CLEAN[CLEAN.find("metadata").unwrap()..].into(), "a.yaml:1: it has the apiVersion")]
 #[case::a_bare_list(json!([mapping("a")]).to_string(), "a.yaml:1: kubectl reads no bare list")]
@@ -98,7 +99,8 @@ fn a_file_that_held_an_object_and_shows_no_sign_of_it_now_is_an_error(#[case] co
 
 #[test]
 fn a_file_that_is_emptied_or_commented_out_is_a_deletion() {
-    against_clean("a.yaml", "").plan().expect(1, &["revoke a"]);
+    let emptied = against_clean("a.yaml", "").run(&["plan", "--base", "base", "-f", "files/a.yaml", "-o", "json"]);
+    assert_has(&emptied.expect(1, &["revoke a"]).err, "files/a.yaml is empty");
     against_clean("a.yaml", format!("# {}", CLEAN.replace('\n', "\n# "))).plan().expect(1, &["revoke a"]);
 }
 

@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod backend;
 mod files;
 mod harness;
 mod mappings;

@@ -41,9 +41,11 @@ impl Run {
         let plan = self.json();
         let line = |item: &Value| {
             let name = text(item.get("arn").unwrap_or(&item["name"]));
-            format!("{} {}", text(item.get("action").unwrap_or(&item["reason"])), name.rsplit('/').next().unwrap())
+            let what = item.get("action").or(item.get("reason")).map_or("move".into(), text);
+            format!("{what} {}", name.rsplit('/').next().unwrap())
         };
-        let lists = ["access", "sources", "subprocessors", "refusals", "warnings"].map(|list| items(&plan[list]));
+        let lists =
+            ["access", "moves", "sources", "subprocessors", "refusals", "warnings"].map(|list| items(&plan[list]));
         lists.into_iter().flatten().filter(|item| item["new"] != false).map(line).collect()
     }
 

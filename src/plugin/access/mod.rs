@@ -12,13 +12,18 @@ use super::cli::{AccessFlags, AccessFormat, ClusterFlags};
 use super::identity::Access;
 use super::output::escape::word;
 use super::output::{self, Answer, Status, table};
-use super::present::{Present, flaws};
+use super::present::{Present, Subject, flaws};
 use crate::access::logins::caller::Caller;
 
 pub fn run(flags: &AccessFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
     // jq and the AWS CLI print it in quotes.
     let caller = flags.arn.as_deref().map(|arn| Caller::parse(arn.trim().trim_matches('"'))).transpose()?;
-    Present::read(&flags.saved, cluster, warnings)?.look(|input, map| {
+    let present = Present::read(&flags.saved, cluster, Subject::AwsAuth, warnings)?;
+    if present.observer.flags.access_entries().is_some() {
+        warnings.push("access entries override aws-auth, and are not shown here".into());
+    }
+    present.look(|observed, input| {
+        let map = &observed.map;
         warnings.extend(flaws(map));
         let answer = match &caller {
             Some(caller) => explain(&Explanation::of(caller, &input, map), flags.output)?,

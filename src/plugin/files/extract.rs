@@ -54,7 +54,7 @@ impl Extractor<'_> {
     }
 
     fn object(&self, kind: Kind, value: &Value, offset: usize) -> Result<Option<(Id, Manifest)>, Mistake> {
-        let is_others = matches!(kind, Kind::Project | Kind::Application | Kind::Deployment);
+        let is_others = matches!(kind, Kind::AccessEntry | Kind::Project | Kind::Application | Kind::Deployment);
         let mut object = match from_yaml(value) {
             Err(_) if is_others && !(self.mentioned)().contains(&kind) => return Ok(None),
             result => result?,

@@ -102,8 +102,13 @@ impl Reader<'_> {
         let name = if is_piped { "standard input".into() } else { path.display().to_string() };
         let text = if is_piped { read_text(io::stdin()) } else { std::fs::File::open(path).and_then(read_text) };
         let text = text.map_err(|error| format!("cannot read {name}: {error}"))?;
-        if !path.is_file() && text.trim().is_empty() {
-            return Err(format!("{name} is empty: did the command that writes to it fail?"));
+        if text.trim().is_empty() {
+            let message = format!("{name} is empty: did the command that writes to it fail?");
+            // A file may have been emptied on purpose, to delete its last object.
+            if is_piped || !path.is_file() {
+                return Err(message);
+            }
+            self.warnings.push(message);
         }
         self.warn_of_kustomization(path);
         let within = Path::new(path.file_name().unwrap_or_default()).into();

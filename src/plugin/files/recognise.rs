@@ -53,8 +53,8 @@ impl<'a> Header<'a> {
         let is_close = |kind: &Kind| {
             let has_its_shape = value.field("spec").is_some_and(|spec| spec.value.field(hallmark(*kind)).is_some());
             match group.map(|group| is_near(group, kind.resource().group, SLIPS_IN_A_GROUP)) {
-                // Milo's and Codefresh's groups have other kinds, with some of the same fields.
-                Some(true) if *kind == Kind::Mapping && has_its_shape => true,
+                // Other kinds of Milo's may refer to a Vendor too.
+                Some(true) if kind.is_input() && has_its_shape => true,
                 Some(true) => self.kind.is_empty() || is_near(self.kind, kind.name(), SLIPS_IN_A_KIND),
                 Some(false) => false,
                 None => {

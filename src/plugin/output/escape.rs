@@ -44,6 +44,22 @@ pub fn yaml(text: &str) -> String {
     with_hidden(&quoted(text), |character| format!("\\U{:08x}", u32::from(character)))
 }
 
+/// A string in which HCL finds no `${` or `%{` to evaluate. It has the same escapes as YAML.
+pub fn hcl(text: &str) -> String {
+    let mut literal = String::new();
+    let escaped = yaml(text);
+    let mut characters = escaped.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (character, characters.peek()) {
+            ('$' | '%', Some('{')) => literal.extend([character, character]),
+            // Left as it is, it could be taken for half of the doubled one.
+            ('$' | '%', Some(next)) if *next == character => literal += &format!("\\u{:04x}", u32::from(character)),
+            _ => literal.push(character),
+        }
+    }
+    literal
+}
+
 /// A code span, in which Markdown, HTML, links and mentions are all off.
 pub fn markdown(text: &str) -> String {
     let text = visible(text);

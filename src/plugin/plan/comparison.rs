@@ -93,7 +93,7 @@ impl Comparison {
     ) -> Result<Self, String> {
         let mut cluster = Cluster::open(cluster_flags)?;
         cluster.read_deployment(cluster_flags.operator_namespace.as_deref(), warnings)?;
-        let [_, upcoming] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
+        let [present, upcoming] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
         let touches_all = flags.prune || files.objects.has(Kind::Deployment);
         let mut untouched = Vec::new();
         for (gate, kinds) in CONTROLLERS {
@@ -102,6 +102,10 @@ impl Comparison {
             } else {
                 untouched.push(gate);
             }
+        }
+        let names_an_eks_cluster = [present, upcoming].iter().any(|it| it.identity().access_entries().is_some());
+        if names_an_eks_cluster && !untouched.contains(&IDENTITY_MAPPINGS) {
+            cluster.read(Kind::AccessEntry, "")?;
         }
         let [before, after] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
         place_sources(&mut files, flags, &after)?;
@@ -165,7 +169,7 @@ impl Edit<'_> {
 
 fn read_tree(paths: &[PathBuf], flags: &PlanFlags, warnings: &mut Vec<String>) -> Result<Tree, String> {
     let mut tree = Tree::read(paths, warnings)?;
-    tree.default_namespace(&[Kind::Deployment], flags.namespace.as_deref().unwrap_or("default"))?;
+    tree.default_namespace(&[Kind::Deployment, Kind::AccessEntry], flags.namespace.as_deref().unwrap_or("default"))?;
     Ok(tree)
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::plugin::objects::Id;
-use crate::reason::Note;
+use crate::reason::{Note, Reason};
 use crate::runtime::reconcile::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,11 +45,11 @@ impl Finding {
         }
     }
 
-    /// None for an object that is Ready.
+    /// None for an object that is simply Ready.
     pub fn of_outcome(id: &Id, outcome: Outcome) -> Option<Self> {
         match outcome {
-            Outcome::Ready(_) => None,
-            Outcome::Waiting(note) => Some(Self::new(Level::Warning, id, note)),
+            Outcome::Ready(note) if matches!(note.reason, Reason::Mapped | Reason::Reconciled) => None,
+            Outcome::Ready(note) | Outcome::Waiting(note) => Some(Self::new(Level::Warning, id, note)),
             Outcome::Problem(note) => Some(Self::new(Level::Refusal, id, note)),
         }
     }
@@ -59,7 +59,7 @@ impl Finding {
     }
 
     /// Equal for two that say the same of the same object.
-    pub fn key(&self) -> (Id, &'static str, String) {
-        (self.id.clone(), self.reason, self.message.clone())
+    pub fn key(&self) -> (Id, Level, &'static str, String) {
+        (self.id.clone(), self.level, self.reason, self.message.clone())
     }
 }

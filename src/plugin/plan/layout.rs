@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::fields::{FieldChange, ObjectChange};
 use super::findings::Finding;
-use super::report::{AccessChange, Action, Held, Origins, Report};
+use super::report::{AccessChange, Action, Backends, Held, Move, Origins, Report};
+use crate::access::entries::settings::Backend;
 use crate::access::logins::Owner;
 use crate::plugin::identity::Access;
 use crate::plugin::output::escape::word;
@@ -21,6 +22,7 @@ pub fn page(report: &Report) -> Page {
             section("Refused", findings(&report.refusals, true)),
             section("Access", report.access.iter().map(access_change).collect()),
             section("Revocation guard", report.guard.iter().map(guard).collect()),
+            section("Backend", backend(report).into_iter().chain(report.moves.iter().map(moved)).collect()),
             section("Sources", report.sources.iter().map(object_change).collect()),
             section("Subprocessors", report.subprocessors.iter().map(object_change).collect()),
             section("Warnings", findings(&report.warnings, true)),
@@ -41,12 +43,15 @@ fn summary(report: &Report) -> String {
         (access(Action::Hold), "held revocation", "held revocations"),
         (access(Action::Adopt), "adoption", "adoptions"),
         (access(Action::Release), "release", "releases"),
+        (report.moves.len(), "move", "moves"),
         (report.sources.len(), "source", "sources"),
         (report.subprocessors.len(), "subprocessor", "subprocessors"),
         (report.new_refusals(), "new refusal", "new refusals"),
     ];
     let parts: Vec<_> = counts.into_iter().filter(|(count, ..)| *count > 0).map(counted).collect();
-    match report.access.iter().filter(|change| change.admin).count() {
+    let changed = report.access.iter().filter(|change| change.admin).map(|change| &change.arn);
+    let moved = report.moves.iter().filter(|it| it.admin).map(|it| &it.arn);
+    match changed.chain(moved).collect::<HashSet<_>>().len() {
         _ if parts.is_empty() => "Plan: no change.".into(),
         0 => format!("Plan: {}.", parts.join(", ")),
         admins => format!("Plan: {}. It concerns {}.", parts.join(", "), counted((admins, "admin", "admins"))),
@@ -93,6 +98,27 @@ fn guard(Held { count, max, digest }: &Held) -> Item {
             Line::new("To let them through, set ").text(format!("identity.revocationGuard.confirm={digest}")),
         ],
     }
+}
+
+fn backend(report: &Report) -> Option<Item> {
+    let Backends { before, after } = report.backend;
+    let mut item = remark('~', Line::new(&format!("identity.backend: {before} -> {after}")));
+    if report.moves.iter().any(|it| it.admin && it.before == Backend::AwsAuth) {
+        item.details.push(Line::new("Admins move one at a time, and each has no rights for up to 30 s."));
+    }
+    (before != after).then_some(item)
+}
+
+fn moved(Move { arn, admin, before, after }: &Move) -> Item {
+    let words = match (before, after) {
+        (Backend::AwsAuth, Backend::Both) => " gains an access entry",
+        (Backend::AwsAuth, _) => " gains an access entry, and leaves aws-auth",
+        (Backend::Both, Backend::AwsAuth) => " loses its access entry, and stays in aws-auth",
+        (Backend::Both, _) => " leaves aws-auth, and keeps its access entry",
+        (_, Backend::Both) => " returns to aws-auth, and keeps its access entry",
+        _ => " returns to aws-auth, and loses its access entry",
+    };
+    remark('>', Line::marked(*admin).name(arn).words(words))
 }
 
 fn access_change(change: &AccessChange) -> Item {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::comparison::Comparison;
 use super::fields::ObjectChange;
 use super::findings::{Finding, Level};
+use crate::access::entries::settings::Backend;
 use crate::plugin::identity::Access;
 use crate::plugin::kind::Kind;
 use crate::plugin::output::Status;
@@ -33,6 +34,30 @@ pub struct AccessChange {
     pub after: Option<Access>,
 }
 
+/// A principal that keeps its access, in another place.
+#[derive(Serialize)]
+pub struct Move {
+    pub arn: String,
+    pub admin: bool,
+    #[serde(serialize_with = "as_text")]
+    pub before: Backend,
+    #[serde(serialize_with = "as_text")]
+    pub after: Backend,
+}
+
+/// The values of `identity.backend`.
+#[derive(Default, Serialize)]
+pub struct Backends {
+    #[serde(serialize_with = "as_text")]
+    pub before: Backend,
+    #[serde(serialize_with = "as_text")]
+    pub after: Backend,
+}
+
+fn as_text<S: Serializer>(backend: &Backend, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(backend)
+}
+
 /// A set of revocations that the guard holds.
 #[derive(Clone, Serialize)]
 pub struct Held {
@@ -54,10 +79,12 @@ pub struct Report {
     /// Its URL, unless the plan is against a base.
     pub cluster: Option<String>,
     pub settings: Origins,
-    /// The operator only says what it would do to aws-auth.
+    /// The operator only says what it would do about access.
     pub dry_run: bool,
     pub access: Vec<AccessChange>,
     pub guard: Option<Held>,
+    pub backend: Backends,
+    pub moves: Vec<Move>,
     pub sources: Vec<ObjectChange>,
     pub subprocessors: Vec<ObjectChange>,
     pub refusals: Vec<Finding>,
@@ -77,6 +104,7 @@ impl Report {
             cluster: comparison.cluster.clone(),
             settings: Origins { before: before.settings.origin.clone(), after: after.settings.origin.clone() },
             refusals: comparison.invalid.clone(),
+            backend: Backends { before: before.settings.backend(), after: after.settings.backend() },
             notices: after.settings.caveats.iter().cloned().chain(missing).collect(),
             ..Self::default()
         }
@@ -111,10 +139,10 @@ impl Report {
     }
 
     pub fn status(&self) -> Status {
-        let is_unchanged = self.access.is_empty() && self.sources.is_empty() && self.subprocessors.is_empty();
-        match (self.new_refusals(), is_unchanged) {
-            (0, true) => Status::Success,
-            (0, false) => Status::Notable,
+        let changes = self.access.len() + self.moves.len() + self.sources.len() + self.subprocessors.len();
+        match (self.new_refusals(), changes) {
+            (0, 0) => Status::Success,
+            (0, _) => Status::Notable,
             _ => Status::Failure,
         }
     }

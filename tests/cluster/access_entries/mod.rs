@@ -1,7 +1,7 @@
 //! Mappings as EKS access entries, with a stand-in for ACK's controller.
 
 mod ack;
-mod stand_in;
+pub mod stand_in;
 mod walk;
 
 use ack::{DELETION_POLICY, Entry, FINALIZER, Fault};

@@ -1,5 +1,6 @@
 //! `kubectl gitops` against a real API server, and beside the real operator.
 
+mod backend;
 mod connecting;
 mod live;
 #[path = "../../plugin/run.rs"]

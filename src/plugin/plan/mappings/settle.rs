@@ -1,18 +1,19 @@
-//! Runs the identity controller's passes with no cluster: each plan is written to a copy of aws-auth.
+//! Runs the identity controller's passes with no cluster: each plan is written to a copy of its objects.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Instant;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::entries::Entries;
+use super::logins::Logins;
 use crate::access::aws_auth::map::Map;
 use crate::access::change::Change;
+use crate::access::entries::write::Write;
 use crate::access::guard::Verdict;
 use crate::access::input::Input;
-use crate::access::logins::usage::accounts;
-use crate::access::logins::{Owner, logins};
 use crate::access::memory::Memory;
 use crate::access::plan::{Plan, plan};
 use crate::access::record::Principal;
@@ -20,30 +21,57 @@ use crate::access::status::{self, State, Written};
 use crate::access::warnings;
 use crate::controllers::identity::map::ConfigMap;
 use crate::controllers::identity::observed::{Observed, Observer, Snapshot};
-use crate::controllers::identity::stored;
-use crate::plugin::identity::{
-    Access, Owners, account_access, account_pattern, aws_auth_id, decode_aws_auth, with_input,
-};
+use crate::controllers::identity::report::report;
+use crate::controllers::identity::stored::StoredMapping;
+use crate::plugin::identity::{aws_auth_id, decode_aws_auth, with_input};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
 use crate::plugin::plan::findings::{Finding, Level};
 use crate::plugin::plan::report::Held;
 use crate::reason::{Note, Reason};
 
-/// A write may make room for another, but not for ever.
-const MOST_PASSES: usize = 10;
+/// One write may lead to another, but not for ever. Admins move one at a time, and so each takes some more.
+const MOST_PASSES: usize = 20;
+const PASSES_PER_ADMIN: usize = 4;
 
-/// Who can log in, with the ARN as it is written.
-pub type Logins = BTreeMap<Principal, (String, Access)>;
+/// All that the controller reads and writes.
+#[derive(Clone)]
+pub struct World {
+    /// Its AccessEntries are in `entries`.
+    pub snapshot: Snapshot,
+    pub entries: Entries,
+}
+
+impl World {
+    fn whole(&self) -> Snapshot {
+        Snapshot { entries: self.entries.stored(), ..self.snapshot.clone() }
+    }
+}
 
 /// The cluster once the controller has nothing left to do.
-#[derive(Default)]
 pub struct Settled {
-    pub snapshot: Snapshot,
+    pub world: World,
     pub findings: Vec<Finding>,
     pub held: Option<Held>,
     /// The entries whose revocation is held.
     pub withheld: HashSet<Principal>,
+}
+
+impl Settled {
+    pub fn untouched(world: World) -> Self {
+        Self { world, findings: Vec::new(), held: None, withheld: HashSet::new() }
+    }
+
+    fn warn(&mut self, notes: impl IntoIterator<Item = Note>) {
+        self.findings.extend(Finding::warnings(&aws_auth_id(), notes));
+    }
+}
+
+/// The writes of one pass.
+#[derive(Default)]
+struct Writes {
+    aws_auth: Option<Value>,
+    entries: Vec<Write>,
 }
 
 pub struct Controller<'a> {
@@ -54,20 +82,35 @@ pub struct Controller<'a> {
 }
 
 impl Controller<'_> {
-    pub fn settle(&self, snapshot: Snapshot, memory: &mut Memory) -> Result<Settled, String> {
-        let mut settled = Settled { snapshot, ..Settled::default() };
-        for pass in 0..MOST_PASSES {
-            let snapshot = settled.snapshot.clone();
-            let written = with_input(self.observer, &snapshot, memory, self.now, |observed, input, memory| {
+    pub fn settle(&self, world: World, memory: &mut Memory) -> Result<Settled, String> {
+        let most_passes = MOST_PASSES + PASSES_PER_ADMIN * self.admins(&world);
+        let mut settled = Settled::untouched(world);
+        settled.world.entries.catch_up()?;
+        for pass in 0..most_passes {
+            let snapshot = settled.world.whole();
+            let writes = with_input(self.observer, &snapshot, memory, self.now, |observed, input, memory| {
                 self.pass(observed, input, memory, &mut settled, pass == 0)
             });
-            let Some(written) = written else { return Ok(settled) };
-            settled.snapshot.aws_auth = Some(decode_aws_auth(&Manifest::stored(written.to_string()))?);
+            if writes.aws_auth.is_none() && writes.entries.is_empty() {
+                return Ok(settled);
+            }
+            if let Some(object) = writes.aws_auth {
+                settled.world.snapshot.aws_auth = Some(decode_aws_auth(&Manifest::stored(object.to_string()))?);
+            }
+            for write in writes.entries {
+                settled.world.entries.write(&write)?;
+                settled.warn(write.warnings);
+            }
         }
-        Err(format!("aws-auth still changes after {MOST_PASSES} passes"))
+        Err(format!("the operator would still be writing after {most_passes} passes"))
     }
 
-    /// Returns aws-auth as it would be written, if it would be.
+    fn admins(&self, world: &World) -> usize {
+        let objects: Vec<_> = world.snapshot.objects.iter().map(Rc::as_ref).collect();
+        let mappings = self.observer.all_mappings(&objects);
+        mappings.iter().filter_map(|mapping| mapping.valid()).filter(|wanted| wanted.grant.is_admin()).count()
+    }
+
     fn pass(
         &self,
         observed: &Observed,
@@ -75,35 +118,35 @@ impl Controller<'_> {
         memory: &mut Memory,
         settled: &mut Settled,
         is_first: bool,
-    ) -> Option<Value> {
-        let aws_auth = aws_auth_id();
+    ) -> Writes {
         input.adopt |= self.adopts;
         let verdict = self.ask_guard(&mut input, &observed.map, memory);
-        settled.held = self.held(&verdict);
+        let max = self.observer.flags.guard().max;
+        settled.held = verdict.digest.map(|digest| Held { count: verdict.held, max, digest });
         // A digest that has just done its work is no news.
-        settled.findings.extend(Finding::warnings(&aws_auth, verdict.stale_confirm.filter(|_| is_first)));
+        settled.warn(verdict.stale_confirm.filter(|_| is_first));
         let plan = plan(&input, &observed.map);
-        let report = memory.carried_out(&plan, &input, "", Instant::now());
-        settled.findings.extend(Finding::warnings(&aws_auth, report.warnings));
-        if plan.needs_write(&input) {
-            return Some(self.written(observed, &plan));
+        settled.warn(memory.carried_out(&plan, &input, "", Instant::now()).warnings);
+        let aws_auth = plan.needs_write(&input).then(|| self.written(observed, &plan));
+        let mut writes = Writes { aws_auth, entries: Vec::new() };
+        if let Some((entries, seen)) = plan.entries.as_ref().zip(input.entries.as_ref()) {
+            memory.entries.planned(entries, seen);
+            // This is over by the last pass, and may be the most important thing to know.
+            settled.warn(entries.standing.iter().filter(|note| note.reason == Reason::MovingBack).cloned());
+            writes.entries = entries.writes.clone();
         }
-        settled.findings.extend(findings(observed, &plan));
-        settled.withheld = plan.changes.iter().filter_map(withheld).collect();
-        None
+        if writes.aws_auth.is_none() && writes.entries.is_empty() {
+            settled.findings.extend(findings(observed, &plan));
+            settled.withheld = plan.changes.iter().filter_map(withheld).collect();
+        }
+        writes
     }
 
     /// Its verdict once it has waited for as long as it wants to.
     fn ask_guard(&self, input: &mut Input, map: &Map, memory: &mut Memory) -> Verdict {
         let settings = self.observer.flags.guard();
-        memory.guard = Default::default();
         let verdict = memory.guard.review(&settings, input, map, Instant::now());
         verdict.due.map_or(verdict, |due| memory.guard.review(&settings, input, map, due))
-    }
-
-    fn held(&self, verdict: &Verdict) -> Option<Held> {
-        let digest = verdict.announcement.as_ref()?.split(['=', ' ']).nth(1)?.into();
-        Some(Held { count: verdict.held, max: self.observer.flags.guard().max, digest })
     }
 
     fn written(&self, observed: &Observed, plan: &Plan) -> Value {
@@ -115,25 +158,16 @@ impl Controller<'_> {
         }
     }
 
-    pub fn logins(&self, snapshot: &Snapshot) -> Logins {
-        with_input(self.observer, snapshot, &mut Memory::default(), self.now, |observed, input, _| {
-            let owners = Owners::of(input.mappings);
-            let record = &input.ownership.record;
-            let of_entries = logins(&observed.map).into_iter().map(|login| {
-                let entry = login.entry;
-                let claim = record.0.get(&entry.principal).filter(|_| Owner::of(&login, record) != Owner::Foreign);
-                (entry.principal, (entry.arn.to_string(), owners.access(&entry.grant, claim)))
-            });
-            let of_accounts = accounts(&observed.map).into_iter().map(account_pattern);
-            of_entries.chain(of_accounts.map(|arn| (Principal::of_arn(&arn), (arn, account_access())))).collect()
-        })
+    pub fn logins(&self, world: &World) -> Logins {
+        let memory = &mut Memory::default();
+        with_input(self.observer, &world.whole(), memory, self.now, |observed, input, _| Logins::of(observed, &input))
     }
 
     /// Whether the webhook would let the mapping in, although the controller refuses it.
-    pub fn admits(&self, mut snapshot: Snapshot, mapping: &Rc<stored::StoredMapping>) -> bool {
-        snapshot.objects.retain(|other| other.meta.name != mapping.meta.name);
-        let observed = self.observer.observe(snapshot);
+    pub fn admits(&self, world: &World, mapping: &StoredMapping) -> bool {
+        let observed = self.observer.observe(world.whole());
         let mut objects = observed.living();
+        objects.retain(|other| other.meta.name != mapping.meta.name);
         objects.push(mapping);
         let mappings = self.observer.all_mappings(&objects);
         let mut input = self.observer.input(&observed, &objects, &mappings, &mut Memory::default(), self.now);
@@ -154,17 +188,10 @@ fn findings(observed: &Observed, plan: &Plan) -> Vec<Finding> {
     let mut findings = Vec::new();
     let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart).map(|(_, change)| change);
     for (object, change) in observed.living().into_iter().zip(changes) {
+        let Some(report) = report(object, change, plan, None) else { continue };
         let id = Id::new(Kind::Mapping, "", &object.meta.name);
-        let state = object.spec().err().map(State::Problem).or_else(|| status::state(change, Written::default(), None));
-        findings.extend(match state {
-            Some(State::Problem(note)) => Some(Finding::new(Level::Refusal, &id, note)),
-            Some(State::Waiting(note)) => Some(Finding::new(Level::Warning, &id, note)),
-            Some(State::Ready(note)) if note.reason == Reason::AlreadyPresent => {
-                Some(Finding::new(Level::Warning, &id, note))
-            }
-            _ => None,
-        });
-        findings.extend(Finding::warnings(&id, stored::warnings(object)));
+        findings.extend(Finding::of_outcome(&id, report.outcome));
+        findings.extend(Finding::warnings(&id, report.warnings));
     }
     findings.extend(about_aws_auth(&observed.map, plan));
     findings
@@ -172,13 +199,14 @@ fn findings(observed: &Observed, plan: &Plan) -> Vec<Finding> {
 
 /// The chart's mappings have no status, so their refusals are among these.
 fn about_aws_auth(map: &Map, plan: &Plan) -> Vec<Finding> {
-    let of_chart = plan.outcomes().take_while(|(mapping, _)| mapping.from_chart);
-    let refusals: Vec<_> = of_chart
-        .filter_map(|(_, change)| match status::state(change, Written::default(), None)? {
+    let problem =
+        |(_, change)| match status::with_entry(status::state(change, Written::default(), None)?, change, plan, false)
+            .state
+        {
             State::Problem(note) => Some(note.reason),
             _ => None,
-        })
-        .collect();
+        };
+    let refusals: Vec<_> = plan.outcomes().take_while(|(mapping, _)| mapping.from_chart).filter_map(problem).collect();
     let finding = |note: Note| {
         let is_refusal = note.reason == Reason::AwsAuthUnparsable || refusals.contains(&note.reason);
         Finding::new(if is_refusal { Level::Refusal } else { Level::Warning }, &aws_auth_id(), note)

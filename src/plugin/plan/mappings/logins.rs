@@ -1,0 +1,98 @@
+//! Who can log in, through a line of aws-auth or an access entry, and the difference between two such lists.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use crate::access::entries::object::AccessEntry;
+use crate::access::entries::settings::Backend;
+use crate::access::input::Input;
+use crate::access::logins::usage::accounts;
+use crate::access::logins::{Owner, logins};
+use crate::access::record::Principal;
+use crate::controllers::identity::observed::Observed;
+use crate::plugin::identity::{Access, Owners, account_access, account_pattern};
+use crate::plugin::plan::report::{AccessChange, Action, Move};
+
+struct Login {
+    arn: String,
+    access: Access,
+    /// Where the principal has it.
+    store: Backend,
+}
+
+pub struct Logins(BTreeMap<Principal, Login>);
+
+impl Logins {
+    pub fn of(observed: &Observed, input: &Input) -> Self {
+        let owners = Owners::of(input.mappings);
+        let record = &input.ownership.record;
+        let mut all = BTreeMap::new();
+        for line in logins(&observed.map) {
+            let entry = line.entry;
+            let claim = record.0.get(&entry.principal).filter(|_| Owner::of(&line, record) != Owner::Foreign);
+            let access = owners.access(&entry.grant, claim);
+            all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store: Backend::AwsAuth });
+        }
+        for arn in accounts(&observed.map).into_iter().map(account_pattern) {
+            all.insert(Principal::of_arn(&arn), Login { arn, access: account_access(), store: Backend::AwsAuth });
+        }
+        // An access entry overrides the line.
+        for stored in &observed.stored_entries {
+            let (entry, claim) = match &*stored.body {
+                AccessEntry::Ours(it) if it.marks.established || it.is_synced() => (&it.entry, Some(&it.claim)),
+                AccessEntry::Foreign(it) => (&it.entry, None),
+                _ => continue,
+            };
+            let has_line = all.get(&entry.principal).is_some_and(|login| login.store != Backend::AccessEntries);
+            let store = if has_line { Backend::Both } else { Backend::AccessEntries };
+            let access = owners.access(&entry.grant, claim);
+            all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store });
+        }
+        Self(all)
+    }
+
+    /// Admins first. `held` are those whose revocation the guard has begun to hold.
+    pub fn changes_to(&self, after: &Self, held: &HashSet<Principal>) -> Vec<AccessChange> {
+        let principals: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
+        let change = |principal: &Principal| {
+            let arn = after.0.get(principal).or(self.0.get(principal))?.arn.clone();
+            let [before, after] = [self, after].map(|logins| logins.0.get(principal).map(|login| &login.access));
+            let action = action(before, after).or(held.contains(principal).then_some(Action::Hold))?;
+            let admin = before.into_iter().chain(after).any(|access| access.grant().is_admin());
+            Some(AccessChange { action, arn, admin, before: before.cloned(), after: after.cloned() })
+        };
+        let mut changes: Vec<_> = principals.into_iter().filter_map(change).collect();
+        changes.sort_by_cached_key(|change| (!change.admin, change.action, change.arn.to_lowercase()));
+        changes
+    }
+
+    /// Those who have access on both sides, but in another place. Admins first.
+    pub fn moves_to(&self, after: &Self) -> Vec<Move> {
+        let moved = |(principal, new): (&Principal, &Login)| {
+            let old = self.0.get(principal).filter(|old| old.store != new.store)?;
+            Some(Move {
+                arn: new.arn.clone(),
+                admin: new.access.grant().is_admin(),
+                before: old.store,
+                after: new.store,
+            })
+        };
+        let mut moves: Vec<_> = after.0.iter().filter_map(moved).collect();
+        moves.sort_by_cached_key(|it| (!it.admin, it.arn.to_lowercase()));
+        moves
+    }
+}
+
+/// It is no change that an entry passes from one of our mappings to another, as in a rename.
+fn action(before: Option<&Access>, after: Option<&Access>) -> Option<Action> {
+    let (before, after) = match (before, after) {
+        (None, _) => return Some(Action::Grant),
+        (_, None) => return Some(Action::Revoke),
+        (Some(before), Some(after)) => (before, after),
+    };
+    match (before.is_foreign(), after.is_foreign()) {
+        _ if before.grant() != after.grant() => Some(Action::Update),
+        (true, false) => Some(Action::Adopt),
+        (false, true) => Some(Action::Release),
+        _ => (before.expires_at != after.expires_at).then_some(Action::Update),
+    }
+}
