@@ -78,6 +78,9 @@ fn the_same_mapping_written_otherwise_is_no_change(#[case] name: &str, #[case] c
 #[case::another_word(CLEAN.replace("IAMIdentity", "Role"), "a.yaml:1: it has the apiVersion")]
 #[case::sops(CLEAN.replace("iamauthenticator.k8s.aws", "ENC[a").replace("IAMIdentityMapping", "ENC[b]"), "a.yaml:1: it has the apiVersion")]
 #[case::wide_letters(yaml(&[vendor("v")]).replace("Vendor", "Ｖｅｎｄｏｒ"), "a.yaml:1: it has the apiVersion")]
+#[case::a_built_in_group(CLEAN.replace("iamauthenticator.k8s.aws", "apps"), "a.yaml:1: it has the apiVersion")]
+#[case::sops_as_a_whole(json!({"data": "ENC[AES256_GCM]", "sops": {}}).to_string(), "may hold the IAMIdentityMapping a")]
+#[case::aws_auth(yaml(&[aws_auth(json!({"mapRoles": "é"}))]) + "- x", "files/moved/a.yaml:")]
 #[case::no_kind(CLEAN.replace("kind:", "Kind:"), "a.yaml:1: it has the apiVersion")]
 #[case::no_header(CLEAN[CLEAN.find("metadata").unwrap()..].into(), "a.yaml:1: it has the apiVersion")]
 #[case::a_bare_list(json!([mapping("a")]).to_string(), "a.yaml:1: kubectl reads no bare list")]
@@ -119,6 +122,8 @@ fn other_kinds_and_other_files_are_passed_over() {
         ),
     ];
     folder.write("files/others.yaml", yaml(&others) + "---\n- a list\n---\na: 1\na: .inf\n");
+    folder.write("files/values.yaml", "spec: {arn: x}\n---\n{apiVersion: atmos/v1, kind: Vendor, metadata: {}}");
+    folder.write("files/role.yaml", "kind: Role\nmetadata:\n  name: aws-auth\n{{- end }}\n");
     folder.write("files/README.md", yaml(&[mapping("b")])).write("files/.git/b.yaml", yaml(&[mapping("b")]));
     folder.write("files/tsconfig.json", "{\n  // a comment\n  \"a\": [}\n");
     assert_has(&folder.plan().expect(0, &[]).err, "warning: files/tsconfig.json:");
@@ -132,21 +137,25 @@ fn links_are_followed_and_loops_end() {
         symlink(target, folder.path(link)).unwrap();
     }
     folder.plan().expect(1, &["grant a"]);
-    folder.write("base/b.yaml", yaml(&[mapping("b")]));
-    symlink("gone", folder.path("files/b.yaml")).unwrap();
-    folder.plan().expect_error("files/b.yaml:1 cannot be read");
+    folder.write("base/self/b.yaml", yaml(&[mapping("b")]));
+    folder.plan().expect_error("files/self:1 cannot be read");
 }
 
 #[test]
 fn charts_and_kustomizations_are_pointed_out_and_not_evaluated() {
     let folder = against_clean("a.yaml", CLEAN);
-    folder.write("files/kustomization.yaml", "namePrefix: x-\nresources: [a.yaml]\n");
+    folder.write("files/kustomization.yaml", "resources: [a.yaml]\npatches: [{path: patch.yaml}]\n");
+    folder.write("files/patch.yaml", CLEAN.replace("  username: a\n", ""));
+    let release = json!({"spec": {"chart": {"spec": {"chart": "gitops-runtime"}}}});
+    folder.write("files/release.yaml", yaml(&[object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "", "r", release)]));
     folder
         .write("files/c/Chart.yaml", "name: c\n")
         .write("files/c/templates/a.yaml", format!("{{{{- if .Values.a }}}}\n{CLEAN}"));
     let run = folder.plan();
     for said in [&run.expect(0, &[]).err, &run.out, &folder.plan_as("markdown").out] {
         assert_has(said, "kubectl kustomize files | kubectl gitops plan --filename -");
+        assert_has(said, "files/patch.yaml:1 is left out");
+        assert_has(said, "files/release.yaml:1 installs the operator");
         assert_has(said, "helm template files/c | kubectl gitops plan --filename -");
     }
     std::fs::remove_file(folder.path("files/a.yaml")).unwrap();
@@ -160,6 +169,8 @@ fn the_whole_chart_can_be_piped_in_and_an_empty_pipe_is_an_error() {
     let values = json!({"identity": {"mappings": [{"arn": role("glass"), "username": "glass"}]}});
     assert_eq!(folder.pipe(&helm::template(&values).unwrap(), &arguments).expect(1, &["grant glass"]).err, "");
     folder.pipe("\n", &arguments).expect_error("standard input is empty");
+    let complaint = folder.pipe("Error: failed to render", &["plan", "--base", "base", "-f", "-"]);
+    complaint.expect_error("standard input:1 cannot be read, and may hold");
     folder.pipe("a: [", &arguments).expect_error("standard input:1: ");
     folder.pipe(CLEAN, &["plan", "--base", "-", "--filename", "-"]).expect_error("- is given twice");
 }

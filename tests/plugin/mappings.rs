@@ -20,6 +20,11 @@ fn roles(text: String) -> Value {
     aws_auth(json!({"mapRoles": text}))
 }
 
+fn users(names: &[&str]) -> Value {
+    let entry = |name| json!({"userarn": format!("arn:aws:iam::111122223333:user/{name}"), "username": name});
+    aws_auth(json!({"mapUsers": names.iter().map(entry).collect::<Value>().to_string()}))
+}
+
 #[rstest]
 #[case::nothing(vec![mapping("a")], vec![mapping("a")], 0, &[])]
 #[case::a_rename(vec![mapping("a")], vec![renamed(mapping("a"), "b")], 0, &[])]
@@ -46,6 +51,8 @@ fn roles(text: String) -> Value {
     vec![mapping("a"), roles(entry("c", "system:masters"))],
     1, &["grant c", "revoke b"],
 )]
+#[case::an_edit_of_our_entry(vec![mapping("a")], vec![mapping("a"), roles(entry("a", "system:masters"))], 1, &["overwrite a"])]
+#[case::another_spelling(vec![users(&["bob"])], vec![users(&["Bob", "bob"])], 1, &["grant Bob"])]
 #[case::an_account(vec![], vec![aws_auth(json!({"mapAccounts": "- 012345670123"}))], 1, &["grant arn:*:iam::012345670123:*"])]
 #[case::a_broken_aws_auth(vec![roles(entry("a", "x"))], vec![roles("- [".into())], 2, &["revoke a", "AwsAuthUnparsable aws-auth"])]
 fn a_change_is_predicted(
@@ -85,7 +92,9 @@ fn what_the_api_server_would_refuse_changes_nothing(#[case] edit: Value, #[case]
 
 #[test]
 fn a_name_that_kubernetes_refuses_is_no_grant() {
-    plan(&[], &[renamed(mapping("a"), "Dev_Team")]).expect(2, &["InvalidSpec Dev_Team"]);
+    let refused = [renamed(mapping("a"), "Dev_Team")];
+    plan(&[], &refused).expect(2, &["InvalidSpec Dev_Team"]);
+    assert_has(plan(&refused, &[]).expect(0, &[]).json()["notices"].to_string(), "Dev_Team is not valid");
 }
 
 #[test]
@@ -152,6 +161,11 @@ fn a_dry_run_shows_what_the_files_add_and_its_end_shows_everything() {
     let base = [mapping("a"), operator(json!({"identity": {"dryRun": true}}))];
     assert_eq!(plan(&base, &[mapping("a"), mapping("b")]).expect(1, &["grant b"]).json()["dryRun"], true);
     plan(&base, &[mapping("a"), operator(json!({}))]).expect(1, &["grant a"]);
+
+    let with_its_entry = [&base[..], &[roles(entry("a", DEV))]].concat();
+    plan(&with_its_entry, &base).expect(0, &[]);
+    let by_hand = plan(&with_its_entry, &[mapping("a"), roles(entry("a", DEV) + &entry("b", "x"))]);
+    assert_has(by_hand.expect(1, &["grant b"]).json()["notices"].to_string(), "take effect at once");
 }
 
 #[test]

@@ -10,6 +10,17 @@ use crate::harness::*;
 use crate::run::{Run, plugin};
 use crate::support::*;
 
+/// Finds the comment 42 once there has been a write, and prints each write with its body.
+const GH: &str = r#"#!/bin/sh
+if [ "$2" = --method ]; then
+  touch "$RUNNER_TEMP/commented"
+  echo "$3 $4"
+  cat "${6#body=@}"
+elif [ -e "$RUNNER_TEMP/commented" ]; then
+  echo 42
+fi
+"#;
+
 fn workflow() -> String {
     let page = std::fs::read_to_string(root().join("docs/plugin.md")).unwrap();
     page.split("```yaml\n").find(|block| block.starts_with("name: plan")).unwrap().split("```").next().unwrap().into()
@@ -32,6 +43,7 @@ fn it_comments_and_fails_only_on_status_2(#[case] manifest: String, #[case] code
         let path = format!("{}:{}:/usr/bin:/bin", folder.path("bin").display(), programs.display());
         let mut command = Command::new("bash");
         command.env_clear().env("PATH", path).env("RUNNER_TEMP", folder.path("temp")).env("NUMBER", "7");
+        command.env("GITHUB_REPOSITORY", "o/r").env("MARK", "<!-- kubectl-gitops -->");
         command.env("GITHUB_STEP_SUMMARY", folder.path("summary")).current_dir(folder.path("files"));
         Run::of(command.args(["-ec", script]))
     };
@@ -40,10 +52,13 @@ fn it_comments_and_fails_only_on_status_2(#[case] manifest: String, #[case] code
         let commit = shell("git init; git add .; git -c user.name=a -c user.email=a@example.com commit --message=a");
         assert_eq!(commit.code, 0, "{commit:?}");
     }
-    folder.write("bin/gh", "#!/bin/sh\necho \"$1 $2 $3\"; cat \"$5\"\n");
+    folder.write("bin/gh", GH);
     std::fs::set_permissions(folder.path("bin/gh"), PermissionsExt::from_mode(0o755)).unwrap();
 
-    let job = shell(&text(&yaml_documents(&workflow())[0]["jobs"]["plan"]["steps"][2]["run"]));
-    assert_eq!(job.code, code, "{job:?}");
-    assert_has(job.out, &format!("pr comment 7\n{comment}"));
+    let step = text(&yaml_documents(&workflow())[0]["jobs"]["plan"]["steps"][2]["run"]);
+    for request in ["POST repos/o/r/issues/7/comments", "PATCH repos/o/r/issues/comments/42"] {
+        let job = shell(&format!("rm -rf \"$RUNNER_TEMP/base\"; git worktree prune\n{step}"));
+        assert_eq!(job.code, code, "{job:?}");
+        assert_has(job.out, &format!("{request}\n<!-- kubectl-gitops -->\n{comment}"));
+    }
 }

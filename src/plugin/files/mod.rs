@@ -5,12 +5,14 @@
 
 mod documents;
 mod extract;
+mod generators;
 mod json;
 mod recognise;
 mod unread;
 mod walk;
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::collections::btree_map::Entry;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -18,9 +20,10 @@ use std::rc::Rc;
 
 use documents::{Lines, MOST_VALUES, parts};
 use extract::Extractor;
+use generators::{installs_our_chart, is_kustomization, patches};
 use recognise::{Header, mentioned};
 pub use unread::Unread;
-use walk::{Found, Walk, is_kustomization};
+use walk::{Found, Walk};
 
 use super::kind::Kind;
 use super::objects::{File, Id, Manifest, Objects, Place};
@@ -42,7 +45,8 @@ pub struct Tree {
 
 impl Tree {
     pub fn read(paths: &[PathBuf], warnings: &mut Vec<String>) -> Result<Self, String> {
-        let mut reader = Reader { schemas: Schemas::new(), tree: Self::default(), bytes_kept: 0, warnings };
+        let mut reader =
+            Reader { schemas: Schemas::new(), tree: Self::default(), bytes_kept: 0, patches: HashSet::new(), warnings };
         let mut walk = Walk::default();
         for path in paths {
             if path.as_os_str() != STANDARD_INPUT && path.is_dir() {
@@ -93,6 +97,7 @@ struct Reader<'a> {
     schemas: Schemas,
     tree: Tree,
     bytes_kept: usize,
+    patches: HashSet<PathBuf>,
     warnings: &'a mut Vec<String>,
 }
 
@@ -110,7 +115,7 @@ impl Reader<'_> {
             }
             self.warnings.push(message);
         }
-        self.warn_of_kustomization(path);
+        self.note_kustomization(path);
         let within = Path::new(path.file_name().unwrap_or_default()).into();
         self.file(&Rc::new(File { name, within }), &text, true)
     }
@@ -127,12 +132,16 @@ impl Reader<'_> {
         if files.is_empty() {
             self.warnings.push(format!("{} holds no .yaml, .yml or .json file", root.display()));
         }
-        files.iter().for_each(|found| self.warn_of_kustomization(&found.path));
+        files.iter().for_each(|found| self.note_kustomization(&found.path));
         files.iter().try_for_each(|found| self.found(root, found))
     }
 
-    fn warn_of_kustomization(&mut self, path: &Path) {
+    fn note_kustomization(&mut self, path: &Path) {
         if let Some(folder) = path.parent().filter(|_| is_kustomization(path)) {
+            if path.is_file() {
+                self.patches
+                    .extend(patches(folder, &std::fs::File::open(path).and_then(read_text).unwrap_or_default()));
+            }
             let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder }.display();
             self.warnings.push(format!(
                 "{folder} has a kustomization, which is not evaluated. To include what it does, \
@@ -147,13 +156,19 @@ impl Reader<'_> {
         let start = Place { file: file.clone(), line: 1 };
         // Opening a named pipe could take for ever.
         if !path.is_file() {
-            self.pass_over(Unread::new(start, "it is a broken link, or no ordinary file".into(), "\0"));
+            self.pass_over(
+                Unread::new(start, "it is a broken link, or no ordinary file".into(), "").that_may_hold_anything(),
+            );
             return Ok(());
         }
         let text = std::fs::File::open(path).and_then(read_text);
         let text = text.map_err(|error| format!("cannot read {}: {error}", file.name))?;
         if *is_template {
             self.tree.unread.push(Unread::new(start, "it is a chart's template".into(), &text));
+            return Ok(());
+        }
+        if !self.patches.is_empty() && path.canonicalize().is_ok_and(|path| self.patches.contains(&path)) {
+            self.pass_over(Unread::new(start, "it is a kustomization's patch".into(), &text));
             return Ok(());
         }
         self.file(&file, &text, false)
@@ -183,6 +198,13 @@ impl Reader<'_> {
                 Err(limit) => return Err(past_a_limit(located(limit))),
             };
             has_an_object |= values.iter().any(|value| value.field("kind").is_some());
+            if values.iter().any(installs_our_chart) {
+                self.warnings.push(format!(
+                    "{} installs the operator, and the values in it are left out. To include its mappings and \
+                     settings, pipe in what helm template makes of them",
+                    extractor.place(0)
+                ));
+            }
             let mut found = Vec::new();
             let extracted = values.iter().try_for_each(|value| extractor.extract(value, Header::default(), &mut found));
             extracted.map_err(|mistake| unreadable(located(mistake), text))?;
@@ -195,7 +217,9 @@ impl Reader<'_> {
             None if has_an_object || parts.is_empty() => {}
             None => {
                 let start = Place { file: file.clone(), line: 1 };
-                self.tree.unread.push(Unread::new(start, "it holds no Kubernetes object".into(), text));
+                let unread = Unread::new(start, "it holds no Kubernetes object".into(), text);
+                // It may be the complaint of the program that should have written it.
+                self.tree.unread.push(if is_named { unread.that_may_hold_anything() } else { unread });
             }
         }
         Ok(())

@@ -49,22 +49,31 @@ impl<'a> Header<'a> {
         if self.kind.ends_with("List") {
             return None;
         }
-        let group = self.api_version.split('/').next().filter(|group| group.contains('.'));
+        let group = self.api_version.split('/').next().filter(|group| self.names_a_group(group));
         let is_close = |kind: &Kind| {
             let has_its_shape = value.field("spec").is_some_and(|spec| spec.value.field(hallmark(*kind)).is_some());
             match group.map(|group| is_near(group, kind.resource().group, SLIPS_IN_A_GROUP)) {
                 // Other kinds of Milo's may refer to a Vendor too.
                 Some(true) if kind.is_input() && has_its_shape => true,
                 Some(true) => self.kind.is_empty() || is_near(self.kind, kind.name(), SLIPS_IN_A_KIND),
-                Some(false) => false,
+                // A CRD's group has a dot, and nothing built in has names like these.
+                Some(false) => {
+                    let is_built_in = group.is_some_and(|group| !group.contains('.'));
+                    is_built_in && self.kind == kind.name() && matches!(kind, Kind::Mapping | Kind::Source)
+                }
                 None => {
-                    has_its_shape || (self.kind.eq_ignore_ascii_case(kind.name()) && value.field("metadata").is_some())
+                    (has_its_shape || self.kind.eq_ignore_ascii_case(kind.name())) && value.field("metadata").is_some()
                 }
             }
         };
         let has_entries = || value.field("data").is_some_and(|data| data.value.field("mapRoles").is_some());
         let aws_auth = || (is_aws_auth(value) && has_entries()).then_some(Kind::AwsAuth);
         Kind::OURS.into_iter().find(is_close).or_else(aws_auth)
+    }
+
+    fn names_a_group(self, start: &str) -> bool {
+        let is_a_name = start.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
+        is_a_name && (start.contains('.') || start != self.api_version)
     }
 
     fn correction(self, kind: Kind) -> String {
@@ -105,8 +114,10 @@ pub fn mentioned(text: &str) -> Vec<Kind> {
             let name = field("kind", &format!(r"{}(List)?\b", kind.name()));
             (kind, format!("{name}|{}", field("apiVersion", &regex::escape(kind.resource().group))))
         };
+        let name = field("name", r"aws-auth\b");
+        let lists = "map(Roles|Users|Accounts)";
         let others = [
-            (Kind::AwsAuth, field("name", r#"aws-auth(["',\s]|$)"#)),
+            (Kind::AwsAuth, format!("{name}(?su:.)*{lists}|{lists}(?su:.)*{name}")),
             (Kind::Deployment, "--identity-mappings=".into()),
         ];
         let signs = Kind::OURS.into_iter().map(of_ours).chain(others);

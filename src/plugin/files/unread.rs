@@ -8,16 +8,22 @@ use crate::runtime::names::fingerprint;
 pub struct Unread {
     pub place: Place,
     pub cause: String,
-    /// The kinds that it seems to hold. All of them if it is not text, as when it is encrypted.
+    /// The kinds that it seems to hold. All of them if it is encrypted, or is not text.
     kinds: Vec<Kind>,
     content: u64,
 }
 
 impl Unread {
     pub fn new(place: Place, cause: String, text: &str) -> Self {
+        let is_encrypted = ["$ANSIBLE_VAULT", "data: ENC["].iter().any(|sign| text.starts_with(sign))
+            || [r#""data":"ENC["#, r#""data": "ENC["#].iter().any(|sign| text.contains(sign));
         let is_binary = text.contains(['\0', char::REPLACEMENT_CHARACTER]);
-        let kinds = if is_binary { Kind::OURS.into() } else { mentioned(text) };
+        let kinds = if is_binary || is_encrypted { Kind::OURS.into() } else { mentioned(text) };
         Self { content: fingerprint((text, &place.file.within)), place, cause, kinds }
+    }
+
+    pub fn that_may_hold_anything(self) -> Self {
+        Self { kinds: Kind::OURS.into(), ..self }
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::generators::is_kustomization;
+
 const MOST_ENTRIES: usize = 200_000;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 /// Other hidden folders are searched, since kubectl would apply what they hold.
@@ -15,7 +17,7 @@ pub struct Found {
     pub is_template: bool,
 }
 
-/// Links are followed, and whatever several paths lead to is found once.
+/// Links are followed, and a folder that several paths lead to is searched once. A broken link is found as a file.
 #[derive(Default)]
 pub struct Walk {
     visited: HashSet<PathBuf>,
@@ -40,7 +42,7 @@ impl Walk {
                 if path.is_dir() {
                     let is_searched = !VERSION_CONTROL.iter().any(|name| path.ends_with(name));
                     folders.extend(is_searched.then_some(Found { path, is_template }));
-                } else if is_manifest(&path) {
+                } else if is_manifest(&path) || !path.exists() {
                     files.push(Found { path, is_template });
                 }
             }
@@ -67,8 +69,4 @@ impl Walk {
 fn is_manifest(path: &Path) -> bool {
     let has_extension = |extension| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
     EXTENSIONS.into_iter().any(has_extension) || is_kustomization(path)
-}
-
-pub fn is_kustomization(path: &Path) -> bool {
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|name| path.ends_with(name))
 }

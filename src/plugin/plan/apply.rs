@@ -37,6 +37,15 @@ pub fn to_base(base: &Objects, files: &Objects) -> Applied {
     Applied { before, after, invalid }
 }
 
+/// The base's objects that the server would refuse may be stored in an earlier version, which nothing shows.
+pub fn unknown_deletions(base: &Objects, files: &Objects) -> Vec<String> {
+    let is_unstored = |manifest: &Manifest| manifest.invalid.as_ref().is_some_and(|it| !it.has_only_unknown_fields);
+    let deleted =
+        base.0.iter().filter(|(id, manifest)| id.kind.is_input() && is_unstored(manifest) && !files.0.contains_key(id));
+    let notice = |id| format!("the base's {id} is not valid. If the cluster has an earlier version, this deletes that");
+    deleted.map(|(id, _)| notice(id)).collect()
+}
+
 pub fn to_cluster(before: Objects, files: &Objects, prunes: bool) -> Result<Applied, String> {
     let mut after = before.clone();
     after.0.retain(|id, _| !prunes || !id.kind.is_input() || files.0.contains_key(id));

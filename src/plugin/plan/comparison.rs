@@ -42,6 +42,7 @@ pub struct Comparison {
     pub untouched: Vec<&'static str>,
     /// The objects that the API server would not store.
     pub invalid: Vec<Finding>,
+    pub notices: Vec<String>,
     pub now: Timestamp,
 }
 
@@ -79,6 +80,7 @@ impl Comparison {
             cluster: None,
             crds: Crds::default(),
             untouched: Vec::new(),
+            notices: apply::unknown_deletions(&base.objects, &files.objects),
             invalid,
             now: Timestamp::now(),
         };
@@ -119,6 +121,7 @@ impl Comparison {
             cluster: Some(cluster.url),
             crds: cluster.crds,
             untouched,
+            notices: Vec::new(),
             invalid,
             now: Timestamp::now(),
         };

@@ -39,6 +39,7 @@ fn summary(report: &Report) -> String {
     let counts = [
         (access(Action::Grant), "grant", "grants"),
         (access(Action::Update), "update", "updates"),
+        (access(Action::Overwrite), "overwrite", "overwrites"),
         (access(Action::Revoke), "revocation", "revocations"),
         (access(Action::Hold), "held revocation", "held revocations"),
         (access(Action::Adopt), "adoption", "adoptions"),
@@ -125,6 +126,7 @@ fn access_change(change: &AccessChange) -> Item {
     let (sign, verb) = match change.action {
         Action::Grant => ('+', " gains access"),
         Action::Update => ('~', " changes"),
+        Action::Overwrite => ('~', " changes each time that aws-auth is applied, until the operator undoes it"),
         Action::Revoke => ('-', " loses access"),
         Action::Hold => ('-', " loses access once the guard lets that through"),
         Action::Adopt => ('=', " keeps its access, and its entry becomes ours"),

@@ -17,6 +17,8 @@ use crate::plugin::output::Status;
 pub enum Action {
     Grant,
     Update,
+    /// An aws-auth among the files changes an entry of ours, and the operator undoes that.
+    Overwrite,
     Revoke,
     /// It would be revoked, but the revocation guard holds that.
     Hold,
@@ -105,7 +107,7 @@ impl Report {
             settings: Origins { before: before.settings.origin.clone(), after: after.settings.origin.clone() },
             refusals: comparison.invalid.clone(),
             backend: Backends { before: before.settings.backend(), after: after.settings.backend() },
-            notices: after.settings.caveats.iter().cloned().chain(missing).collect(),
+            notices: after.settings.caveats.iter().chain(&comparison.notices).cloned().chain(missing).collect(),
             ..Self::default()
         }
     }

@@ -7,6 +7,7 @@ use crate::access::entries::settings::Backend;
 use crate::access::input::Input;
 use crate::access::logins::usage::accounts;
 use crate::access::logins::{Owner, logins};
+use crate::access::lookup::{Lookup, in_use};
 use crate::access::record::Principal;
 use crate::controllers::identity::observed::Observed;
 use crate::plugin::identity::{Access, Owners, account_access, account_pattern};
@@ -25,12 +26,24 @@ impl Logins {
     pub fn of(observed: &Observed, input: &Input) -> Self {
         let owners = Owners::of(input.mappings);
         let record = &input.ownership.record;
-        let mut all = BTreeMap::new();
+        let mut all: BTreeMap<Principal, Login> = BTreeMap::new();
         for line in logins(&observed.map) {
             let entry = line.entry;
             let claim = record.0.get(&entry.principal).filter(|_| Owner::of(&line, record) != Owner::Foreign);
             let access = owners.access(&entry.grant, claim);
             all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store: Backend::AwsAuth });
+        }
+        // Of two spellings in mapUsers any request may get either, so each counts.
+        for line in Lookup::new(&observed.map).by_principal().filter(|lines| lines.len() > 1).flat_map(in_use) {
+            let entry = line.entry;
+            if all.get(&entry.principal).is_some_and(|login| login.access.grant() != entry.grant) {
+                let login = Login {
+                    arn: entry.arn.to_string(),
+                    access: Access::foreign(&entry.grant),
+                    store: Backend::AwsAuth,
+                };
+                all.insert(Principal::of(["spelling", &entry.arn]), login);
+            }
         }
         for arn in accounts(&observed.map).into_iter().map(account_pattern) {
             all.insert(Principal::of_arn(&arn), Login { arn, access: account_access(), store: Backend::AwsAuth });
@@ -50,7 +63,7 @@ impl Logins {
         Self(all)
     }
 
-    /// Admins first. `held` are those whose revocation the guard has begun to hold.
+    /// `held` are those whose revocation the guard has begun to hold.
     pub fn changes_to(&self, after: &Self, held: &HashSet<Principal>) -> Vec<AccessChange> {
         let principals: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
         let change = |principal: &Principal| {
@@ -60,8 +73,19 @@ impl Logins {
             let admin = before.into_iter().chain(after).any(|access| access.grant().is_admin());
             Some(AccessChange { action, arn, admin, before: before.cloned(), after: after.cloned() })
         };
-        let mut changes: Vec<_> = principals.into_iter().filter_map(change).collect();
-        changes.sort_by_cached_key(|change| (!change.admin, change.action, change.arn.to_lowercase()));
+        principals.into_iter().filter_map(change).collect()
+    }
+
+    /// The changes to `passing` that give other rights than `after` does, and so do not last.
+    pub fn passing_changes(&self, passing: &Self, after: &Self) -> Vec<AccessChange> {
+        let rights = |access: Option<&Access>| access.map(Access::grant);
+        let mut changes = self.changes_to(passing, &HashSet::new());
+        changes.retain(|change| {
+            let last = after.0.get(&Principal::of_arn(&change.arn)).map(|login| &login.access);
+            let is_ours = [change.before.as_ref(), last].into_iter().flatten().any(|access| !access.is_foreign());
+            let passing = rights(change.after.as_ref());
+            is_ours && passing != rights(change.before.as_ref()) && passing != rights(last)
+        });
         changes
     }
 

@@ -6,10 +6,11 @@ mod logins;
 mod settle;
 
 use entries::Entries;
+use logins::Logins;
 use settle::{Controller, Settled, World};
 
 use super::comparison::{Comparison, Side};
-use super::report::Report;
+use super::report::{AccessChange, Action, Report};
 use crate::access::entries::seen::Sight;
 use crate::access::entries::settings::Settings;
 use crate::access::memory::Memory;
@@ -28,9 +29,9 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let observers = [before, after].map(|side| Observer::new(side.settings.identity()));
     let given = given(comparison, &observers[0])?;
     let has_no_record = !comparison.is_live() && observers[0].observe(given.snapshot.clone()).record.is_none();
-    let old = Controller { observer: &observers[0], now: *now, adopts: has_no_record };
-    let new = Controller { observer: &observers[1], now: *now, adopts: false };
     let was_dry = before.settings.identity().identity_dry_run;
+    let old = Controller { observer: &observers[0], now: *now, adopts: has_no_record && !was_dry };
+    let new = Controller { observer: &observers[1], now: *now, adopts: false };
     report.dry_run = after.settings.identity().identity_dry_run;
 
     let baseline = match before.settings.is_on(GATE) {
@@ -42,17 +43,42 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let logins_before = old.logins(if was_dry && report.dry_run { &baseline.world } else { &present });
     present.entries = present.entries.read_again(entry_settings(after, before))?;
     edits::of_others(comparison, &mut present)?;
+    let edits_aws_auth = comparison.edits(Kind::AwsAuth).next().is_some();
+    let just_applied = edits_aws_auth.then(|| new.logins(&present));
     let settled = if is_on { edits::of_mappings(comparison, &new, present)? } else { Settled::untouched(present) };
 
     let logins_after = new.logins(&settled.world);
     report.access = logins_before.changes_to(&logins_after, &(&settled.withheld - &baseline.withheld));
+    if let Some(just_applied) = just_applied {
+        report_overwrites(report, [&logins_before, &just_applied, &logins_after]);
+    }
+    report.access.sort_by_cached_key(|change| (!change.admin, change.action, change.arn.to_lowercase()));
     report.moves = logins_before.moves_to(&logins_after);
     report.guard = settled.held;
     report.add_findings(comparison, &baseline.findings, settled.findings);
     if report.dry_run {
-        report.notices.push("identity.dryRun is on, so the operator writes none of these changes of access".into());
+        let exception =
+            if edits_aws_auth { ", but the edits to aws-auth among the files take effect at once" } else { "" };
+        report.notices.push(format!("identity.dryRun is on, so the operator changes nobody's access{exception}"));
     }
     Ok(())
+}
+
+/// What an aws-auth among the files does until the operator has repaired it.
+fn report_overwrites(report: &mut Report, [before, just_applied, after]: [&Logins; 3]) {
+    let mut locked_out = 0;
+    for change in before.passing_changes(just_applied, after) {
+        match change.after {
+            Some(_) => report.access.push(AccessChange { action: Action::Overwrite, ..change }),
+            None => locked_out += 1,
+        }
+    }
+    if locked_out > 0 && !report.dry_run {
+        report.notices.push(format!(
+            "the aws-auth among the files lacks {locked_out} of our entries, which stop working until the operator \
+             has written them again"
+        ));
+    }
 }
 
 fn given(comparison: &Comparison, observer: &Observer) -> Result<World, String> {
