@@ -4,6 +4,7 @@ mod context;
 mod events;
 mod job;
 mod meters;
+mod patience;
 mod queue;
 mod reconciler;
 mod schedule;

@@ -7,12 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
+use super::patience::Patience;
 use crate::runtime::cache::Key;
 use crate::runtime::client::{Error, Retry};
 
+/// A job is *prompt* from its start, for as long as [`Patience`] says.
 const MOST_PROMPT: usize = 8;
-/// A job is *prompt* for this long after it starts.
-const PROMPT: Duration = Duration::from_millis(250);
 /// Each running job holds a connection. A backlog may take half of them, and the rest are for fresh changes.
 const MOST_RUNNING: usize = 128;
 const FRESH: Duration = Duration::from_secs(1);
@@ -65,6 +65,7 @@ pub struct Schedule {
     running: Vec<(Key, Instant)>,
     /// This job waits for no other.
     pub urgent: Option<Key>,
+    patience: Patience,
     turns: u64,
     took_newest: bool,
 }
@@ -126,7 +127,8 @@ impl Schedule {
 
     /// When [`Self::next`] may have a job, if nothing else happens first.
     pub fn next_due(&self, now: Instant) -> Option<Instant> {
-        let freed = self.prompt(now).next().filter(|_| !self.line.is_empty()).map(|started| started + PROMPT);
+        let freed =
+            self.prompt(now).next().filter(|_| !self.line.is_empty()).map(|started| started + self.patience.get());
         self.timers.first().map(|(due, _)| *due).into_iter().chain(freed).min()
     }
 
@@ -140,7 +142,8 @@ impl Schedule {
     }
 
     fn prompt(&self, now: Instant) -> impl Iterator<Item = Instant> {
-        self.running.iter().map(|(_, started)| *started).filter(move |started| now < *started + PROMPT)
+        let patience = self.patience.get();
+        self.running.iter().map(|(_, started)| *started).filter(move |started| now < *started + patience)
     }
 
     fn urgent_in_line(&self) -> Option<Key> {
@@ -162,7 +165,9 @@ impl Schedule {
     }
 
     fn finish(&mut self, key: &Key, due: Option<Instant>, now: Instant) {
-        self.running.retain(|(running, _)| running != key);
+        for (_, started) in self.running.extract_if(.., |(running, _)| running == key) {
+            self.patience.note_job(now.saturating_duration_since(started));
+        }
         let state = self.states.remove(key);
         if let Some(due) = due {
             self.wait_until(key, due);
