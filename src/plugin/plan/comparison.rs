@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::apply::{self, Applied};
 use super::findings::Finding;
 use crate::plugin::cli::{ClusterFlags, PlanFlags};
-use crate::plugin::files::{STANDARD_INPUT, Tree, Unread};
+use crate::plugin::files::{Known, STANDARD_INPUT, Tree, Unread};
 use crate::plugin::identity::most_common;
 use crate::plugin::kind::Kind;
 use crate::plugin::live::{Cluster, Crds};
@@ -59,11 +59,12 @@ impl Comparison {
         if flags.filename.iter().chain(&flags.base).filter(is_piped).count() > 1 {
             return Err("- is given twice, and standard input can be read only once: save one to a file".into());
         }
-        let files = read_tree(&flags.filename, flags, warnings)?;
+        let mut known = Known::default();
+        let files = read_tree(&flags.filename, flags, &mut known, warnings)?;
         if flags.base.is_empty() {
             Self::with_cluster(files, flags, cluster, warnings)
         } else {
-            Self::with_base(files, read_tree(&flags.base, flags, warnings)?, flags, cluster)
+            Self::with_base(files, read_tree(&flags.base, flags, &mut known, warnings)?, flags, cluster)
         }
     }
 
@@ -170,8 +171,13 @@ impl Edit<'_> {
     }
 }
 
-fn read_tree(paths: &[PathBuf], flags: &PlanFlags, warnings: &mut Vec<String>) -> Result<Tree, String> {
-    let mut tree = Tree::read(paths, warnings)?;
+fn read_tree(
+    paths: &[PathBuf],
+    flags: &PlanFlags,
+    known: &mut Known,
+    warnings: &mut Vec<String>,
+) -> Result<Tree, String> {
+    let mut tree = Tree::read_with(paths, known, warnings)?;
     tree.default_namespace(&[Kind::Deployment, Kind::AccessEntry], flags.namespace.as_deref().unwrap_or("default"))?;
     Ok(tree)
 }
