@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::kind::Kind;
 
@@ -37,7 +37,7 @@ pub struct File {
 
 #[derive(Clone, Debug)]
 pub struct Place {
-    pub file: Rc<File>,
+    pub file: Arc<File>,
     pub line: usize,
 }
 
@@ -78,10 +78,10 @@ impl Manifest {
 }
 
 #[derive(Clone, Default)]
-pub struct Objects(pub BTreeMap<Id, Rc<Manifest>>);
+pub struct Objects(pub BTreeMap<Id, Arc<Manifest>>);
 
 impl Objects {
-    pub fn of(&self, kind: Kind) -> impl Iterator<Item = (&Id, &Rc<Manifest>)> {
+    pub fn of(&self, kind: Kind) -> impl Iterator<Item = (&Id, &Arc<Manifest>)> {
         self.0.range(Id::new(kind, "", "")..).take_while(move |(id, _)| id.kind == kind)
     }
 

@@ -1,6 +1,6 @@
 //! Takes the objects of interest out of one file's documents.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -17,7 +17,7 @@ use crate::plugin::schema::{Schemas, Severity};
 /// One part of a file. Offsets count from its start.
 pub struct Extractor<'a> {
     pub schemas: &'a Schemas,
-    pub file: &'a Rc<File>,
+    pub file: &'a Arc<File>,
     pub lines: &'a Lines,
     pub start: usize,
     /// The kinds that its text seems to hold.

@@ -17,7 +17,7 @@ use std::collections::HashSet;
 use std::collections::btree_map::Entry;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use documents::{Lines, MOST_VALUES, parts};
 use extract::Extractor;
@@ -35,6 +35,8 @@ use crate::runtime::json::Document;
 
 pub const STANDARD_INPUT: &str = "-";
 const LARGEST_FILE: u64 = 64 << 20;
+/// With room for this much, most files take one read.
+const USUAL_FILE: usize = 8 << 10;
 /// Of the objects that are kept from one tree, with their aliases expanded.
 const MOST_BYTES_KEPT: usize = 256 << 20;
 
@@ -73,7 +75,7 @@ impl Tree {
 
     /// Puts the objects of `kinds` that name no namespace into this one.
     pub fn default_namespace(&mut self, kinds: &[Kind], namespace: &str) -> Result<(), String> {
-        let is_homeless = |id: &Id, _: &mut Rc<Manifest>| id.namespace.is_empty() && kinds.contains(&id.kind);
+        let is_homeless = |id: &Id, _: &mut Arc<Manifest>| id.namespace.is_empty() && kinds.contains(&id.kind);
         let homeless: Vec<_> = self.objects.0.extract_if(.., is_homeless).collect();
         for (id, manifest) in homeless {
             let json = manifest.decode(&id, |json| {
@@ -81,7 +83,7 @@ impl Tree {
                 object.set(&["metadata", "namespace"], &namespace.into())?;
                 serde_json::to_string(&object)
             })?;
-            self.insert(Id { namespace: namespace.into(), ..id }, Manifest { json, ..Rc::unwrap_or_clone(manifest) })?;
+            self.insert(Id { namespace: namespace.into(), ..id }, Manifest { json, ..Arc::unwrap_or_clone(manifest) })?;
         }
         Ok(())
     }
@@ -131,7 +133,7 @@ impl Reader<'_> {
         }
         self.note_kustomization(path);
         let within = Path::new(path.file_name().unwrap_or_default()).into();
-        self.file(&Rc::new(File { name, within }), &text, true)
+        self.file(&Arc::new(File { name, within }), &text, true)
     }
 
     fn folder(&mut self, root: &Path, walk: &mut Walk) -> Result<(), String> {
@@ -164,12 +166,12 @@ impl Reader<'_> {
         }
     }
 
-    fn found(&mut self, root: &Path, Found { path, is_template }: &Found) -> Result<(), String> {
+    fn found(&mut self, root: &Path, Found { path, is_template, is_file }: &Found) -> Result<(), String> {
         let within = path.strip_prefix(root).unwrap_or(path).into();
-        let file = Rc::new(File { name: path.display().to_string(), within });
+        let file = Arc::new(File { name: path.display().to_string(), within });
         let start = Place { file: file.clone(), line: 1 };
         // Opening a named pipe could take for ever.
-        if !path.is_file() {
+        if !is_file {
             self.pass_over(
                 Unread::new(start, "it is a broken link, or no ordinary file".into(), "").that_may_hold_anything(),
             );
@@ -193,7 +195,7 @@ impl Reader<'_> {
         self.tree.unread.push(unread);
     }
 
-    fn file(&mut self, file: &Rc<File>, text: &str, is_named: bool) -> Result<(), String> {
+    fn file(&mut self, file: &Arc<File>, text: &str, is_named: bool) -> Result<(), String> {
         let lines = Lines::of(text);
         let mut first_mistake = None;
         let mut has_an_object = is_kustomization(&file.within);
@@ -264,7 +266,7 @@ impl Reader<'_> {
 
 /// UTF-8, or UTF-16 with a byte order mark, as in kubectl.
 fn read_text(source: impl Read) -> io::Result<String> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(USUAL_FILE);
     source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_FILE {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)));

@@ -1,6 +1,7 @@
 //! Finds the manifests in a folder, to any depth.
 
 use std::collections::HashSet;
+use std::fs::FileType;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,16 @@ pub struct Found {
     pub path: PathBuf,
     /// It is one of a Helm chart's templates.
     pub is_template: bool,
+    /// It is an ordinary file, or a link to one.
+    pub is_file: bool,
+}
+
+/// A folder's listing gives the type of each entry, so only links need a look of their own.
+struct Listed {
+    path: PathBuf,
+    is_link: bool,
+    /// Of what a link leads to. None if that is nothing.
+    file_type: Option<FileType>,
 }
 
 /// Links are followed, and a folder that several paths lead to is searched once. A broken link is found as a file.
@@ -29,7 +40,7 @@ impl Walk {
     /// In the order of their paths.
     pub fn files_in(&mut self, root: &Path) -> Result<Vec<Found>, String> {
         let mut files = Vec::new();
-        let mut folders = vec![Found { path: root.into(), is_template: false }];
+        let mut folders = vec![Found { path: root.into(), is_template: false, is_file: false }];
         while let Some(folder) = folders.pop() {
             let cannot_read = |error| format!("cannot read the folder {}: {error}", folder.path.display());
             if !self.visited.insert(folder.path.canonicalize().map_err(cannot_read)?) {
@@ -37,13 +48,14 @@ impl Walk {
             }
             let is_chart = folder.path.join("Chart.yaml").is_file();
             self.charts.extend(is_chart.then(|| folder.path.clone()));
-            for path in self.list(&folder.path).map_err(cannot_read)? {
+            for Listed { path, file_type, .. } in self.list(&folder.path).map_err(cannot_read)? {
                 let is_template = folder.is_template || (is_chart && path.ends_with("templates"));
-                if path.is_dir() {
+                let is_file = file_type.is_some_and(|it| it.is_file());
+                if file_type.is_some_and(|it| it.is_dir()) {
                     let is_searched = !VERSION_CONTROL.iter().any(|name| path.ends_with(name));
-                    folders.extend(is_searched.then_some(Found { path, is_template }));
-                } else if is_manifest(&path) || !path.exists() {
-                    files.push(Found { path, is_template });
+                    folders.extend(is_searched.then_some(Found { path, is_template, is_file }));
+                } else if is_manifest(&path) || file_type.is_none() {
+                    files.push(Found { path, is_template, is_file });
                 }
             }
         }
@@ -51,18 +63,23 @@ impl Walk {
         Ok(files)
     }
 
-    fn list(&mut self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-        let mut paths = Vec::new();
+    fn list(&mut self, folder: &Path) -> io::Result<Vec<Listed>> {
+        let mut listed = Vec::new();
         for entry in std::fs::read_dir(folder)? {
             self.entries += 1;
             if self.entries > MOST_ENTRIES {
                 return Err(io::Error::other(format!("the limit is {MOST_ENTRIES} files and folders in all")));
             }
-            paths.push(entry?.path());
+            let entry = entry?;
+            let path = entry.path();
+            let own_type = entry.file_type()?;
+            let is_link = own_type.is_symlink();
+            let file_type = if is_link { path.metadata().ok().map(|it| it.file_type()) } else { Some(own_type) };
+            listed.push(Listed { path, is_link, file_type });
         }
         // The last is searched first, so a folder is found under its own name before a link's.
-        paths.sort_by_cached_key(|path| (!path.is_symlink(), path.clone()));
-        Ok(paths)
+        listed.sort_by_cached_key(|it| (!it.is_link, it.path.as_os_str().to_owned()));
+        Ok(listed)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which objects the API server holds once the files are applied.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -54,7 +54,7 @@ pub fn to_cluster(before: Objects, files: &Objects, prunes: bool) -> Result<Appl
         invalid.extend(refusal(id, manifest));
         if manifest.invalid.is_none() {
             let merged = before.0.get(id).map(|stored| merge(id, stored, manifest)).transpose()?;
-            after.0.insert(id.clone(), merged.map_or_else(|| manifest.clone(), Rc::new));
+            after.0.insert(id.clone(), merged.map_or_else(|| manifest.clone(), Arc::new));
         }
     }
     Ok(Applied { before, after, invalid })

@@ -127,6 +127,14 @@ impl Report {
         }
     }
 
+    /// Takes in a report that is only about sources.
+    pub fn add_sources(&mut self, other: Self) {
+        self.sources = other.sources;
+        self.refusals.extend(other.refusals);
+        self.warnings.extend(other.warnings);
+        self.notices.extend(other.notices);
+    }
+
     /// Whether the controller runs after the change. If not, says so where that matters.
     pub fn is_on(&mut self, comparison: &Comparison, gate: &str, kind: Kind) -> bool {
         let is_on = comparison.after.settings.is_on(gate);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -16,13 +17,13 @@ use crate::plugin::objects::{Id, Manifest};
 pub struct Entries {
     /// What they are read with. None while no EKS cluster is named.
     settings: Option<Settings>,
-    objects: BTreeMap<Id, (Rc<Manifest>, Rc<StoredEntry>)>,
+    objects: BTreeMap<Id, (Arc<Manifest>, Rc<StoredEntry>)>,
 }
 
 impl Entries {
     pub fn read<'a>(
         settings: Option<Settings>,
-        manifests: impl IntoIterator<Item = (&'a Id, &'a Rc<Manifest>)>,
+        manifests: impl IntoIterator<Item = (&'a Id, &'a Arc<Manifest>)>,
     ) -> Result<Self, String> {
         let mut entries = Self { settings, objects: BTreeMap::new() };
         manifests.into_iter().try_for_each(|(id, manifest)| entries.insert(id, manifest.clone()))?;
@@ -44,7 +45,7 @@ impl Entries {
         self.objects.get(id).is_some_and(|(_, stored)| matches!(*stored.body, AccessEntry::Ours(_)))
     }
 
-    pub fn insert(&mut self, id: &Id, manifest: Rc<Manifest>) -> Result<(), String> {
+    pub fn insert(&mut self, id: &Id, manifest: Arc<Manifest>) -> Result<(), String> {
         let Some(settings) = &self.settings else { return Ok(()) };
         let stored = manifest.decode(id, |json| decode(settings, json))?;
         self.objects.insert(id.clone(), (manifest, stored.into()));

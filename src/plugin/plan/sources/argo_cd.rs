@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -17,7 +18,7 @@ use crate::runtime::json::Document;
 pub struct ArgoCd {
     /// Argo CD's namespace.
     pub home: String,
-    pub texts: BTreeMap<Id, Rc<Manifest>>,
+    pub texts: BTreeMap<Id, Arc<Manifest>>,
     /// Only those at home, by name.
     pub projects: BTreeMap<String, Rc<Object<Project>>>,
     pub applications: BTreeMap<Id, Rc<Object<Application>>>,
@@ -50,7 +51,7 @@ impl ArgoCd {
         Id::new(kind, &self.home, name)
     }
 
-    pub fn insert(&mut self, id: &Id, manifest: Rc<Manifest>) -> Result<(), String> {
+    pub fn insert(&mut self, id: &Id, manifest: Arc<Manifest>) -> Result<(), String> {
         self.remove(id);
         if id.kind == Kind::Application {
             let application = manifest.decode(id, |json| decode::application(&self.home, json))?;

@@ -4,7 +4,7 @@ mod argo_cd;
 mod settle;
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -88,7 +88,7 @@ fn apply_others(comparison: &Comparison, argo_cd: &mut ArgoCd) -> Result<(), Str
     for edit in ARGO_CD_KINDS.into_iter().flat_map(|kind| comparison.edits(kind)) {
         match edit.after {
             _ if argo_cd.is_ours(edit.id) => {}
-            Some(manifest) => argo_cd.insert(edit.id, Rc::new(manifest.clone()))?,
+            Some(manifest) => argo_cd.insert(edit.id, Arc::new(manifest.clone()))?,
             None => argo_cd.remove(edit.id),
         }
     }
@@ -100,7 +100,7 @@ fn changes(before: &ArgoCd, after: &ArgoCd, sources: &Sources) -> Vec<ObjectChan
     let change = |name: &str| {
         let outputs = [(Kind::Project, name), (Kind::Project, &marks::restricted(name)), (Kind::Application, name)];
         let ids = outputs.map(|(kind, name)| after.id(kind, name));
-        let is_untouched = |id| before.texts.get(id).map(Rc::as_ptr) == after.texts.get(id).map(Rc::as_ptr);
+        let is_untouched = |id| before.texts.get(id).map(Arc::as_ptr) == after.texts.get(id).map(Arc::as_ptr);
         if ids.iter().all(is_untouched) {
             return None;
         }
