@@ -5,12 +5,13 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
+pub use super::audit_kind::Kind;
 use super::aws_auth::key::Key;
 use super::aws_auth::list::List;
 use super::aws_auth::map::{ACCOUNTS, Map, Reading};
 use super::change::{Change, Removal, Request};
 use super::entries::foreign::Difference;
-use super::entries::write::{self, Effect};
+use super::entries::write::Effect;
 use super::grant::Grant;
 use super::input::Input;
 use super::logins::{Owner, logins};
@@ -26,33 +27,6 @@ pub const AWS_AUTH: &str = "aws-auth";
 pub const ACCESS_ENTRY: &str = "access-entry";
 /// An Event is a request to the API server, and a first start may make thousands of changes.
 const MOST_EVENTS: usize = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Grant,
-    Update,
-    Revoke,
-    Release,
-    Adopt,
-    /// A move between backends writes the access here. It was in force already.
-    Copy,
-    /// A move between backends removes the access from here. It stays in force.
-    Retire,
-}
-
-impl Kind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Grant => "Grant",
-            Self::Update => "Update",
-            Self::Revoke => "Revoke",
-            Self::Release => "Release",
-            Self::Adopt => "Adopt",
-            Self::Copy => "Copy",
-            Self::Retire => "Retire",
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
@@ -90,16 +64,8 @@ impl Line {
 
     /// The line for a write of an AccessEntry.
     pub fn of_entry(effect: &Effect) -> Self {
-        let change = match effect.kind {
-            write::Kind::Grant => Kind::Grant,
-            write::Kind::Update => Kind::Update,
-            write::Kind::Revoke => Kind::Revoke,
-            write::Kind::Release => Kind::Release,
-            write::Kind::Copy => Kind::Copy,
-            write::Kind::Retire => Kind::Retire,
-        };
         let [before, after] = [&effect.before, &effect.after].map(|it| it.as_ref().map(|(grant, time)| (grant, *time)));
-        Self { store: ACCESS_ENTRY, ..Self::new(change, &effect.arn, effect.mapping.clone(), before, after) }
+        Self { store: ACCESS_ENTRY, ..Self::new(effect.kind, &effect.arn, effect.mapping.clone(), before, after) }
     }
 
     /// A move of a thousand mappings would otherwise bury the Events that matter.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL, Marks};
 use super::object::Ours;
 use super::target::{EntryType, Target};
+pub use crate::access::audit_kind::Kind;
 use crate::access::grant::Grant;
 use crate::access::record::Principal;
 use crate::reason::Note;
@@ -32,18 +33,6 @@ pub enum Action {
     /// A merge patch of labels and annotations, which does not make ACK run.
     Patch(Value),
     Delete,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Grant,
-    Update,
-    Revoke,
-    Release,
-    /// The object joins a line that gives the same access.
-    Copy,
-    /// The object goes, and a line gives the same access.
-    Retire,
 }
 
 #[derive(Clone, Debug, PartialEq)]
