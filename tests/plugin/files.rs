@@ -204,10 +204,3 @@ fn a_file_past_the_limit_is_refused() {
     std::fs::File::create(folder.path("files/big.yaml")).unwrap().set_len(1 << 30).unwrap();
     folder.plan().expect_error("larger than the limit of 64 MiB");
 }
-
-#[test]
-fn a_document_that_is_on_both_sides_keeps_its_own_file_and_line() {
-    let folder = against_clean("moved.yaml", format!("{OTHER}---\n{CLEAN}"));
-    folder.write("base/b.yaml", CLEAN.replace("viewers", "x"));
-    folder.plan().expect_error("base/b.yaml:1: the IAMIdentityMapping a differs from the one at base/a.yaml:1");
-}

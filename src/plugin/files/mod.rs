@@ -7,7 +7,6 @@ mod documents;
 mod extract;
 mod generators;
 mod json;
-mod known;
 mod recognise;
 mod unread;
 mod walk;
@@ -22,7 +21,6 @@ use std::sync::Arc;
 use documents::{Lines, MOST_VALUES, parts};
 use extract::Extractor;
 use generators::{installs_our_chart, is_kustomization, patches};
-pub use known::Known;
 use recognise::{Header, mentioned};
 pub use unread::Unread;
 use walk::{Found, Walk};
@@ -49,19 +47,8 @@ pub struct Tree {
 
 impl Tree {
     pub fn read(paths: &[PathBuf], warnings: &mut Vec<String>) -> Result<Self, String> {
-        Self::read_with(paths, &mut Known::default(), warnings)
-    }
-
-    /// Shares the work with other trees that are read with the same `known`.
-    pub fn read_with(paths: &[PathBuf], known: &mut Known, warnings: &mut Vec<String>) -> Result<Self, String> {
-        let mut reader = Reader {
-            schemas: Schemas::new(),
-            tree: Self::default(),
-            bytes_kept: 0,
-            patches: HashSet::new(),
-            known,
-            warnings,
-        };
+        let mut reader =
+            Reader { schemas: Schemas::new(), tree: Self::default(), bytes_kept: 0, patches: HashSet::new(), warnings };
         let mut walk = Walk::default();
         for path in paths {
             if path.as_os_str() != STANDARD_INPUT && path.is_dir() {
@@ -113,7 +100,6 @@ struct Reader<'a> {
     tree: Tree,
     bytes_kept: usize,
     patches: HashSet<PathBuf>,
-    known: &'a mut Known,
     warnings: &'a mut Vec<String>,
 }
 
@@ -201,12 +187,6 @@ impl Reader<'_> {
         let mut has_an_object = is_kustomization(&file.within);
         let parts = parts(text);
         for part in &parts {
-            let start = Place { file: file.clone(), line: lines.at(part.offset) };
-            if let Some(found) = self.known.take(part.text, &start) {
-                has_an_object = true;
-                found.into_iter().try_for_each(|(id, manifest)| self.keep(file, id, manifest))?;
-                continue;
-            }
             let kinds = LazyCell::new(|| mentioned(part.text));
             let mentioned = &|| kinds.as_slice();
             let extractor = Extractor { schemas: &self.schemas, file, lines: &lines, start: part.offset, mentioned };
@@ -220,8 +200,7 @@ impl Reader<'_> {
                 Err(limit) => return Err(past_a_limit(located(limit))),
             };
             has_an_object |= values.iter().any(|value| value.field("kind").is_some());
-            let installs_the_operator = values.iter().any(installs_our_chart);
-            if installs_the_operator {
+            if values.iter().any(installs_our_chart) {
                 self.warnings.push(format!(
                     "{} installs the operator, and the values in it are left out. To include its mappings and \
                      settings, pipe in what helm template makes of them",
@@ -232,9 +211,6 @@ impl Reader<'_> {
             let extracted = values.iter().try_for_each(|value| extractor.extract(value, Header::default(), &mut found));
             extracted.map_err(|mistake| unreadable(located(mistake), text))?;
             has_an_object |= !found.is_empty();
-            if !installs_the_operator {
-                self.known.remember(part.text, &start, &found);
-            }
             found.into_iter().try_for_each(|(id, manifest)| self.keep(file, id, manifest))?;
         }
         match first_mistake {

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 
 use super::apply::{self, Applied};
 use super::findings::Finding;
+use super::threads::side_by_side;
 use crate::plugin::cli::{ClusterFlags, PlanFlags};
-use crate::plugin::files::{Known, STANDARD_INPUT, Tree, Unread};
+use crate::plugin::files::{STANDARD_INPUT, Tree, Unread};
 use crate::plugin::identity::most_common;
 use crate::plugin::kind::Kind;
 use crate::plugin::live::{Cluster, Crds};
@@ -59,13 +60,17 @@ impl Comparison {
         if flags.filename.iter().chain(&flags.base).filter(is_piped).count() > 1 {
             return Err("- is given twice, and standard input can be read only once: save one to a file".into());
         }
-        let mut known = Known::default();
-        let files = read_tree(&flags.filename, flags, &mut known, warnings)?;
         if flags.base.is_empty() {
-            Self::with_cluster(files, flags, cluster, warnings)
-        } else {
-            Self::with_base(files, read_tree(&flags.base, flags, &mut known, warnings)?, flags, cluster)
+            return Self::with_cluster(read_tree(&flags.filename, flags, warnings)?, flags, cluster, warnings);
         }
+        let mut of_base = Vec::new();
+        let trees = side_by_side(
+            || read_tree(&flags.filename, flags, warnings),
+            || read_tree(&flags.base, flags, &mut of_base),
+        );
+        warnings.extend(of_base);
+        let (files, base) = trees?;
+        Self::with_base(files, base, flags, cluster)
     }
 
     fn with_base(mut files: Tree, mut base: Tree, flags: &PlanFlags, cluster: &ClusterFlags) -> Result<Self, String> {
@@ -171,13 +176,8 @@ impl Edit<'_> {
     }
 }
 
-fn read_tree(
-    paths: &[PathBuf],
-    flags: &PlanFlags,
-    known: &mut Known,
-    warnings: &mut Vec<String>,
-) -> Result<Tree, String> {
-    let mut tree = Tree::read_with(paths, known, warnings)?;
+fn read_tree(paths: &[PathBuf], flags: &PlanFlags, warnings: &mut Vec<String>) -> Result<Tree, String> {
+    let mut tree = Tree::read(paths, warnings)?;
     tree.default_namespace(&[Kind::Deployment, Kind::AccessEntry], flags.namespace.as_deref().unwrap_or("default"))?;
     Ok(tree)
 }

@@ -12,17 +12,16 @@ mod layout;
 mod mappings;
 mod report;
 mod sources;
+mod threads;
 mod vendors;
 
 use comparison::Comparison;
 pub use comparison::NEWEST;
 use report::Report;
+use threads::side_by_side;
 
 use super::cli::{ClusterFlags, PlanFlags, PlanFormat};
 use super::output::{self, Answer};
-
-/// As much as the main thread has.
-const STACK_BYTES: usize = 8 << 20;
 
 pub fn run(flags: &PlanFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
     let comparison = Comparison::read(flags, cluster, warnings)?;
@@ -39,17 +38,10 @@ pub fn run(flags: &PlanFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>
     Ok(Answer { text, status: report.status() })
 }
 
-/// The controllers share nothing, and mappings and sources take about as long, so they are planned side by side.
 fn compare(comparison: &Comparison) -> Result<Report, String> {
     let mut report = Report::of(comparison);
     let mut of_sources = Report::default();
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let sources = thread.spawn_scoped(scope, || sources::compare(comparison, &mut of_sources));
-        let sources = sources.map_err(|error| format!("cannot start a thread: {error}"))?;
-        mappings::compare(comparison, &mut report)?;
-        sources.join().map_err(|_| "the plan of the sources has failed")?
-    })?;
+    side_by_side(|| mappings::compare(comparison, &mut report), || sources::compare(comparison, &mut of_sources))?;
     report.add_sources(of_sources);
     vendors::compare(comparison, &mut report)?;
     Ok(report)
