@@ -9,9 +9,9 @@ use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 use crate::controllers;
 use crate::gates::{self, Gates, parse_bool};
+use crate::names::{is_dns_label, namespace};
 use crate::runtime::duration::duration;
 use crate::runtime::leader::Timings;
-use crate::runtime::names::{is_dns_label, namespace};
 use crate::runtime::serve::logging::{Filter, Format};
 
 /// A Kubernetes operator with feature-gated controllers.

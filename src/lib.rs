@@ -7,6 +7,7 @@ mod admission;
 pub mod cli;
 pub mod controllers;
 pub mod gates;
+mod names;
 mod operator;
 pub mod plugin;
 pub mod reason;

@@ -19,7 +19,7 @@ use crate::access::input::Input;
 use crate::access::lookup::Lookup;
 use crate::access::plan::plan;
 use crate::controllers::identity::stored::{self, StoredMapping};
-use crate::runtime::names::{clip, sha256};
+use crate::names::{clip, sha256};
 
 /// With its digest, a name then fits in a label's value.
 const LONGEST_STEM: usize = 54;

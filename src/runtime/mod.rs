@@ -9,7 +9,6 @@ pub mod duration;
 pub mod json;
 pub mod leader;
 pub mod metrics;
-pub mod names;
 pub mod process;
 pub mod reconcile;
 pub mod serve;

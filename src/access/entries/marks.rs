@@ -2,14 +2,12 @@
 //!
 //! Format 1 of the annotation is [`Marks`] as JSON.
 
-use std::fmt::Write;
-
 use jiff::Timestamp;
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::target::EntryType;
 use crate::access::record::{self, Claim, Digest, OnDelete, Unreadable, check_version};
+use crate::names::{clip, sha256};
 
 pub const LABEL: &str = "gitops-runtime.io/access-entry";
 pub const ANNOTATION: &str = record::ANNOTATION;
@@ -120,11 +118,7 @@ pub fn object_name(arn: &str) -> String {
     let arn = arn.to_lowercase();
     let last_part = arn.rsplit('/').next().unwrap_or_default();
     let hint = last_part.chars().take(LONGEST_HINT).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
-    let mut name = format!("gitops-runtime-{}-", String::from_iter(hint));
-    for byte in &digest(&SHA256, arn.as_bytes()).as_ref()[..8] {
-        let _ = write!(name, "{byte:02x}");
-    }
-    name
+    format!("gitops-runtime-{}-{}", String::from_iter(hint), clip(&sha256(arn.as_bytes()), 16))
 }
 
 #[cfg(test)]

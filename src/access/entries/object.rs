@@ -13,6 +13,7 @@ use crate::access::arn;
 use crate::access::aws_auth::entry::Entry;
 use crate::access::grant::Grant;
 use crate::access::record::{Claim, Principal, Unreadable};
+use crate::names::clip;
 
 pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";
 /// Others decide how large their objects are, and we keep these only to name them in the log.
@@ -168,10 +169,6 @@ fn our_marks(parts: &Parts, settings: &Settings) -> Option<Marks> {
 fn may_be_for(cluster: &str, Parts { spec, status, .. }: &Parts) -> bool {
     let resolved = status.ack_resource_metadata.arn.split('/').nth(1);
     spec.cluster_name.as_deref().or(resolved).map_or(spec.cluster_ref, |name| name == cluster)
-}
-
-fn clip(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }
 
 fn shortened(grant: &Grant) -> Grant {

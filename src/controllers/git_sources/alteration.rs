@@ -7,8 +7,8 @@ use super::block::{Block, Presence};
 use super::marks;
 use super::outputs::WantedProject;
 use super::project_fields::WINDOWS;
+use crate::names::{clip, sha256};
 use crate::runtime::cache::Object;
-use crate::runtime::names::{clip, sha256};
 
 /// How a stored object differs from what we want. Status keeps the digest of the two, by which a
 /// difference that the server itself makes is known again, and not written over.

@@ -11,10 +11,10 @@ use super::argo::{Application, Project, ProjectSpec};
 use super::block::Block;
 use super::marks;
 use super::project_fields::{Meanings, WINDOWS};
+use crate::names::clip;
 use crate::runtime::cache::{Meta, Object};
 use crate::runtime::client::Error;
 use crate::runtime::json::{Document, Lenient, skimmed};
-use crate::runtime::names::clip;
 
 /// Longer than any name, so that a clipped one names no project.
 const LONGEST_PROJECT: usize = 260;

@@ -10,10 +10,10 @@ use serde_json::json;
 use super::argo::PROJECT;
 use super::put::Put;
 use super::restrictions::Kept;
+use crate::names::fingerprint;
 use crate::runtime::cache::{Key, Loads};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::json::Document;
-use crate::runtime::names::fingerprint;
 use crate::runtime::reconcile::Job;
 
 /// Argo CD may have been upgraded since.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::runtime::names::{clip, fingerprint};
+use crate::names::{clip, fingerprint};
 
 const LONGEST_KEY: usize = 80;
 const MOST_NAMED: usize = 10;

@@ -3,7 +3,7 @@
 use clap::ArgAction;
 
 use super::argo::LOCAL_SERVER;
-use crate::runtime::names::namespace;
+use crate::names::namespace;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]

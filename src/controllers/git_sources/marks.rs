@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::argo::Project;
+use crate::names::is_dns_label;
 use crate::runtime::cache::{Meta, Object};
-use crate::runtime::names::is_dns_label;
 
 /// The source's name.
 const SOURCE: &str = "gitops-runtime.io/git-source";

@@ -6,9 +6,9 @@ use super::argo::{Application, ApplicationDetails};
 use super::plan::Wanted;
 use super::seen::Seen;
 use super::{marks, rules, tally, warnings};
+use crate::names::clip;
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::Object;
-use crate::runtime::names::clip;
 use crate::runtime::reconcile::{Outcome, Report};
 
 const IGNORED: &str = "Argo CD has not picked up any Application in";

@@ -11,8 +11,8 @@ use super::flags::Settings;
 use super::glob::{can_match, is_literal};
 use super::marks;
 use super::project_fields::{self, DestinationAccount, ProjectFields};
+use crate::names::is_dns_label;
 use crate::reason::{Note, Reason};
-use crate::runtime::names::is_dns_label;
 
 /// The spec, unless the source is refused whatever else exists.
 pub fn check<'a>(settings: &Settings, source: &'a StoredSource) -> Result<&'a SourceSpec, Note> {

@@ -11,8 +11,8 @@ use crate::access::entries::settings::{self as entries, Backend};
 use crate::access::guard;
 use crate::access::mapping::{Checked, Spec};
 use crate::access::record::OnDelete;
+use crate::names::namespace;
 use crate::runtime::duration::duration;
-use crate::runtime::names::namespace;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]

@@ -25,10 +25,10 @@ use objects::{CLUSTER, CLUSTER_API_PREFIX, Cluster, MACHINE, Member, OLDER_VERSI
 use plan::{OUTPUT_LABEL, SOURCE_LABEL, Seen};
 use scripts::{Fetched, Scripts};
 
+use crate::names::namespace;
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Body, Cache, Loads, Object, Phase, Watch};
 use crate::runtime::client::{Api, Error, Resource};
-use crate::runtime::names::namespace;
 use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report};
 use crate::runtime::wake::Wake;
 

@@ -6,9 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::script::{self, Summary};
+use crate::names::fingerprint;
 use crate::runtime::client::Resource;
 use crate::runtime::json::{Document, skimmed};
-use crate::runtime::names::fingerprint;
 
 pub const CLUSTER: Resource = Resource::new("cluster.x-k8s.io", "v1beta2", "Cluster", "clusters");
 pub const MACHINE: Resource = Resource { kind: "Machine", plural: "machines", ..CLUSTER };

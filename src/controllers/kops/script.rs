@@ -8,8 +8,8 @@ use base64::prelude::*;
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 
+use crate::names::sha256;
 use crate::reason::{Note, Reason};
-use crate::runtime::names::sha256;
 
 const LARGEST_BOOT_CONFIG: u64 = 256 << 10;
 /// The MIME parser recurses, and each level needs a header of this name.

@@ -1,9 +1,9 @@
 //! Files that were passed over. An object that one of them may hold does not count as deleted.
 
 use super::recognise::mentioned;
+use crate::names::fingerprint;
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest, Place};
-use crate::runtime::names::fingerprint;
 
 pub struct Unread {
     pub place: Place,

@@ -20,9 +20,9 @@ use super::selection::Watch;
 use super::shared::{Change, Phase, Shared};
 use super::store::Write;
 use super::watch::Watcher;
+use crate::names::fingerprint;
 use crate::runtime::client::{Api, Collection, Error, Resource};
 use crate::runtime::json::Document;
-use crate::runtime::names::fingerprint;
 use crate::runtime::wake::Wake;
 
 /// Whatever altered a write may have been removed since.

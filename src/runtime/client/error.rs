@@ -5,8 +5,8 @@ use std::time::Duration;
 use kube::core::Status;
 
 use super::tls;
+use crate::names::clip;
 use crate::reason::{Note, Reason};
-use crate::runtime::names::clip;
 
 /// An admission webhook chooses the message, and may choose the pause.
 const LONGEST_MESSAGE: usize = 1800;

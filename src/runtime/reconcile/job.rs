@@ -12,10 +12,10 @@ use super::events::{self, Event, Kind, Outbox};
 use super::meters::Meters;
 use super::queue::{Queue, Read};
 use super::status::{Custom, Fields, Outcome, Report};
+use crate::names::fingerprint;
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Object, key};
 use crate::runtime::client::{Error, Resource};
-use crate::runtime::names::fingerprint;
 
 /// After this long, an object's status says what it is waiting for.
 const SLOW: Duration = Duration::from_secs(3);

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::schedule::{Cause, Schedule};
+use crate::names::fingerprint;
 use crate::runtime::cache::{Body, Cache, Key};
-use crate::runtime::names::fingerprint;
 use crate::runtime::wake::Wake;
 
 /// Something that a job can read from a cache.
