@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::foreign::LastSeen;
 use super::plan::EntryPlan;
 use super::seen::{Rejection, Seen};
+use super::unanswered::Unanswered;
 use super::withdrawals::Withdrawals;
 use crate::access::change::Change;
 use crate::access::record::Principal;
@@ -14,6 +15,7 @@ use crate::reason::Note;
 #[derive(Default)]
 pub struct EntryMemory {
     pub last_seen: LastSeen,
+    pub unanswered: Unanswered,
     unsaved_withdrawals: Withdrawals,
     rejections: HashMap<Principal, Rejection>,
     rejections_so_far: u64,
@@ -51,6 +53,7 @@ impl EntryMemory {
 
     pub fn accepted(&mut self, principal: &Principal) {
         self.rejections.remove(principal);
+        self.unanswered.forget(principal);
     }
 
     pub fn rejected(&mut self, principal: Principal, note: Note) {

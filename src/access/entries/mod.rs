@@ -22,5 +22,6 @@ mod serving;
 pub mod settings;
 pub mod target;
 pub mod translate;
+mod unanswered;
 pub mod withdrawals;
 pub mod write;

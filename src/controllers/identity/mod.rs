@@ -182,6 +182,9 @@ impl<'a> Identity<'a> {
         if self.dry_run.explains(job, &error).await {
             return Ok(());
         }
+        if error.may_hide_success() {
+            self.memory.borrow_mut().entries.unanswered.note(write, Instant::now());
+        }
         // What is not there yet cannot have changed since it was read: its namespace is missing, or its name is taken.
         let is_in_the_way = matches!(write.action, Action::Create(_)) && matches!(error.code(), Some(404 | 409));
         if let Some(note) = error.refusal().or_else(|| is_in_the_way.then(|| error.as_refusal())) {
@@ -265,7 +268,11 @@ impl<'a> Identity<'a> {
             announcer.our_write(&report);
         }
         memory.foreign_changes(&observed.map).iter().for_each(|change| announcer.foreign_change(change));
-        for difference in observed.entries.iter().flat_map(|objects| memory.entries.last_seen.compare(objects)) {
+        let Some(objects) = &observed.entries else { return };
+        for write in memory.entries.unanswered.confirm(objects, Instant::now()) {
+            announcer.entry_write(&write);
+        }
+        for difference in memory.entries.last_seen.compare(objects) {
             announcer.foreign_entry_change(&difference);
         }
     }
@@ -296,7 +303,7 @@ impl<'a> Identity<'a> {
             announcer.our_write(&memory.carried_out(plan, input, map::rival(found), now));
             return Ok(Attempt { rejection: None, next: memory.after_success(now) });
         };
-        if matches!(error.retry(), Retry::Soon | Retry::Gently) {
+        if error.may_hide_success() {
             memory.unanswered(plan, input);
         }
         let Some(note) = error.refusal() else {

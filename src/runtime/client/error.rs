@@ -108,6 +108,11 @@ impl Error {
         self.retry() == Retry::Soon || matches!(self.code(), Some(502..=504))
     }
 
+    /// Whether a write that ended so may have been stored all the same.
+    pub fn may_hide_success(&self) -> bool {
+        matches!(self.retry(), Retry::Soon | Retry::Gently)
+    }
+
     /// What status says of it. A stale read, throttling or an outage is not the object's problem.
     pub fn refusal(&self) -> Option<Note> {
         match self {
