@@ -27,6 +27,22 @@ const WRITE_DEADLINE: Duration = Duration::from_secs(36);
 /// How long a list may be silent. The server gives up on a page after a minute.
 pub const LIST_PATIENCE: Duration = Duration::from_secs(65);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Call {
+    Read,
+    Write,
+}
+
+impl Call {
+    fn shows_outage(self, error: &Error) -> bool {
+        match self {
+            Self::Read => error.is_outage(),
+            // Any status may be the work of a webhook, which concerns only this object.
+            Self::Write => error.retry() == Retry::Soon,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Api {
     pub server: Arc<Server>,
@@ -133,27 +149,25 @@ impl Api {
 
     async fn read(&self, request: Request) -> Result<String, Error> {
         let deadline = self.deadline.unwrap_or(READ_DEADLINE);
-        self.call(deadline, Error::is_outage, async |client| exchange::text(client, request).await).await
+        self.call(Call::Read, deadline, async |client| exchange::text(client, request).await).await
     }
 
     async fn stream(&self, request: Request, deadline: Duration) -> Result<impl AsyncBufRead + Unpin + use<>, Error> {
-        self.call(deadline, Error::is_outage, async |client| exchange::stream(client, request).await).await
+        self.call(Call::Read, deadline, async |client| exchange::stream(client, request).await).await
     }
 
     async fn write(&self, request: Request) -> Result<String, Error> {
         tracing::debug!(plane = self.server.plane, method = %request.method(), path = %request.uri(), "writing");
         let deadline = self.deadline.unwrap_or(WRITE_DEADLINE);
-        // Any status may be the work of a webhook, which concerns only this object.
-        let is_outage = |error: &Error| error.retry() == Retry::Soon;
-        let call = self.call(deadline, is_outage, async |client| exchange::text(client, request).await);
+        let call = self.call(Call::Write, deadline, async |client| exchange::text(client, request).await);
         // Boxed, or every caller's future would have room for a whole request.
         only_while(&*self.may_write, Box::pin(call)).await
     }
 
     async fn call<T>(
         &self,
+        call: Call,
         deadline: Duration,
-        is_outage: fn(&Error) -> bool,
         request: impl AsyncFnOnce(&Client) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let reconnected = self.server.reconnected();
@@ -163,20 +177,22 @@ impl Api {
             result = reply => result,
             () = reconnected => return Err(Error::Unreachable("the connection was replaced".into())),
             () = tokio::time::sleep(deadline) => {
-                self.after_silence(deadline);
+                self.after_silence(call);
                 Err(Error::Unreachable(format!("no answer in {deadline:?}")))
             }
         };
         let result = result.map_err(|error| self.server.blame_expiry(error));
         self.server.note_trust(result.as_ref().err());
-        self.server.note_outage(result.as_ref().err().filter(|error| is_outage(error)));
+        self.server.note_outage(result.as_ref().err().filter(|error| call.shows_outage(error)));
         result
     }
 
     /// One silent connection means that the idle ones, and the watches, may be dead too. But
     /// anyone's webhook can hold up an object's write, and that must cancel no other request.
-    fn after_silence(&self, deadline: Duration) {
-        if deadline == WRITE_DEADLINE { drop(self.client.take()) } else { self.server.reconnect() }
+    fn after_silence(&self, call: Call) {
+        // Only the Lease's writes have a deadline of their own.
+        let is_about_an_object = call == Call::Write && self.deadline.is_none();
+        if is_about_an_object { drop(self.client.take()) } else { self.server.reconnect() }
     }
 
     fn client(&self) -> Result<Client, Error> {
