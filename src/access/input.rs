@@ -63,7 +63,12 @@ pub struct Input<'a> {
     pub entries: Option<Seen<'a>>,
 }
 
-impl Input<'_> {
+impl<'a> Input<'a> {
+    /// The mappings, by the digests that claims know them by.
+    pub fn owners(&self) -> HashMap<Digest, &'a Mapping<'a>> {
+        self.mappings.iter().map(|mapping| (mapping.owner, mapping)).collect()
+    }
+
     /// The claim to the principal's line, or else to its AccessEntry.
     pub fn claim(&self, principal: &Principal) -> Option<&Claim> {
         self.ownership.record.0.get(principal).or_else(|| Some(&self.entries.as_ref()?.living(principal)?.claim))
@@ -113,7 +118,7 @@ impl Input<'_> {
 
     /// Whether an object that owns an entry is missing, so that `crd_is_live` matters.
     pub fn misses_an_owner(&self) -> bool {
-        let owners: HashSet<_> = self.mappings.iter().map(|mapping| mapping.owner).collect();
-        self.claims().any(|(_, claim)| claim.origin == self.crd && !owners.contains(&claim.owner))
+        let owners = self.owners();
+        self.claims().any(|(_, claim)| claim.origin == self.crd && !owners.contains_key(&claim.owner))
     }
 }

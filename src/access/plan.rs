@@ -1,6 +1,6 @@
 //! The changes, with the text and the record that they lead to.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use jiff::Timestamp;
@@ -174,7 +174,7 @@ fn next_record(changes: &[Change], input: &Input, map: &Map) -> Rc<Record> {
 /// A claim that only waits must not forget, over a restart, what its mapping last said.
 fn note_last_words(record: &mut Rc<Record>, changes: &[Change], input: &Input, room: usize) {
     let rewritten: HashSet<_> = changes.iter().filter_map(|change| Some(change.owning()?.wanted.principal)).collect();
-    let owners: HashMap<_, _> = input.mappings.iter().map(|mapping| (mapping.owner, mapping)).collect();
+    let owners = input.owners();
     let mut room = room.saturating_sub(record.bytes());
     for (principal, claim) in &input.ownership.record.0 {
         if rewritten.contains(principal) || !record.0.contains_key(principal) {

@@ -47,8 +47,7 @@ impl<'a, 'i> Decider<'a, 'i> {
     }
 
     pub fn owner(&self, claim: &Claim) -> Option<&'a Mapping<'a>> {
-        let by_digest = || self.input.mappings.iter().map(|mapping| (mapping.owner, mapping)).collect();
-        self.owners.get_or_init(by_digest).get(&claim.owner).copied()
+        self.owners.get_or_init(|| self.input.owners()).get(&claim.owner).copied()
     }
 
     /// The entry that a claim is about: one that says what we wrote, or else the principal's only

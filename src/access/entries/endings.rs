@@ -9,6 +9,7 @@ use super::planner::{Planner, deletion, effect_on, write_to};
 use super::write::{Action, Kind, marking};
 use crate::access::aws_auth::map::Map;
 use crate::access::change::{Change, Removal};
+use crate::access::mapping::Mapping;
 
 const LONGEST_DELETION: SignedDuration = SignedDuration::from_secs(30);
 
@@ -42,6 +43,7 @@ impl Planner<'_> {
     }
 
     pub fn look_after_the_rest(&mut self) {
+        let owners = self.input.owners();
         for (principal, object) in &self.seen.ours {
             if let Some(deleted_at) = object.deleted_at {
                 // The error of one that was never synced may be from before its deletion.
@@ -50,15 +52,14 @@ impl Planner<'_> {
                     self.note_stuck(notes::stuck(object));
                 }
             } else if !self.handled.contains(principal) {
-                self.note_last_words(object);
+                self.note_last_words(object, owners.get(&object.claim.owner).copied());
             }
         }
     }
 
     /// An object that only waits must not forget, over a restart, what its mapping last said.
-    fn note_last_words(&mut self, object: &Ours) {
+    fn note_last_words(&mut self, object: &Ours, owner: Option<&Mapping>) {
         let claim = &object.claim;
-        let owner = self.input.mappings.iter().find(|mapping| mapping.owner == claim.owner);
         let next = self.input.last_words(&object.entry.principal, claim, owner);
         if next != *claim || !object.is_well_marked {
             let holder = Holder::new(object.marks.holder.mapping.clone(), &next);
