@@ -1,7 +1,5 @@
 //! How much of each object the caches keep. Of other people's, that is next to nothing.
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,7 +10,7 @@ use super::block::Block;
 use super::marks;
 use super::project_fields::{Meanings, WINDOWS};
 use crate::names::clip;
-use crate::runtime::cache::{Meta, Object};
+use crate::runtime::cache::{Meta, Object, RawMeta};
 use crate::runtime::client::Error;
 use crate::runtime::json::{Document, Lenient, skimmed};
 
@@ -59,19 +57,17 @@ pub fn project(json: &str) -> Result<Object<Project>, Error> {
 }
 
 pub fn application(argocd_namespace: &str, json: &str) -> Result<Object<Application>, Error> {
-    let mut meta = Meta::of(json)?;
-    let Outline { spec, status } = serde_json::from_str(json)?;
+    let Outline { metadata, spec, status } = Outline::of(json)?;
+    // Labels say whose it is, or whether it could be adopted.
+    let mut meta = metadata.into_labelled()?;
     let mut body = Application { project: clip(&spec.project, LONGEST_PROJECT).into(), ..Application::default() };
     let is_beside_ours = meta.namespace == argocd_namespace;
     let is_left_behind = marks::owner(&meta).is_some_and(|source| marks::restricted(source) == spec.project);
     body.is_grouped_by_project = is_beside_ours || is_left_behind;
     if is_beside_ours && marks::owner(&meta).is_some() {
+        meta = Meta::of(json)?;
         body.details = Some(serde_json::from_str(json)?);
-    } else if body.is_grouped_by_project {
-        // Labels say whose it was, or whether it could be adopted.
-        let labels = std::mem::take(&mut meta.labels);
-        meta = Meta { labels, ..meta.into_bare() };
-    } else {
+    } else if !body.is_grouped_by_project {
         body.summary = status.summary();
         meta = meta.into_bare();
     }
@@ -83,20 +79,28 @@ pub fn group(app: &Object<Application>) -> &str {
     if app.body.is_grouped_by_project { &app.body.project } else { &app.meta.namespace }
 }
 
+/// Skipping a stranger's Helm values and annotations is most of what it costs us, so that is done only once.
 #[derive(Default, Deserialize)]
-#[serde(default)]
 struct Outline<'a> {
-    #[serde(borrow, deserialize_with = "skimmed")]
-    spec: SpecOutline<'a>,
-    #[serde(deserialize_with = "skimmed")]
+    #[serde(borrow)]
+    metadata: RawMeta<'a>,
+    #[serde(default)]
+    spec: SpecOutline,
+    #[serde(default, deserialize_with = "skimmed")]
     status: ApplicationStatus,
 }
 
+impl<'a> Outline<'a> {
+    /// A spec that is no object must not fail the whole list.
+    fn of(json: &'a str) -> Result<Self, Error> {
+        serde_json::from_str(json).or_else(|_| Ok(Self { metadata: RawMeta::of(json)?, ..Self::default() }))
+    }
+}
+
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct SpecOutline<'a> {
-    #[serde(borrow)]
-    project: Cow<'a, str>,
+struct SpecOutline {
+    #[serde(default, deserialize_with = "skimmed")]
+    project: String,
 }
 
 #[cfg(test)]
@@ -150,9 +154,10 @@ mod tests {
         assert!(!suspends(r#"{"spec": {"destinations": 1}}"#));
     }
 
-    #[test]
-    fn an_application_of_any_shape_is_read() {
-        let object = json!({"metadata": {"name": "a"}, "spec": {"project": 5}, "status": "odd"});
-        assert_eq!(application("argocd", &object.to_string()).unwrap().body, Application::default());
+    #[rstest]
+    fn an_application_of_any_shape_is_read(#[values(json!({"project": 5}), json!("odd"), json!(null))] spec: Value) {
+        let object = json!({"metadata": {"name": "a"}, "spec": spec, "status": "odd"});
+        let read = application("argocd", &object.to_string()).unwrap();
+        assert_eq!((read.meta.name.as_str(), read.body), ("a", Application::default()));
     }
 }

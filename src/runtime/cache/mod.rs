@@ -11,6 +11,6 @@ mod store;
 mod watch;
 
 pub use handle::{Cache, Loads, worst};
-pub use object::{Body, Key, Meta, Nothing, Object, key};
+pub use object::{Body, Key, Meta, Nothing, Object, RawMeta, key};
 pub use selection::Watch;
 pub use shared::{Change, Phase};

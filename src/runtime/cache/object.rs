@@ -56,10 +56,10 @@ impl Owner {
     }
 }
 
-/// Metadata with its large parts still text.
+/// Metadata with its large parts still text. As a field of a body, it is read in the same pass.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct RawMeta<'a> {
+pub struct RawMeta<'a> {
     name: String,
     namespace: String,
     uid: String,
@@ -75,11 +75,16 @@ struct RawMeta<'a> {
 }
 
 impl<'a> RawMeta<'a> {
-    fn of(json: &'a str) -> Result<Self, Error> {
+    pub fn of(json: &'a str) -> Result<Self, Error> {
         let mut found = None;
         let ended = serde_json::Deserializer::from_str(json).deserialize_map(UntilMetadata(&mut found));
         // Stopping early is an error to serde.
         found.ok_or_else(|| ended.map_or_else(Error::from, |()| Error::Decode("there is no metadata".into())))
+    }
+
+    /// [`Meta::bare`], and our labels.
+    pub fn into_labelled(self) -> Result<Meta, Error> {
+        Ok(Meta { labels: marks(self.labels, &|key| key.starts_with(OUR_PREFIX))?, ..self.into_bare() })
     }
 
     fn into_bare(self) -> Meta {
