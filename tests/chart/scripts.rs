@@ -148,7 +148,9 @@ fn the_image_needs_no_buildkit_and_a_mac_compiles_in_a_container(#[case] system:
 #[rstest]
 fn a_mac_is_told_at_once_what_needs_linux(#[values("ci/test", "ci/bench", "ci/binary", "ci/tools")] script: &str) {
     let machine = Machine::new("Darwin", "arm64");
-    assert_has(machine.shell(script).unwrap_err(), "in a Linux virtual machine");
+    // Its bash has no associative arrays.
+    let old_bash = r#"echo 'declare() { echo "declare: invalid option" >&2; return 2; }' >old && export BASH_ENV=old"#;
+    assert_has(machine.shell(&format!("{old_bash} && {script}")).unwrap_err(), "in a Linux virtual machine");
     assert_eq!(machine.calls("cargo") + &machine.calls("micromamba"), "");
 }
 
