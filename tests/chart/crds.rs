@@ -1,12 +1,15 @@
 //! What every CRD of the chart promises.
 
+use gitops_operator::controllers::crds;
+
 use crate::support::helm::*;
 use crate::support::*;
 
 fn specs() -> Vec<Value> {
-    let objects = render(merged(only(&GATES), json!({"kops": {"controlPlane": true}})));
+    let gates = crds().map(|(gate, _)| gate);
+    let objects = render(merged(only(&gates), json!({"kops": {"controlPlane": true}})));
     let specs: Vec<_> = of_kind(&objects, "CustomResourceDefinition").iter().map(|crd| crd["spec"].clone()).collect();
-    assert_eq!(specs.len(), 7);
+    assert_eq!(specs.len(), crds().iter().map(|(_, crds)| crds.len()).sum::<usize>());
     specs
 }
 

@@ -51,7 +51,7 @@ fn monitored() -> Value {
 fn the_rendered_arguments_parse_to_what_the_values_say() {
     let gates = |cli: &Cli| enabled(&cli.feature_gates).iter().map(|controller| controller.gate).collect::<Vec<_>>();
     let default = parse(arguments(&deployment(json!({}))), &[]);
-    assert_eq!(gates(&default), GATES[..3]);
+    assert_eq!(GATES.map(|gate| gates(&default).contains(&gate)), [true, true, true, false]);
     assert_eq!(gates(&default), gates(&parse(Vec::new(), &[])));
     assert!(
         !default.debug

@@ -1,5 +1,7 @@
 //! docs/rights.md, from the rendered roles and the comment above each of their rules.
 
+use gitops_operator::controllers::CONTROLLERS;
+
 use super::{assert_current, read};
 use crate::support::helm::*;
 use crate::support::*;
@@ -18,26 +20,44 @@ the namespace `gitops-runtime`.
 
 struct Section {
     title: &'static str,
-    file: &'static str,
+    file: String,
     about: &'static str,
     /// Between them, these values must render every rule of the file. The text says when a rule that they add applies.
     cases: Vec<(&'static str, Value)>,
 }
 
 fn sections() -> Vec<Section> {
+    let mut sections = described_sections();
+    for controller in &CONTROLLERS {
+        if sections.iter().all(|section| section.title != controller.gate) {
+            sections.push(plain_section(controller.gate));
+        }
+    }
+    sections
+}
+
+/// For a gate whose rules depend on no other value. `SomeGate` has the file `some-gate.yaml`.
+fn plain_section(gate: &'static str) -> Section {
+    let spelled = |letter: char| if letter.is_uppercase() { format!("-{letter}") } else { letter.into() };
+    let name = gate.chars().map(spelled).collect::<String>().to_lowercase();
+    let file = format!("{}.yaml", name.trim_start_matches('-'));
+    Section { title: gate, file, about: "Granted while the gate is on.", cases: vec![("", only(&[gate]))] }
+}
+
+fn described_sections() -> Vec<Section> {
     let defaults = || vec![("", json!({}))];
     let kops = |control_plane| merged(only(&["KopsBootstrap"]), json!({"kops": {"controlPlane": control_plane}}));
     let entries = |dry_run| json!({"identity": {"dryRun": dry_run, "accessEntries": {"clusterName": "prod"}}});
     vec![
         Section {
             title: "GitSources",
-            file: "git-sources.yaml",
+            file: "git-sources.yaml".into(),
             about: "The Role is in Argo CD's namespace, `gitSources.argocdNamespace`.",
             cases: defaults(),
         },
         Section {
             title: "IdentityMappings",
-            file: "identity.yaml",
+            file: "identity.yaml".into(),
             about: "With `identity.dryRun` the operator has no right to write aws-auth or an AccessEntry. The Role for \
                     AccessEntries is in `identity.accessEntries.namespace`.",
             cases: vec![
@@ -48,32 +68,32 @@ fn sections() -> Vec<Section> {
         },
         Section {
             title: "Compliance",
-            file: "compliance.yaml",
+            file: "compliance.yaml".into(),
             about: "The host grants these only while Compliance runs there, and not on Milo.",
             cases: defaults(),
         },
         Section {
             title: "KopsBootstrap",
-            file: "kops.yaml",
+            file: "kops.yaml".into(),
             about: "Set `kops.namespaces` to get the same rules as a Role in each of those namespaces, and no ClusterRole. \
                     Without it the operator can read, write and delete every Secret in the cluster.",
             cases: vec![("", kops(false)), ("Only with `kops.controlPlane`.", kops(true))],
         },
         Section {
             title: "Leader election",
-            file: "lease.yaml",
+            file: "lease.yaml".into(),
             about: "Granted with `leaderElection.enabled`, while any gate runs on the host. The Role is in the Lease's namespace.",
             cases: defaults(),
         },
         Section {
             title: "The webhook",
-            file: "webhook.yaml",
+            file: "webhook.yaml".into(),
             about: "Granted with `webhook.enabled`. With cert-manager or an existing Secret, the operator has no right on Secrets.",
             cases: defaults(),
         },
         Section {
             title: "On Milo",
-            file: "milo.yaml",
+            file: "milo.yaml".into(),
             about: "`milo.manifestsForUser` renders these for the user of [Milo's kubeconfig](milo.md). The Role is in \
                     `leaderElection.namespace`, and needs `leaderElection.enabled`.",
             cases: vec![(
@@ -123,7 +143,7 @@ fn table(section: &Section) -> String {
         }
     }
     let written = read(format!("{CHART}/{file}")).matches("verbs:").count();
-    assert_eq!(seen.len(), written, "add values to `sections` that render every rule of {file}");
+    assert_eq!(seen.len(), written, "add values to `described_sections` that render every rule of {file}");
     table
 }
 
