@@ -88,6 +88,17 @@ fn the_server_admits_what_it_does_not_handle_and_bounds_what_it_reads() {
     assert_eq!(send(&agent, request(), "not json").code, 400);
     assert_eq!(send(&agent, request().header("expect", "100-continue"), &" ".repeat(5 << 20)).code, 413);
 
+    // A body of unknown length takes all the room for large ones, until it ends.
+    let large = || send(&agent, request().header("expect", "100-continue"), &" ".repeat(1 << 20)).code;
+    let (mut endless, end) = std::io::pipe().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| drop(agent.run(request().body(ureq::SendBody::from_reader(&mut endless)).unwrap())));
+        let _end = end;
+        becomes(large, 503);
+        assert!(allowed(mapping("a"), Value::Null));
+    });
+    becomes(large, 400);
+
     let mut silent = std::net::TcpStream::connect(address).unwrap();
     silent.write_all(&[0x16]).unwrap();
     silent.set_read_timeout(Some(PATIENCE)).unwrap();

@@ -139,7 +139,7 @@ mod alone {
             assert_eq!(send(&review(mapping("small"))).json()["response"]["allowed"], true);
             senders.into_iter().map(|sender| sender.join().unwrap()).collect()
         });
-        assert!(codes.contains(&200), "{codes:?}");
+        assert!(codes.contains(&200) && codes.iter().all(|code| [200, 503].contains(code)), "{codes:?}");
 
         let level = |n: usize| format!("- &a{} [{}]\n", n + 1, format!("*a{n},").repeat(9));
         cluster.create(aws_auth(
