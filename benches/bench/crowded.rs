@@ -39,15 +39,18 @@ pub fn run() {
     cluster.patch(WEBHOOK, json!({"webhooks": webhooks}));
 
     let launch = release(&cluster);
+    let before = cluster.get(AWS_AUTH).to_string();
     let mut until_map = watch_aws_auth(&cluster);
     reconnect(&cluster);
+    let entry = |time| format!("role/{}\\", leaver(time));
+    DELETIONS_AT.into_iter().for_each(|time| assert_has(&before, &entry(time)));
     let started = Instant::now();
     let operator = launch.spawn();
     let revocations = DELETIONS_AT.map(|time| {
         std::thread::sleep(Duration::from_millis(time).saturating_sub(started.elapsed()));
         let took = milliseconds(|| {
             cluster.delete(&at(MAPPINGS, &leaver(time)));
-            until_map(&|json| !json.contains(&format!("role/{}\\", leaver(time))));
+            until_map(&|json| !json.contains(&entry(time)));
         });
         format!("{took:.0}")
     });

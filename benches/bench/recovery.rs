@@ -13,7 +13,35 @@ fn until_working(cluster: &Cluster) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
+/// Seconds until a deletion is revoked. The operator is frozen during the restore, and so sees no outage.
+fn after_a_restore(leader_election: bool) -> f64 {
+    // The term must outlast the restore, or a new one would list again anyway.
+    let election = json!({"enabled": leader_election, "leaseDuration": "10m", "renewDeadline": "5m"});
+    let cluster = installed(json!({"webhook": {"enabled": false}, "leaderElection": election}));
+    let operator = release(&cluster).start();
+    let leaver = path_of(&cluster.reaches(&cluster.create(mapping("leaver")), "True Mapped"));
+    let snapshot = cluster.snapshot();
+    for n in 0..300 {
+        cluster.patch("/api/v1/namespaces/default", annotated(json!({}), "count", &n.to_string()));
+    }
+    cluster.reaches(&cluster.create(mapping("lost")), "True Mapped");
+    operator.signal("STOP");
+    cluster.restore(&snapshot);
+    until("the mappings", || cluster.request("GET", MAPPINGS, &Value::Null).is_ok());
+    cluster.delete(&leaver);
+    operator.signal("CONT");
+    milliseconds(|| until("the revocation", || !has_role(&cluster.map_roles(), "leaver"))) / 1000.0
+}
+
 pub fn run() {
+    interruptions();
+    println!("\n| Until a mapping is revoked after etcd is restored | Measured | Limit |\n|---|---|---|");
+    for (leader_election, title) in [(true, "With leader election"), (false, "Without")] {
+        println!("| {title} | {:.2} s | 30 s |", after_a_restore(leader_election));
+    }
+}
+
+fn interruptions() {
     let cluster = installed(json!({"webhook": {"enabled": false}}));
     let (proxy, mut samples) = (Proxy::to(&cluster), Samples::default());
     let start = || release(&cluster).through(&proxy).start();
