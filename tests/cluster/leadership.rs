@@ -15,17 +15,26 @@ fn holder(cluster: &Cluster) -> String {
 
 /// From the audit log: every write came from whoever had last written the Lease, and none from a
 /// follower. Returns how many took turns.
-fn assert_one_writer_at_a_time(cluster: &Cluster) -> usize {
+///
+/// A process can be frozen between its last look at the fence and the system call. So `frozen` may
+/// have one late write, which the server must refuse for its old version.
+fn assert_one_writer_at_a_time(cluster: &Cluster, mut frozen: Option<String>) -> usize {
     let mut writes: Vec<_> =
         cluster.audit().into_iter().filter(|r| is_write(r) && !text(&r["requestURI"]).contains("dryRun")).collect();
     writes.sort_by_key(|write| text(&write["requestReceivedTimestamp"]));
     let (mut leader, mut writers) = (String::new(), Vec::new());
     for write in writes {
-        if write["objectRef"]["resource"] != "leases" {
-            assert!(!leader.is_empty() && text(&write["userAgent"]).contains(&leader), "{leader} led during {write}");
+        let is_by = |identity: &str| !identity.is_empty() && text(&write["userAgent"]).contains(identity);
+        let code = write["responseStatus"]["code"].as_u64();
+        if write["objectRef"]["resource"] == "leases" {
+            if code < Some(300) {
+                leader = text(&write["requestObject"]["spec"]["holderIdentity"]);
+            }
+        } else if is_by(&leader) {
             writers.push(leader.clone());
-        } else if write["responseStatus"]["code"].as_u64() < Some(300) {
-            leader = text(&write["requestObject"]["spec"]["holderIdentity"]);
+        } else {
+            let is_excused = code == Some(409) && frozen.take().is_some_and(|frozen| is_by(&frozen));
+            assert!(is_excused, "{leader} led during {write}");
         }
     }
     writers.dedup();
@@ -43,6 +52,7 @@ fn three_replicas_never_write_together_under_signals_and_a_cut_connection() {
     let mut replicas = vec![replica(), replica(), replica()];
     let (done, edits) = (AtomicBool::new(false), AtomicUsize::new(0));
     let busy = cluster.create(vendor("busy"));
+    let mut frozen = None;
     std::thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(SeqCst) && edits.fetch_add(1, SeqCst) < 3000 {
@@ -66,6 +76,12 @@ fn three_replicas_never_write_together_under_signals_and_a_cut_connection() {
                 assert_eq!(operator.exit_code(), (fault == "term").then_some(0));
                 replicas.push(replica());
             } else {
+                if fault == "stop" {
+                    frozen = Some(operator.identity());
+                    let version = || cluster.get(&at(SUBPROCESSORS, "busy"))["metadata"]["resourceVersion"].take();
+                    let before = version();
+                    until("the successor to write what the frozen one was writing", || version() != before);
+                }
                 operator.signal("CONT");
                 proxy.heal();
                 operator.await_log("no longer leading");
@@ -80,7 +96,7 @@ fn three_replicas_never_write_together_under_signals_and_a_cut_connection() {
         assert_eq!(holder(&cluster), survivor.identity());
         done.store(true, SeqCst);
     });
-    assert!(assert_one_writer_at_a_time(&cluster) >= 6);
+    assert!(assert_one_writer_at_a_time(&cluster, frozen) >= 6);
 }
 
 #[test]
@@ -111,7 +127,7 @@ fn a_deleted_lease_is_waited_out_and_a_wild_timestamp_is_ignored() {
     becomes(|| holder(&cluster), "unknown-holder-of-a-deleted-lease");
     operator.await_log("no longer leading");
     disclose(&cluster, "b");
-    assert_eq!(assert_one_writer_at_a_time(&cluster), 1);
+    assert_eq!(assert_one_writer_at_a_time(&cluster, None), 1);
 }
 
 #[test]
