@@ -6,6 +6,7 @@ use kube::Config;
 use kube::client::ConfigExt;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
+use rustls::crypto::ring::{self, kx_group};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -36,7 +37,17 @@ pub fn authorities(pem: &[u8]) -> Result<Vec<Vec<u8>>, String> {
     if found.is_empty() { Err("its certificate-authority holds no PEM certificate".into()) } else { Ok(found) }
 }
 
+/// rustls would offer P-384 first, which takes most of a handshake's CPU. kubectl does not.
+fn prefer_x25519() {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube and rcgen already link it")]
+    let mut provider = ring::default_provider();
+    provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    // kube builds its settings from the process's default, which only the first call sets.
+    let _ = provider.install_default();
+}
+
 pub fn client_config(config: &Config, identity: Option<&Identity>) -> Result<ClientConfig, String> {
+    prefer_x25519();
     let mut tls = config.rustls_client_config().map_err(|error| match config.root_cert {
         None => format!("it names no certificate-authority, and the system has none ({error}): add the server's CA"),
         Some(_) => error.to_string(),
@@ -161,4 +172,19 @@ pub fn distrust(error: &Error) -> Option<String> {
         _ => return None,
     };
     Some(format!("TLS failed ({error}): {fix}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rustls::NamedGroup;
+
+    #[test]
+    fn the_cheapest_key_exchange_is_offered_first_and_none_is_left_out() {
+        let mut config = Config::new(hyper::Uri::from_static("https://127.0.0.1:1"));
+        config.root_cert = Some(vec![rcgen::generate_simple_self_signed([]).unwrap().cert.der().to_vec()]);
+        let tls = client_config(&config, None).unwrap();
+        let offered: Vec<_> = tls.crypto_provider().kx_groups.iter().map(|group| group.name()).collect();
+        assert_eq!(offered, [NamedGroup::X25519, NamedGroup::secp256r1, NamedGroup::secp384r1]);
+    }
 }
