@@ -78,6 +78,11 @@ pub fn take(step: &Step, data: &Data, name: &str, now: i64, lifetime: Duration) 
     Ok(files.chain([("ca.crt".into(), bundle)]).map(|(key, bytes)| (key, ByteString(bytes))).collect())
 }
 
+/// rcgen's default is P-384, whose signature costs each handshake many times as much.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
 fn issue(name: &str, now: i64, lifetime: Duration) -> Result<Pair, rcgen::Error> {
     let now = rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(now.unsigned_abs());
     let params = |names: Vec<String>, common_name: String| {
@@ -90,10 +95,10 @@ fn issue(name: &str, now: i64, lifetime: Duration) -> Result<Pair, rcgen::Error>
     };
     let mut ca = params(Vec::new(), format!("gitops-runtime webhook CA {}", now.unix_timestamp()))?;
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+    let ca = CertifiedIssuer::self_signed(ca, new_key()?)?;
     let mut leaf = params(vec![name.into()], "gitops-runtime webhook".into())?;
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let chain = leaf.signed_by(&key, &ca)?.pem() + &ca.pem();
     Ok(Pair { certificate: chain.into_bytes(), key: key.serialize_pem().into_bytes() })
 }
