@@ -13,12 +13,17 @@ pub struct Pair {
     pub key: String,
 }
 
+/// P-256. rcgen's default is P-384, which would take more CPU than what most tests do over a connection.
+pub fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
+}
+
 impl Authority {
     pub fn new() -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, format!("test CA {}", fastrand::u32(..)));
-        Self(Arc::new(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()))
+        Self(Arc::new(CertifiedIssuer::self_signed(params, new_key()).unwrap()))
     }
 
     pub fn pem(&self) -> String {
@@ -34,7 +39,7 @@ impl Authority {
         let mut params = CertificateParams::new([name.into()]).unwrap();
         params.distinguished_name.push(DnType::CommonName, name);
         params.not_after = (SystemTime::now() + Duration::from_secs(seconds)).into();
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         Pair { certificate: params.signed_by(&key, &self.0).unwrap().pem(), key: key.serialize_pem() }
     }
 }

@@ -53,7 +53,7 @@ impl Server {
         let port = free_port();
         let token = format!("{:032x}", fastrand::u128(..));
         let serving = authority.issue("127.0.0.1", 86_400);
-        let signing = rcgen::KeyPair::generate().unwrap();
+        let signing = super::pki::new_key();
         let mut command = tool_from(set, "kube-apiserver");
         for (flag, value) in [
             ("etcd-servers", etcd.url.clone()),
