@@ -18,8 +18,11 @@ struct Bench {
     folder: tempfile::TempDir,
 }
 
-const SERVER_NAMES: [(&str, &str); 2] =
-    [("self-signed.test", "rsa:2048"), ("p521.test", "ec -pkeyopt ec_paramgen_curve:P-521")];
+const SERVER_NAMES: [(&str, &str); 3] = [
+    ("self-signed.test", "rsa:2048"),
+    ("p384.test", "ec -pkeyopt ec_paramgen_curve:P-384"),
+    ("p521.test", "ec -pkeyopt ec_paramgen_curve:P-521"),
+];
 
 fn openssl(folder: &Path, line: &str) -> String {
     run(tool("openssl").current_dir(folder).args(line.split(' ')))
@@ -138,6 +141,7 @@ fn keys_certificates_and_addresses_that_kubectl_accepts_work_or_name_their_fix()
             ),
         ),
         ("a server that is its own CA", with_address(bench.trusting_only("self-signed.test"))),
+        ("a server with a P-384 key", with_address(bench.trusting_only("p384.test"))),
         ("junk in the CA bundle", with_address(json!({"certificate-authority-data": BASE64_STANDARD.encode(bundle)}))),
         ("a slash after the port", with_address(json!({"server": format!("{}/", cluster.url), "tls-server-name": ""}))),
         ("no verification", with_address(json!({"certificate-authority-data": "", "insecure-skip-tls-verify": true}))),
