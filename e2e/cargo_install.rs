@@ -1,5 +1,6 @@
 //! Both binaries install without the checkout: the plugin plans, and the operator reconciles.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rstest::rstest;
@@ -18,6 +19,19 @@ fn cargo(arguments: &[&str]) -> Command {
     command
 }
 
+/// Always in the same place, so that the compiler can reuse its work from the last run.
+fn unpacked_crate() -> PathBuf {
+    let name = concat!("gitops-operator-", env!("CARGO_PKG_VERSION"));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("unpacked");
+    if folder.exists() {
+        std::fs::remove_dir_all(&folder).unwrap();
+    }
+    run(cargo(&["package", "--no-verify", "--allow-dirty"]).arg("--target-dir").arg(&folder));
+    // The files in a crate have a fixed date, from which Cargo could not tell that they have changed.
+    run(Command::new("tar").current_dir(&folder).args(["--touch", "-xzf", &format!("package/{name}.crate")]));
+    folder.join(name)
+}
+
 #[rstest]
 fn from(#[values("git", "package")] origin: &str) {
     let (folder, target) = (tempfile::tempdir().unwrap(), root().join("target"));
@@ -27,10 +41,7 @@ fn from(#[values("git", "package")] origin: &str) {
     if origin == "git" {
         install.arg(format!("--git=file://{}", root().display()));
     } else {
-        let name = concat!("gitops-operator-", env!("CARGO_PKG_VERSION"));
-        run(cargo(&["package", "--no-verify", "--allow-dirty"]).arg("--target-dir").arg(folder.path()));
-        run(Command::new("tar").current_dir(&folder).args(["-xzf", &format!("package/{name}.crate")]));
-        install.arg("--path").arg(folder.path().join(name));
+        install.arg("--path").arg(unpacked_crate());
     }
     run(&mut install);
 
