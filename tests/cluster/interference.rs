@@ -128,6 +128,24 @@ fn retry_after_is_honoured_and_a_throttled_watch_resumes_with_no_list() {
 }
 
 #[test]
+fn the_other_controllers_give_identity_mappings_a_head_start_but_do_not_wait_for_it() {
+    let cluster = with_argo(&["GitSources", "IdentityMappings"]);
+    let proxy = Proxy::to(&cluster);
+    let seen = Arc::new(Mutex::new(Vec::<(String, Instant)>::new()));
+    let record = seen.clone();
+    proxy.set(move |line| {
+        record.lock().unwrap().push((line.into(), Instant::now()));
+        if line.contains(MAPPINGS) { Fault::Hang } else { Fault::Pass }
+    });
+    let _operator = cluster.launch().through(&proxy).start();
+    cluster.reaches(&cluster.create(source("team")), "True Reconciled");
+    assert!(proxy.has_caused(Fault::Hang));
+    let seen = seen.lock().unwrap();
+    let first = |part: &str| seen.iter().find(|(line, _)| line.contains(part)).unwrap().1;
+    assert!(first("/applications?") - first("/leases") >= Duration::from_secs(1));
+}
+
+#[test]
 fn a_list_may_take_longer_than_other_requests() {
     const SLOW: Fault = Fault::Delay(Duration::from_secs(17));
     let cluster = Cluster::start();
