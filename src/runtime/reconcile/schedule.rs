@@ -65,6 +65,8 @@ pub struct Schedule {
     running: Vec<(Key, Instant)>,
     /// This job waits for no other.
     pub urgent: Option<Key>,
+    /// Some controller's urgent job is running, so the others go one at a time.
+    pub gives_way: bool,
     patience: Patience,
     turns: u64,
     took_newest: bool,
@@ -153,7 +155,8 @@ impl Schedule {
     /// Takes turns between the newest change and the oldest, so that neither a backlog nor a
     /// stream of changes shuts the other out.
     fn next_in_line(&mut self, now: Instant) -> Option<Key> {
-        if self.prompt(now).count() >= MOST_PROMPT || self.running.len() >= MOST_RUNNING {
+        let most_prompt = if self.gives_way { 1 } else { MOST_PROMPT };
+        if self.prompt(now).count() >= most_prompt || self.running.len() >= MOST_RUNNING {
             return None;
         }
         let newest = self.line.range(..Turn { is_retry: true, number: 0 }).next_back().map(|(_, entry)| entry);
@@ -286,6 +289,21 @@ mod tests {
             schedule.run_no_later_than(&key, soon);
             assert_eq!(schedule.next_due(now), Some(expected));
         }
+    }
+
+    #[test]
+    fn while_it_gives_way_jobs_go_one_at_a_time_and_the_urgent_job_beside_them() {
+        let now = Instant::now();
+        let mut schedule = Schedule { urgent: Some("urgent".into()), gives_way: true, ..Schedule::default() };
+        (0..20).for_each(|n| schedule.add(&n.to_string().into(), Cause::Edit, now));
+        let started = start_all(&mut schedule, now);
+        assert_eq!(started.len(), 1);
+        schedule.succeeded(&started[0], None, now);
+        assert_eq!(start_all(&mut schedule, now).len(), 1);
+        schedule.add(&"urgent".into(), Cause::Edit, now);
+        assert_eq!(start_all(&mut schedule, now), [Key::from("urgent")]);
+        schedule.gives_way = false;
+        assert_eq!(start_all(&mut schedule, now).len(), MOST_PROMPT - 2);
     }
 
     #[test]
