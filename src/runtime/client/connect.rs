@@ -25,6 +25,8 @@ use super::kubeconfig::Credentials;
 use super::tls;
 
 const SOCKS_PORT: u16 = 1080;
+/// Each connection may keep this much after a large reply. It also limits a reply's headers.
+const READ_BUFFER: usize = 64 << 10;
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 pub type Client = BoxCloneService<Request<Full<Bytes>>, Response<Incoming>, BoxError>;
@@ -46,8 +48,8 @@ pub fn client(credentials: &Credentials, identity: &str) -> Result<Client, Strin
         secure = secure.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     let connector = secure.enable_http1().wrap_connector(route(credentials.proxy.as_ref(), tls));
-    let pool =
-        hyper_util::client::legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+    let mut pool = hyper_util::client::legacy::Builder::new(TokioExecutor::new());
+    let pool = pool.pool_timer(TokioTimer::new()).http1_max_buf_size(READ_BUFFER).build(connector);
     let stack = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(authentication).layer(headers);
     Ok(Client::new(stack.map_err(BoxError::from).service(pool)))
 }
