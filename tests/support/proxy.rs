@@ -22,8 +22,12 @@ pub enum Fault {
     /// Never forwarded and never answered.
     Hang,
     Cut,
+    /// Forwarded at once, and answered after this long.
+    DelayReply(Duration),
     /// Forwarded, and then cut.
     LoseReply,
+    /// Forwarded at once, and cut after this long.
+    LoseReplyAfter(Duration),
 }
 
 type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
@@ -163,21 +167,25 @@ impl State {
                 );
             }
             Fault::Delay(pause) => std::thread::sleep(pause),
-            Fault::Pass | Fault::LoseReply => {}
+            Fault::Pass | Fault::DelayReply(_) | Fault::LoseReply | Fault::LoseReplyAfter(_) => {}
         }
         let connection = rustls::ClientConnection::new(self.tls.clone(), "127.0.0.1".try_into().unwrap()).unwrap();
         let mut server = rustls::StreamOwned::new(connection, TcpStream::connect(("127.0.0.1", self.upstream))?);
         server.sock.set_nodelay(true)?;
         server.write_all(&[head.replacen("\r\n", "\r\nconnection: close\r\n", 1).as_bytes(), &body].concat())?;
         server.flush()?;
+        if let Fault::DelayReply(pause) | Fault::LoseReplyAfter(pause) = fault {
+            std::thread::sleep(pause);
+        }
         server.sock.set_read_timeout(Some(Duration::from_millis(100)))?;
+        let loses_reply = matches!(fault, Fault::LoseReply | Fault::LoseReplyAfter(_));
         let mut buffer = [0; 16_384];
         loop {
             let read = server.read(&mut buffer);
             match read {
                 _ if self.cut.load(SeqCst) != cut => return Ok(()),
                 _ if self.silenced.load(SeqCst) != silenced => return client.read(&mut [0]).map(drop),
-                Ok(length) if length == 0 || fault == Fault::LoseReply => return Ok(()),
+                Ok(length) if length == 0 || loses_reply => return Ok(()),
                 Ok(length) => client.write_all(&buffer[..length])?,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 Err(error) => return Err(error),

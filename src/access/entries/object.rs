@@ -257,6 +257,10 @@ impl Ours {
         self.spec.access_policies.is_some()
     }
 
+    pub fn has_the_policies_of(&self, manifest: &serde_json::Value) -> bool {
+        Spec::deserialize(&manifest["spec"]).is_ok_and(|wanted| wanted.policies().eq(self.spec.policies()))
+    }
+
     /// Whether an edit can make it say `target`. ACK puts an edited type back by itself.
     pub fn can_become(&self, target: &Target, cluster: &str) -> bool {
         let Identity { arn, cluster: created_in, entry_type } = &self.marks.identity;

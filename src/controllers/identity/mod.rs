@@ -165,7 +165,10 @@ impl<'a> Identity<'a> {
     async fn write_entry(&self, job: &Job<'_>) -> Result<(), Error> {
         let Some(writes) = &self.entry_writes else { return Ok(()) };
         let result = match writes.due(&job.key) {
-            Some(pending) => self.after_entry_write(job, &pending.write, writes.send(&pending).await).await,
+            Some(pending) => {
+                self.before_entry_write(job, &pending.write);
+                self.after_entry_write(job, &pending.write, writes.send(&pending).await).await
+            }
             None if writes.is_pending(&job.key) => Ok(()),
             None => return Ok(()),
         };
@@ -173,7 +176,17 @@ impl<'a> Identity<'a> {
         result
     }
 
+    /// The write may hide what an earlier one did, which no plan has looked for yet.
+    fn before_entry_write(&self, job: &Job<'_>, write: &Write) {
+        if self.memory.borrow().entries.unanswered.has_any_for(&write.principal) {
+            let observed = self.view.observe();
+            self.audit_unanswered_entry_writes(&Announcer::new(job, observed.found.as_deref()), &observed);
+        }
+        self.memory.borrow_mut().entries.unanswered.write_begins(write.principal);
+    }
+
     async fn after_entry_write(&self, job: &Job<'_>, write: &Write, result: Result<(), Error>) -> Result<(), Error> {
+        self.memory.borrow_mut().entries.unanswered.write_ends(&write.principal);
         let Err(error) = result else {
             self.memory.borrow_mut().entries.accepted(&write.principal);
             Announcer::new(job, self.view.maps.get(NAMESPACE, NAME).as_deref()).entry_write(write);
@@ -216,6 +229,7 @@ impl<'a> Identity<'a> {
         let turn = self.entry_writes.as_ref().map_or(0, EntryWrites::turn);
         let objects = observed.living();
         let announcer = Announcer::new(job, observed.found.as_deref());
+        self.audit_unanswered_entry_writes(&announcer, &observed);
         self.audit_others(&announcer, &observed);
         if let Some(newer) = observed.newer_record {
             self.stand_back(&announcer, &objects, newer);
@@ -262,6 +276,12 @@ impl<'a> Identity<'a> {
         Ok(is_synced && crd::live_uid(&self.context.api, &MAPPING).await?.as_deref() == Some(uid))
     }
 
+    fn audit_unanswered_entry_writes(&self, announcer: &Announcer, observed: &Observed) {
+        let Some(objects) = &observed.entries else { return };
+        let confirmed = self.memory.borrow_mut().entries.unanswered.confirm(objects, Instant::now());
+        confirmed.iter().for_each(|write| announcer.entry_write(write));
+    }
+
     fn audit_others(&self, announcer: &Announcer, observed: &Observed) {
         let mut memory = self.memory.borrow_mut();
         if let Some(report) = memory.confirm(&observed.map, &observed.record.clone().unwrap_or_default()) {
@@ -269,9 +289,6 @@ impl<'a> Identity<'a> {
         }
         memory.foreign_changes(&observed.map).iter().for_each(|change| announcer.foreign_change(change));
         let Some(objects) = &observed.entries else { return };
-        for write in memory.entries.unanswered.confirm(objects, Instant::now()) {
-            announcer.entry_write(&write);
-        }
         for difference in memory.entries.last_seen.compare(objects) {
             announcer.foreign_entry_change(&difference);
         }

@@ -2,6 +2,7 @@
 
 mod ack;
 pub mod stand_in;
+mod unanswered;
 mod walk;
 
 use ack::{DELETION_POLICY, Entry, FINALIZER, Fault};
@@ -224,36 +225,4 @@ fn an_object_is_revoked_although_writes_of_aws_auth_are_throttled() {
     assert!(has_line(&cluster, "a"));
     proxy.heal();
     until("the line to go", || !has_line(&cluster, "a"));
-}
-
-#[test]
-fn a_write_of_an_object_is_reported_once_it_is_made_and_also_if_its_reply_is_lost() {
-    let cluster = Cluster::start();
-    install_crd(&cluster);
-    let aws = StandIn::start(&cluster, |_| ());
-    cluster.install(merged(values("both"), json!({"operator": {"logFormat": "json"}})));
-    let proxy = Proxy::to(&cluster);
-    let on_writes = |fault: proxy::Fault| {
-        let is_a_write = |line: &str| !line.starts_with("GET") && line.contains("/accessentries/");
-        proxy.set(move |line| if is_a_write(line) { fault } else { proxy::Fault::Pass });
-    };
-    on_writes(proxy::Fault::Status(500));
-    let operator = cluster.launch().through(&proxy).start();
-    let reported = |name| {
-        let lines = trail(&operator, name);
-        lines.iter().filter_map(|line| line.strip_suffix(" access-entry")).collect::<Vec<_>>().join(" ")
-    };
-    let dev = cluster.create(in_group("dev", "dev"));
-    let kept = cluster.create(annotated(mapping("kept"), "gitops-runtime.io/on-delete", "keep"));
-    cluster.reaches(&dev, "False RequestFailed");
-    assert_eq!(reported("dev"), "");
-
-    on_writes(proxy::Fault::LoseReply);
-    [&dev, &kept].into_iter().for_each(|path| drop(cluster.reaches(path, "True Mapped")));
-    cluster.patch(&dev, json!({"spec": {"groups": [ADMIN]}}));
-    becomes(|| aws.rights("dev"), Some(ADMIN.to_owned()));
-    [&dev, &kept].into_iter().for_each(|path| cluster.delete(path));
-    becomes(|| aws.rights("dev"), None);
-    becomes(|| ["dev", "kept"].map(reported), ["Copy Update Revoke", "Copy Release"]);
-    assert!(proxy.has_caused(proxy::Fault::LoseReply));
 }
