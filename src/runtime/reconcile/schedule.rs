@@ -16,6 +16,8 @@ const MOST_PROMPT: usize = 8;
 /// Each running job holds a connection. A backlog may take half of them, and the rest are for fresh changes.
 const MOST_RUNNING: usize = 128;
 const FRESH: Duration = Duration::from_secs(1);
+/// The urgent job may be on another thread, which does not say when it ends.
+const GIVING_WAY_POLL: Duration = Duration::from_millis(20);
 const LONGEST_URGENT_PAUSE: Duration = Duration::from_secs(5);
 
 /// Why a job should run. The later ones cut more waits short.
@@ -131,7 +133,9 @@ impl Schedule {
     pub fn next_due(&self, now: Instant) -> Option<Instant> {
         let freed =
             self.prompt(now).next().filter(|_| !self.line.is_empty()).map(|started| started + self.patience.get());
-        self.timers.first().map(|(due, _)| *due).into_iter().chain(freed).min()
+        let way_is_clear = (self.gives_way && !self.line.is_empty()).then_some(now + GIVING_WAY_POLL);
+        let timer = self.timers.first().map(|(due, _)| *due);
+        [timer, freed, way_is_clear].into_iter().flatten().min()
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -298,6 +302,7 @@ mod tests {
         (0..20).for_each(|n| schedule.add(&n.to_string().into(), Cause::Edit, now));
         let started = start_all(&mut schedule, now);
         assert_eq!(started.len(), 1);
+        assert_eq!(schedule.next_due(now), Some(now + GIVING_WAY_POLL));
         schedule.succeeded(&started[0], None, now);
         assert_eq!(start_all(&mut schedule, now).len(), 1);
         schedule.add(&"urgent".into(), Cause::Edit, now);
