@@ -40,6 +40,8 @@ pub fn agent(tls: TlsConfig) -> ureq::Agent {
     #[expect(deprecated, reason = "ring is the only provider linked")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(PATIENCE));
+    // A server that refuses a body may never read it, so the body must not be sent unasked.
+    let config = config.timeout_await_100(Some(PATIENCE));
     config.max_idle_connections_per_host(10).tls_config(tls).build().into()
 }
 
