@@ -1,11 +1,13 @@
 //! Any text is read or refused, and any edit that passes its proof is right. `tests/fuzz/run` runs this.
 
 #![no_main]
-#![allow(dead_code, reason = "only a part of the access core is called")]
+#![allow(dead_code, unused_imports, reason = "only a part of the access core is called")]
 
 // By path, so that the fuzzer need not build the operator's dependencies.
 #[path = "../../src/access/mod.rs"]
 mod access;
+#[path = "../../src/names.rs"]
+mod names;
 #[path = "../../src/reason.rs"]
 mod reason;
 
