@@ -11,6 +11,9 @@ fn cargo_accepts_the_files_that_are_copied() {
     for copy in dockerfile.lines().filter_map(|line| line.strip_prefix("COPY ")).filter(|copy| !copy.starts_with("--"))
     {
         let (sources, destination) = copy.rsplit_once(' ').unwrap();
+        if destination.ends_with('/') {
+            std::fs::create_dir_all(stage.path().join(destination)).unwrap();
+        }
         run(Command::new("cp")
             .current_dir(root())
             .arg("-R")
