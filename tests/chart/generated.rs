@@ -21,8 +21,16 @@ fn assert_current(path: &str, expected: &str) {
     assert!(read(path) == expected, "{path} is out of date: run UPDATE=1 cargo test --test chart generated");
 }
 
+/// One test, because Helm makes the rights page from the files that the steps before it may rewrite.
 #[test]
-fn the_charts_crds_are_those_of_the_rust_types() {
+fn the_charts_generated_files_and_the_rights_page_are_current() {
+    crds_are_those_of_the_rust_types();
+    gates_are_those_of_the_table_of_controllers();
+    defaults_are_those_of_values_yaml();
+    rights::page_has_every_rule_with_its_reason();
+}
+
+fn crds_are_those_of_the_rust_types() {
     let templates = crd_templates::templates().unwrap();
     for (file, template) in &templates {
         assert_current(&format!("{CHART}/templates/crds/{file}"), template);
@@ -40,8 +48,7 @@ fn chart_entry(controller: &Controller) -> Value {
     json!({"crds": names, "movesToMilo": controller.milo, "validates": rule})
 }
 
-#[test]
-fn the_charts_gates_are_those_of_the_table_of_controllers() {
+fn gates_are_those_of_the_table_of_controllers() {
     let gates: Value = CONTROLLERS.iter().map(|controller| (controller.gate, chart_entry(controller))).collect();
     assert_current(&format!("{CHART}/files/gates.json"), &format!("{gates:#}\n"));
 
@@ -59,8 +66,7 @@ fn the_charts_gates_are_those_of_the_table_of_controllers() {
 }
 
 /// A template cannot read values.yaml, so the chart has a copy to fill in absent values from.
-#[test]
-fn the_charts_defaults_are_those_of_values_yaml() {
+fn defaults_are_those_of_values_yaml() {
     let values = yaml_documents(&read(format!("{CHART}/values.yaml"))).remove(0);
     assert_current(&format!("{CHART}/files/defaults.json"), &format!("{values:#}\n"));
 }

@@ -147,8 +147,7 @@ fn table(section: &Section) -> String {
     table
 }
 
-#[test]
-fn the_rights_page_has_every_rule_with_its_reason() {
+pub fn page_has_every_rule_with_its_reason() {
     let mut page = String::from(INTRODUCTION);
     for section in sections() {
         page += &format!("\n## {}\n\n{}\n\n{}", section.title, section.about, table(&section));
