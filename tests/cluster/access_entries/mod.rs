@@ -93,7 +93,7 @@ fn mappings_move_to_access_entries_and_back() {
     becomes(|| aws.ack().aws.keys().cloned().collect::<Vec<_>>(), [role("root")]);
     becomes(|| entry_of(&cluster, "root")["metadata"]["annotations"].clone(), json!({DELETION_POLICY: "retain"}));
     until("the condition to go", || condition(&cluster.get(&dev), "AccessEntry").is_null());
-    assert_eq!(trail(&operator, "admin"), ["Copy aws-auth", "Retire access-entry"]);
+    becomes(|| trail(&operator, "admin"), ["Copy aws-auth", "Retire access-entry"]);
     assert_has(cluster.warning("MovingBack"), "mode is API");
     assert!(cluster.map_roles().starts_with(NODE_ENTRY) && has_line(&cluster, "root"));
 }
@@ -113,9 +113,9 @@ fn a_revocation_removes_the_line_first_and_is_not_stopped_by_it() {
 
     cluster.delete(&first);
     becomes(|| aws.rights("first"), None);
-    assert_eq!(
-        trail(&operator, "first"),
-        ["Grant aws-auth", "Copy access-entry", "Revoke aws-auth", "Revoke access-entry"]
+    becomes(
+        || trail(&operator, "first"),
+        ["Grant aws-auth", "Copy access-entry", "Revoke aws-auth", "Revoke access-entry"],
     );
 
     aws.ack().fault = Fault::Deletes;

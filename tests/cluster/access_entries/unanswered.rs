@@ -29,6 +29,11 @@ fn reported(operator: &Operator, name: &str) -> String {
     lines.iter().filter_map(|line| line.strip_suffix(" access-entry")).collect::<Vec<_>>().join(" ")
 }
 
+/// The operator notes in the object's marks that it was synced, which may be after the mapping says so.
+fn await_established(cluster: &Cluster, name: &str) {
+    until("the marks to say that it was synced", || entry_of(cluster, name).to_string().contains("established"));
+}
+
 #[test]
 fn a_write_is_reported_once_it_is_made_and_also_if_its_reply_is_lost() {
     let (cluster, aws) = with_ack();
@@ -42,6 +47,8 @@ fn a_write_is_reported_once_it_is_made_and_also_if_its_reply_is_lost() {
 
     on_writes(&proxy, || Fault::LoseReply);
     [&dev, &kept].into_iter().for_each(|path| drop(cluster.reaches(path, "True Mapped")));
+    // Before that, a new admin's object would be replaced instead of edited.
+    await_established(&cluster, "dev");
     cluster.patch(&dev, json!({"spec": {"groups": [ADMIN]}}));
     becomes(|| aws.rights("dev"), Some(ADMIN.to_owned()));
     [&dev, &kept].into_iter().for_each(|path| cluster.delete(path));
@@ -61,7 +68,7 @@ fn a_write_is_reported_once_if_its_reply_comes_after_the_watch_has_shown_it(#[ca
     let operator = cluster.launch().through(&proxy).start();
     let dev = cluster.create(in_group("dev", "dev"));
     cluster.reaches(&dev, "True Mapped");
-    until("the marks to say that it was synced", || entry_of(&cluster, "dev").to_string().contains("established"));
+    await_established(&cluster, "dev");
     cluster.delete(&dev);
     becomes(|| aws.rights("dev"), None);
     until("the revocation's line", || reported(&operator, "dev").ends_with("Revoke"));
@@ -76,7 +83,7 @@ fn the_removal_of_a_strangers_policy_is_not_reported_while_it_fails() {
     let operator = cluster.launch().through(&proxy).start();
     let dev = cluster.create(in_group("dev", "dev"));
     cluster.reaches(&dev, "True Mapped");
-    until("the marks to say that it was synced", || entry_of(&cluster, "dev").to_string().contains("established"));
+    await_established(&cluster, "dev");
     let our_updates = || operator.log().lines().filter(|line| line.contains(r#""change":"Update""#)).count();
 
     on_writes(&proxy, || Fault::Status(500));
