@@ -29,6 +29,10 @@ fn entry_of(cluster: &Cluster, name: &str) -> Value {
     cluster.list(ENTRIES).into_iter().find(is_its).unwrap_or_default()
 }
 
+fn marks_of(entry: &Value) -> Value {
+    serde_json::from_str(&text(&entry["metadata"]["annotations"][MARKS])).unwrap()
+}
+
 fn has_line(cluster: &Cluster, name: &str) -> bool {
     has_role(&cluster.map_roles(), name)
 }
@@ -165,7 +169,7 @@ fn drift_is_repaired_an_overdue_admin_is_withdrawn_and_what_others_made_is_left(
     let admin = cluster.create(in_group("admin", ADMIN));
     cluster.reaches(&admin, "False SyncFailed");
     let unfinished = entry_of(&cluster, "admin");
-    let mut marks: Value = serde_json::from_str(&text(&unfinished["metadata"]["annotations"][MARKS])).unwrap();
+    let mut marks = marks_of(&unfinished);
     marks["createdAt"] = (jiff::Timestamp::now().as_second() - 299).into();
     cluster.patch(&path_of_entry(&unfinished), json!({"metadata": {"annotations": {MARKS: marks.to_string()}}}));
     let withdrawn = cluster.reaches(&admin, "False EntryWithdrawn");

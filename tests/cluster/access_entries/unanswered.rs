@@ -5,7 +5,7 @@ use std::time::Duration;
 use rstest::rstest;
 
 use super::stand_in::{StandIn, install_crd, path_of_entry};
-use super::{ADMIN, entry_of, in_group, trail, values};
+use super::{ADMIN, entry_of, in_group, marks_of, trail, values};
 use crate::support::*;
 
 /// Time for ACK to sync the object, and for the operator to see that.
@@ -31,7 +31,7 @@ fn reported(operator: &Operator, name: &str) -> String {
 
 /// The operator notes in the object's marks that it was synced, which may be after the mapping says so.
 fn await_established(cluster: &Cluster, name: &str) {
-    until("the marks to say that it was synced", || entry_of(cluster, name).to_string().contains("established"));
+    becomes(|| marks_of(&entry_of(cluster, name))["established"].clone(), json!(true));
 }
 
 #[test]
