@@ -185,3 +185,18 @@ fn without_the_history_the_upgrade_test_fails_and_says_how_to_get_it() {
     let machine = Machine::new("Linux", "x86_64");
     assert_has(machine.shell("git init --quiet && ci/released").unwrap_err(), "git fetch --unshallow");
 }
+
+#[test]
+fn a_cluster_that_cannot_be_created_ends_the_tests_early_and_its_error_is_repeated_last() {
+    let machine = Machine::new("Linux", "x86_64");
+    machine.stand_in("cargo", "");
+    machine.stand_in("tools", "");
+    machine.stand_in("released", "");
+    machine.stand_in("binary", "seq 200");
+    machine.stand_in("cluster", r#"[ "$1" != up ] || { echo the node did not boot; exit 1; }"#);
+    let line = "cp bin/tools bin/released bin/binary bin/cluster ci && ci/test cluster e2e >&2";
+    let said = machine.shell(line).unwrap_err();
+    let (_, summary) = said.rsplit_once("==> The stages that passed").unwrap();
+    assert_has(summary, "[kind] the node did not boot");
+    assert_eq!(machine.calls("cargo"), "test --locked --no-run --test cluster --test e2e\n");
+}
