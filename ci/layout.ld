@@ -3,8 +3,8 @@
  * never runs still counts as memory if its neighbour does.
  *
  * This changes only the order of functions, and a pattern that matches nothing does no harm. A pattern
- * is part of a function's mangled name, or an object file of glibc. Cargo does not notice an edit
- * here: touch src/main.rs, and measure with `ci/bench mappings`.
+ * is part of a function's mangled name, or an object file of glibc or ring. Cargo does not notice an
+ * edit here: touch src/main.rs, and measure with `ci/bench mappings`.
  */
 SECTIONS {
   /* These run often, but their names may hold any of the words below. */
