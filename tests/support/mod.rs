@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of this")]
 
+pub mod argo;
 pub mod cluster;
 mod etcd;
 pub mod helm;
