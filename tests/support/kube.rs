@@ -59,10 +59,14 @@ pub fn at(collection: &str, name: &str) -> String {
     format!("{collection}/{name}")
 }
 
+pub fn plural_of(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    kind.strip_suffix('y').map_or_else(|| format!("{kind}s"), |stem| format!("{stem}ies"))
+}
+
 /// The collection that an object belongs in.
 pub fn collection_of(object: &Value) -> String {
-    let (version, plural) = (text(&object["apiVersion"]), text(&object["kind"]).to_lowercase() + "s");
-    let plural = plural.replace("policys", "policies");
+    let (version, plural) = (text(&object["apiVersion"]), plural_of(&text(&object["kind"])));
     let root = if version.contains('/') { "apis" } else { "api" };
     match object["metadata"]["namespace"].as_str() {
         Some(namespace) => format!("/{root}/{version}/namespaces/{namespace}/{plural}"),

@@ -95,7 +95,7 @@ pub fn application(namespace: &str, name: &str, project: &str, destination: &str
 
 /// A CRD that takes any object.
 pub fn stand_in_crd(api_version: &str, kind: &str, scope: &str, status: bool) -> Value {
-    let ((group, version), plural) = (api_version.split_once('/').unwrap(), kind.to_lowercase() + "s");
+    let ((group, version), plural) = (api_version.split_once('/').unwrap(), plural_of(kind));
     let version = json!({
         "name": version, "served": true, "storage": true,
         "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},

@@ -6,7 +6,7 @@ mod unanswered;
 mod walk;
 
 use ack::{DELETION_POLICY, Entry, FINALIZER, Fault};
-use stand_in::{ALL_ENTRIES, ENTRIES, StandIn, install_crd, path_of_entry};
+use stand_in::{ALL_ENTRIES, ENTRIES, StandIn, install_crd};
 
 use crate::support::*;
 
@@ -158,7 +158,7 @@ fn drift_is_repaired_an_overdue_admin_is_withdrawn_and_what_others_made_is_left(
     cluster.reaches(&cluster.create(in_group("dev", "dev")), "True Mapped");
     let policy = json!({"policyARN": "x/AmazonEKSClusterAdminPolicy", "accessScope": {"type": "cluster"}});
     let drift = json!({"spec": {"kubernetesGroups": ["more"], "accessPolicies": [policy], "tags": {"theirs": "kept"}}});
-    let dev = path_of_entry(&entry_of(&cluster, "dev"));
+    let dev = path_of(&entry_of(&cluster, "dev"));
     cluster.patch(&dev, drift);
     cluster.field_becomes(&dev, "/spec/accessPolicies", json!([]));
     assert_has(cluster.warning("ForeignAdmin"), "role/dev");
@@ -171,10 +171,10 @@ fn drift_is_repaired_an_overdue_admin_is_withdrawn_and_what_others_made_is_left(
     let unfinished = entry_of(&cluster, "admin");
     let mut marks = marks_of(&unfinished);
     marks["createdAt"] = (jiff::Timestamp::now().as_second() - 299).into();
-    cluster.patch(&path_of_entry(&unfinished), json!({"metadata": {"annotations": {MARKS: marks.to_string()}}}));
+    cluster.patch(&path_of(&unfinished), json!({"metadata": {"annotations": {MARKS: marks.to_string()}}}));
     let withdrawn = cluster.reaches(&admin, "False EntryWithdrawn");
     assert_has(text(&condition(&withdrawn, "Ready")["message"]), "eks:AssociateAccessPolicy");
-    cluster.gone(&path_of_entry(&unfinished));
+    cluster.gone(&path_of(&unfinished));
     assert!(has_line(&cluster, "admin") && aws.rights("admin").is_none());
     assert_eq!(cluster.list(ALL_ENTRIES).len(), 3);
     assert_eq!(aws.ack().aws[&role("creator")], Entry::by_hand("creator"));

@@ -14,15 +14,9 @@ pub const ALL_ENTRIES: &str = "/apis/eks.services.k8s.aws/v1alpha1/accessentries
 pub const ENTRIES: &str = "/apis/eks.services.k8s.aws/v1alpha1/namespaces/kube-system/accessentries";
 
 pub fn install_crd(cluster: &Cluster) {
-    let mut stand_in = stand_in_crd("eks.services.k8s.aws/v1alpha1", "AccessEntry", "Namespaced", true);
-    stand_in["metadata"]["name"] = "accessentries.eks.services.k8s.aws".into();
-    stand_in["spec"]["names"]["plural"] = "accessentries".into();
+    let stand_in = stand_in_crd("eks.services.k8s.aws/v1alpha1", "AccessEntry", "Namespaced", true);
     cluster.install_crd("ack-eks-controller/eks.services.k8s.aws_accessentries.yaml", stand_in);
     cluster.await_crds();
-}
-
-pub fn path_of_entry(object: &Value) -> String {
-    path_of(object).replace("accessentrys", "accessentries")
 }
 
 pub struct StandIn {
@@ -72,7 +66,7 @@ impl Drop for StandIn {
 
 /// Merge patches of only what differs, as ACK sends them. The object may have gone meanwhile.
 fn write_back(kube: &Kube, before: &Value, after: &Value) {
-    let path = path_of_entry(before);
+    let path = path_of(before);
     let send = |path: &str, patch: Value| {
         let reply = kube.request("PATCH", &format!("{path}?fieldManager=ack"), &patch);
         assert!(reply.is_ok() || [404, 422].contains(&reply.code), "{reply:?}");

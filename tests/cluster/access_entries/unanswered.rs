@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rstest::rstest;
 
-use super::stand_in::{StandIn, install_crd, path_of_entry};
+use super::stand_in::{StandIn, install_crd};
 use super::{ADMIN, entry_of, in_group, marks_of, trail, values};
 use crate::support::*;
 
@@ -87,7 +87,7 @@ fn the_removal_of_a_strangers_policy_is_not_reported_while_it_fails() {
     let our_updates = || operator.log().lines().filter(|line| line.contains(r#""change":"Update""#)).count();
 
     on_writes(&proxy, || Fault::Status(500));
-    let entry = path_of_entry(&entry_of(&cluster, "dev"));
+    let entry = path_of(&entry_of(&cluster, "dev"));
     let policy = json!({"policyARN": "x/AmazonEKSEditPolicy", "accessScope": {"type": "cluster"}});
     cluster.patch(&entry, json!({"spec": {"accessPolicies": [policy]}}));
     cluster.reaches(&dev, "False RequestFailed");
