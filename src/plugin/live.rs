@@ -36,6 +36,8 @@ pub struct Cluster {
     client: Client,
     runtime: tokio::runtime::Runtime,
     pub url: String,
+    /// See [`Credentials::hint`].
+    hint: &'static str,
     pub objects: Objects,
     pub crds: Crds,
 }
@@ -62,7 +64,8 @@ impl Cluster {
         let client = runtime.block_on(async { connect::client(&credentials, "kubectl-gitops") });
         let client = client.map_err(|cause| format!("cannot use the kubeconfig: {}", for_a_laptop(&cause)))?;
         let url = credentials.config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let cluster = Self { client, runtime, url, objects: Objects::default(), crds: Crds::default() };
+        let hint = credentials.hint();
+        let cluster = Self { client, runtime, url, hint, objects: Objects::default(), crds: Crds::default() };
         cluster.send(exchange::ping()).map_err(|error| cluster.failure("anything", &error))?;
         Ok(cluster)
     }
@@ -143,7 +146,8 @@ impl Cluster {
     }
 
     fn failure(&self, what: &str, error: &Error) -> String {
-        format!("cannot read {what} from {}: {}", self.url, for_a_laptop(&error.to_string()))
+        let hint = if matches!(error.code(), Some(401 | 403)) { self.hint } else { "" };
+        format!("cannot read {what} from {}: {}{hint}", self.url, for_a_laptop(&error.to_string()))
     }
 }
 

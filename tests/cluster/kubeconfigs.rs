@@ -1,8 +1,11 @@
 //! A kubeconfig that kubectl accepts works, or stops the operator with its cause and fix.
 
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use base64::prelude::*;
+use rstest::rstest;
 
 use crate::milo::inline;
 use crate::support::helm::milo_manifests;
@@ -234,4 +237,47 @@ fn an_untrusted_milo_fails_readiness_but_stops_no_revocation_and_can_be_mended()
     std::fs::rename(bench.file(json!({}), bench.user()), &file).unwrap();
     cluster.reaches(&cluster.create(vendor("a")), "True Reconciled");
     assert_eq!(operator.probe("/readyz"), 200);
+}
+
+/// The head of the first request that `client` sends with a kubeconfig, and what it says when that is refused.
+fn first_request(mut client: Command, scheme: &str, user: &Value) -> (String, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let address = json!({"server": format!("{scheme}{}", listener.local_addr().unwrap())});
+    let file = folder.path().join("kubeconfig");
+    std::fs::write(&file, kubeconfig(address, user.clone(), "default").to_string()).unwrap();
+    let mut process = Process::spawn(client.env_clear().env("KUBECONFIG", file), folder.path().join("log"));
+    let mut heads = Vec::new();
+    until("an exit", || {
+        if let Ok((connection, _)) = listener.accept() {
+            heads.push(read_request(&connection).unwrap().0);
+            write_response(&connection, 401, &json!({"kind": "Status", "code": 401})).unwrap();
+        }
+        process.exited().is_some()
+    });
+    (heads.remove(0).to_lowercase(), process.log())
+}
+
+#[rstest]
+fn no_credential_is_sent_over_plain_http(#[values("http://", "HTTP://", "")] scheme: &str) {
+    let version = "client.authentication.k8s.io/v1beta1";
+    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": SECRET}});
+    let exec = json!({"apiVersion": version, "command": "/bin/sh", "args": ["-c", format!("echo '{credential}'")]});
+    let command = |mut program: Command, arguments: &[&str]| {
+        program.args(arguments);
+        program
+    };
+    for user in [json!({"token": SECRET}), json!({"username": "a", "password": SECRET}), json!({"exec": exec})] {
+        let (head, _) = first_request(command(tool("kubectl"), &["get", "--raw", "/api"]), scheme, &user);
+        assert!(!head.contains("authorization"), "kubectl sent {head}");
+        let flags = ["--health-probe-bind-address=0", "--leader-elect=false"];
+        let operator = command(Command::new(env!("CARGO_BIN_EXE_gitops-operator")), &flags);
+        let plugin = command(Command::new(env!("CARGO_BIN_EXE_kubectl-gitops")), &["access"]);
+        for client in [operator, plugin] {
+            let (head, log) = first_request(client, scheme, &user);
+            assert!(!head.contains("authorization"), "{head}");
+            assert_has(log, "no credential is sent over plain http");
+        }
+    }
 }

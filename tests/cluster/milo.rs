@@ -110,7 +110,8 @@ fn a_hung_or_unreachable_milo_is_reported_and_does_not_stop_the_host() {
     let proxy = Proxy::to(&milo);
     let admin = yaml_documents(&std::fs::read_to_string(&milo.kubeconfig).unwrap())[0]["users"][0]["user"].clone();
     proxy.black_hole();
-    let operator = host.operate(values(&milo.write("proxied", kubeconfig(proxy.address(), admin, "milo-system"))));
+    let proxied = kubeconfig(proxy.address_for(&admin), json!({}), "milo-system");
+    let operator = host.operate(values(&milo.write("proxied", proxied)));
     for (round, fault) in [Fault::Hang, Fault::Cut, Fault::Hang].into_iter().enumerate() {
         proxy.black_hole();
         proxy.set(move |_| fault);

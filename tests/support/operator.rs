@@ -55,7 +55,7 @@ impl Launch<'_> {
     }
 
     pub fn through(self, proxy: &Proxy) -> Self {
-        Self { address: proxy.address(), ..self }
+        Self { address: proxy.address_for(&self.user), ..self }
     }
 
     /// For a second replica, which cannot have the Service's address.

@@ -35,6 +35,8 @@ type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
 struct State {
     upstream: u16,
     tls: Arc<rustls::ClientConfig>,
+    /// Clients send no credential over plain http, so the proxy adds it.
+    token: Mutex<String>,
     rule: Mutex<Rule>,
     caused: Mutex<Vec<Fault>>,
     /// Connections from before a change of either counter go silent, or are closed.
@@ -58,6 +60,7 @@ impl Proxy {
         let state = Arc::new(State {
             upstream: cluster.port,
             tls,
+            token: Mutex::default(),
             rule: Mutex::new(Box::new(|_| Fault::Pass)),
             caused: Mutex::default(),
             silenced,
@@ -75,7 +78,9 @@ impl Proxy {
         Self { port, state }
     }
 
-    pub fn address(&self) -> Value {
+    /// The `cluster` of a kubeconfig. Requests to it reach the server as `user`.
+    pub fn address_for(&self, user: &Value) -> Value {
+        *self.state.token.lock().unwrap() = text(&user["token"]);
         json!({"server": format!("http://127.0.0.1:{}", self.port)})
     }
 
@@ -172,7 +177,8 @@ impl State {
         let connection = rustls::ClientConnection::new(self.tls.clone(), "127.0.0.1".try_into().unwrap()).unwrap();
         let mut server = rustls::StreamOwned::new(connection, TcpStream::connect(("127.0.0.1", self.upstream))?);
         server.sock.set_nodelay(true)?;
-        server.write_all(&[head.replacen("\r\n", "\r\nconnection: close\r\n", 1).as_bytes(), &body].concat())?;
+        let added = format!("\r\nconnection: close\r\nauthorization: Bearer {}\r\n", self.token.lock().unwrap());
+        server.write_all(&[head.replacen("\r\n", &added, 1).as_bytes(), &body].concat())?;
         server.flush()?;
         if let Fault::DelayReply(pause) | Fault::LoseReplyAfter(pause) = fault {
             std::thread::sleep(pause);

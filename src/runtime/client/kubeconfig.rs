@@ -24,6 +24,16 @@ pub struct Credentials {
     pub digest: String,
 }
 
+impl Credentials {
+    /// What to add when the server refuses us.
+    pub fn hint(&self) -> &'static str {
+        match self.config.cluster_url.scheme_str() {
+            Some("http") => " (no credential is sent over plain http: write the server as https://HOST)",
+            _ => "",
+        }
+    }
+}
+
 /// Every file is read once, so that the digest and the client see the same bytes. `context` takes the
 /// place of the current one.
 pub async fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credentials, String> {
@@ -56,6 +66,9 @@ pub async fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credential
     let proxy_url = given(cluster.proxy_url.take());
     complete_token(user)?;
     complete_address(cluster, authority.is_some() || identity.is_some())?;
+    if is_plain_http(cluster) {
+        withhold_credentials(user);
+    }
 
     // By way of a Value, which sorts the keys of the kubeconfig's hash maps.
     let rest = serde_json::to_value(&file).map_err(|e| e.to_string())?.to_string();
@@ -143,6 +156,20 @@ fn complete_address(cluster: &mut Cluster, has_certificates: bool) -> Result<(),
     cluster.server = Some(server);
     cluster.tls_server_name = given(cluster.tls_server_name.take());
     Ok(())
+}
+
+fn is_plain_http(cluster: &Cluster) -> bool {
+    let url = cluster.server.as_deref().and_then(|server| server.parse::<Uri>().ok());
+    url.is_some_and(|url| url.scheme_str() == Some("http"))
+}
+
+/// Anyone on the way could read them. Whom to impersonate is no secret, and `kubectl proxy` passes it on.
+fn withhold_credentials(user: &mut AuthInfo) {
+    user.token = None;
+    user.username = None;
+    user.password = None;
+    user.exec = None;
+    user.auth_provider = None;
 }
 
 fn explain(error: KubeconfigError) -> String {

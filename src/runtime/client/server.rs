@@ -122,7 +122,12 @@ impl Server {
     }
 
     pub fn refusal_of_credentials(&self) -> String {
-        format!("{} does not accept the credentials: {}", self.url(), self.unusable("unauthorized"))
+        format!("{} does not accept the credentials{}: {}", self.url(), self.hint(), self.unusable("unauthorized"))
+    }
+
+    /// See [`Credentials::hint`].
+    pub fn hint(&self) -> &'static str {
+        self.state.borrow().credentials.hint()
     }
 
     /// A server answers an expired client certificate with a bare 401.

@@ -105,7 +105,10 @@ impl<'a> Campaign<'a> {
                 format!("namespace {namespace:?} does not exist on {server}, so the Lease cannot be created: {remedy}")
             }
             Some(401) => self.api.server.refusal_of_credentials(),
-            _ => format!("cannot use the Lease {name:?} in namespace {namespace:?} on {server}: {error}: {remedy}"),
+            _ => {
+                let hint = self.api.server.hint();
+                format!("cannot use the Lease {name:?} in namespace {namespace:?} on {server}: {error}{hint}: {remedy}")
+            }
         }
     }
 
