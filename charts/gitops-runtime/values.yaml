@@ -14,7 +14,7 @@ featureGates:
   IdentityMappings: true
   # -- Disclose Vendors as Subprocessors.
   Compliance: true
-  # -- Serve kOps bootstrap data to Cluster API. Without kops.namespaces this grants access to all Secrets.
+  # -- Serve kOps bootstrap data to Cluster API. It needs kops.namespaces.
   KopsBootstrap: false
 
 image:
@@ -236,7 +236,7 @@ identity:
     namespace: kube-system
 
 kops:
-  # -- Confine KopsBootstrap to Roles in these namespaces. Empty grants access to all Secrets in the cluster.
+  # -- The namespaces in which KopsBootstrap works, and may read and write every Secret. ["*"] means the whole cluster.
   namespaces: []
   # -- Serve KopsControlPlane too. Without a control plane object, Cluster API's rollouts hang and nodes are not drained.
-  controlPlane: false
+  controlPlane: true

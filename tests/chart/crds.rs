@@ -7,7 +7,7 @@ use crate::support::*;
 
 fn specs() -> Vec<Value> {
     let gates = crds().map(|(gate, _)| gate);
-    let objects = render(merged(only(&gates), json!({"kops": {"controlPlane": true}})));
+    let objects = render(only(&gates));
     let specs: Vec<_> = of_kind(&objects, "CustomResourceDefinition").iter().map(|crd| crd["spec"].clone()).collect();
     assert_eq!(specs.len(), crds().iter().map(|(_, crds)| crds.len()).sum::<usize>());
     specs

@@ -38,7 +38,7 @@ fn everything() -> Value {
             "revocationGuard": {"enabled": true, "max": 0, "settle": "1m", "confirm": "abc"},
             "backend": "both", "accessEntries": {"clusterName": "prod", "namespace": "ack"},
         },
-        "kops": {"namespaces": ["a", "b"], "controlPlane": true},
+        "kops": {"namespaces": ["a", "b"], "controlPlane": false},
     })
 }
 
@@ -113,6 +113,9 @@ fn debug_mode_changes_only_replicas_liveness_and_settings() {
 #[case(json!({"operator": {"extraEnv": [{"name": "LOG_FORMAT", "value": "json"}]}}), "extraEnv sets LOG_FORMAT")]
 #[case(json!({"operator": {"extraEnv": [{"name": "A", "value": []}]}}), "extraEnv/0/value")]
 #[case(json!({"webhook": {"port": 8081}}), "must differ")]
+#[case(json!({"featureGates": {"KopsBootstrap": true}}), "needs kops.namespaces")]
+#[case(json!({"kops": {"namespaces": ["a", "*"]}}), "keep one or the other")]
+#[case(json!({"kops": {"namespaces": ["team-*"]}}), "kops/namespaces/0")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "a", "group": []}]}}), "group")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "$".repeat(140_000)}]}}), "128 KiB")]
 fn a_bad_value_fails_the_render_and_is_named(#[case] values: Value, #[case] named: &str) {
@@ -140,9 +143,21 @@ fn rendering_is_deterministic_with_no_keys_and_no_wildcard_rights(
 }
 
 #[rstest]
+#[case("*", "ClusterRole")]
+#[case("capi", "Role")]
+fn kops_gets_secrets_only_where_it_is_told_to_and_serves_control_planes(#[case] namespace: &str, #[case] kind: &str) {
+    let objects = render(json!({"featureGates": {"KopsBootstrap": true}, "kops": {"namespaces": [namespace]}}));
+    let roles: Vec<_> = objects.iter().filter(|it| it["rules"].to_string().contains("kopsconfigs")).collect();
+    assert_eq!(roles.iter().map(|role| &role["kind"]).collect::<Vec<_>>(), [kind]);
+    assert_has(roles[0].to_string(), "kopscontrolplanes");
+    let arguments = arguments(of_kind(&objects, "Deployment")[0]);
+    assert_has(format!("{:?}", parse(arguments, &[]).controllers), "kops_control_plane: true");
+}
+
+#[rstest]
 fn crds_are_kept_from_helm_and_argo_cd_alike(#[values(true, false)] keep: bool) {
     let all: Vec<_> = gitops_operator::controllers::CONTROLLERS.iter().map(|controller| controller.gate).collect();
-    let objects = render(merged(only(&all), json!({"crds": {"keep": keep}, "kops": {"controlPlane": true}})));
+    let objects = render(merged(only(&all), json!({"crds": {"keep": keep}})));
     let crds = of_kind(&objects, "CustomResourceDefinition");
     assert_eq!(crds.len(), gitops_operator::controllers::crds().iter().map(|(_, crds)| crds.len()).sum::<usize>());
     for annotations in crds.iter().map(|crd| &crd["metadata"]["annotations"]) {

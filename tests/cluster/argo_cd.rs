@@ -213,7 +213,7 @@ fn argo_cd_installs_the_chart_with_every_gate_on_and_it_stays_synced_while_the_o
         "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
     });
     cluster.create(object("argoproj.io/v1alpha1", "AppProject", NAMESPACE, "default", json!({"spec": anything})));
-    let options = json!({"kops": {"controlPlane": true}, "metrics": {"enabled": true}, "operator": {"replicas": 2}});
+    let options = json!({"metrics": {"enabled": true}, "operator": {"replicas": 2}});
     let chart = merged(argo.commit_chart(), json!({"helm": {"valuesObject": merged(only(&GATES), options)}}));
     let spec = json!({"source": chart, "syncPolicy": {"automated": {"prune": true}}});
     let app = cluster.create(with_spec(application(NAMESPACE, RELEASE, "default", NAMESPACE), spec));

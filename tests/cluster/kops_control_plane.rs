@@ -10,7 +10,7 @@ const KOPS_CRD: &str = "kops/controlplane.cluster.x-k8s.io_kopscontrolplanes.yam
 const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 
 fn values() -> Value {
-    merged(only(&[GATE]), json!({"kops": {"controlPlane": true, "namespaces": ["default"]}}))
+    merged(only(&[GATE]), json!({"kops": {"namespaces": ["default"]}}))
 }
 
 fn control_plane(namespace: &str) -> Value {
@@ -126,7 +126,7 @@ fn under_kops_own_crd_it_warns_and_does_not_loop_until_ours_takes_over() {
         .collect();
     assert!(theirs.len() >= 3 && lost.is_empty(), "{lost:?}");
 
-    cluster.install(only(&[GATE]));
+    cluster.install(merged(values(), json!({"kops": {"controlPlane": false}})));
     until("the policy", || {
         cluster.dry_create(&control_plane("kube-public")).text.contains("set kops.controlPlane=true")
     });

@@ -72,7 +72,8 @@ pub fn kubeconfig(cluster: Value, user: Value, namespace: &str) -> Value {
 /// Values that turn on only these gates.
 pub fn only(gates: &[&str]) -> Value {
     let all = gitops_operator::controllers::CONTROLLERS.iter();
-    json!({"featureGates": all.map(|controller| (controller.gate, gates.contains(&controller.gate))).collect::<Value>()})
+    let switches: Value = all.map(|controller| (controller.gate, gates.contains(&controller.gate))).collect();
+    json!({"featureGates": switches, "kops": {"namespaces": ["*"]}})
 }
 
 /// Timings under which a dead leader is replaced soon.

@@ -78,6 +78,12 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 {{- if and (not $v.metrics.enabled) (or $v.metrics.serviceMonitor.enabled $v.metrics.alerts.enabled) }}
 {{- fail "metrics.serviceMonitor and metrics.alerts need metrics.enabled" }}
 {{- end }}
+{{- if and $v.featureGates.KopsBootstrap (not $v.kops.namespaces) }}
+{{- fail "featureGates.KopsBootstrap needs kops.namespaces: list those of your Clusters, where it may then read and write every Secret. [\"*\"] means the whole cluster" }}
+{{- end }}
+{{- if and (has "*" $v.kops.namespaces) (gt (len $v.kops.namespaces) 1) }}
+{{- fail "kops.namespaces has \"*\", which means the whole cluster, beside other namespaces: keep one or the other" }}
+{{- end }}
 {{- $ports := list (int $v.health.port) (ternary (int $v.metrics.port) -1 $v.metrics.enabled) (ternary (int $v.webhook.port) -2 $v.webhook.enabled) }}
 {{- if ne (len (uniq $ports)) 3 }}
 {{- fail "health.port, metrics.port and webhook.port must differ" }}

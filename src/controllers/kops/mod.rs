@@ -10,6 +10,7 @@ mod script;
 mod scripts;
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -34,16 +35,29 @@ use crate::runtime::wake::Wake;
 
 /// Secrets that are not ours are not watched, so one that is in the way is read again this often.
 const RECHECK: Duration = Duration::from_secs(10);
+const ALL_NAMESPACES: &str = "*";
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 pub struct Flags {
-    /// The namespaces that KopsBootstrap works in; none means all
-    #[arg(long, value_delimiter = ',', value_parser = namespace, action = clap::ArgAction::Set)]
+    /// The namespaces that KopsBootstrap works in; * or none means all
+    #[arg(long, value_delimiter = ',', value_parser = namespace_or_all, action = clap::ArgAction::Set)]
     kops_namespaces: Vec<String>,
     /// Serve KopsControlPlane too
-    #[arg(long)]
+    #[arg(long, default_value = "true")]
     kops_control_plane: bool,
+}
+
+fn namespace_or_all(text: &str) -> Result<String, String> {
+    if text.trim() == ALL_NAMESPACES { Ok(ALL_NAMESPACES.into()) } else { namespace(text) }
+}
+
+impl Flags {
+    /// Empty means all.
+    fn namespaces(&self) -> Vec<String> {
+        let listed: BTreeSet<_> = self.kops_namespaces.iter().cloned().collect();
+        if listed.contains(ALL_NAMESPACES) { Vec::new() } else { Vec::from_iter(listed) }
+    }
 }
 
 pub struct Kops {
@@ -87,9 +101,7 @@ fn bare<B: DeserializeOwned + Body>(resource: Resource, namespaces: &[String]) -
 
 impl Kops {
     pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
-        let mut namespaces = flags.kops_namespaces.clone();
-        namespaces.sort();
-        namespaces.dedup();
+        let namespaces = flags.namespaces();
         let configs = Watch::decoded(CONFIG, |json| Object::decode_keeping(json, CLUSTER_API_PREFIX));
         let sources = |resource| bare(resource, &namespaces).labelled(&format!("{SOURCE_LABEL}=true"));
         Self {

@@ -75,8 +75,8 @@ fn described_sections() -> Vec<Section> {
         Section {
             title: "KopsBootstrap",
             file: "kops.yaml".into(),
-            about: "Set `kops.namespaces` to get the same rules as a Role in each of those namespaces, and no ClusterRole. \
-                    Without it the operator can read, write and delete every Secret in the cluster.",
+            about: "These rules are a Role in each of `kops.namespaces`. Only `[\"*\"]` makes them the ClusterRole shown here, \
+                    with which the operator can read, write and delete every Secret in the cluster.",
             cases: vec![("", kops(false)), ("Only with `kops.controlPlane`.", kops(true))],
         },
         Section {

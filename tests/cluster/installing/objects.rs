@@ -38,7 +38,7 @@ fn odd_release_names_and_unquoted_values_give_objects_that_the_server_keeps_whol
     for release in
         ["1", "1e3", "0x1f", "1.2.3", "2026-01-31", "true", "null", "y", &longest, &longest.replace('1', "a")]
     {
-        let settings = "metrics.enabled=true,crds.enabled=false,featureGates.KopsBootstrap=true";
+        let settings = "metrics.enabled=true,crds.enabled=false,featureGates.KopsBootstrap=true,kops.namespaces={*}";
         assert_accepted_whole(&cluster, release, "", settings);
     }
     let unquoted = include_str!("../../samples/values-like-numbers.yaml").replace('"', "");
@@ -51,7 +51,7 @@ fn odd_release_names_and_unquoted_values_give_objects_that_the_server_keeps_whol
 #[test]
 fn kubectl_explain_describes_the_spec_and_status_of_every_kind() {
     let cluster = Cluster::start();
-    cluster.install(merged(only(&GATES), json!({"kops": {"controlPlane": true}})));
+    cluster.install(only(&GATES));
     let crds = cluster.list(CRDS);
     assert_eq!(crds.len(), 7);
     for crd in crds {

@@ -1,8 +1,9 @@
 {{- include "gitops-runtime.completeValues" . }}
 {{- if and .Values.rbac.create (include "gitops-runtime.runsHere" (list . "KopsBootstrap")) }}
 {{- $name := include "gitops-runtime.fullname" . }}
-{{- /* A Role in each of kops.namespaces. With none, one ClusterRole. */}}
-{{- range $namespace := .Values.kops.namespaces | default (list "") }}
+{{- /* A Role in each of kops.namespaces. For "*", one ClusterRole. */}}
+{{- range .Values.kops.namespaces }}
+{{- $namespace := ternary "" . (eq . "*") }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
