@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::admission::{self, Validator};
 use crate::cli::Cli;
 use crate::controllers::Controller;
+use crate::controllers::compliance::api::VENDOR;
 use crate::gates;
 use crate::runtime::client::{Api, Server, Source};
 use crate::runtime::leader::{Election, Plane, Worker};
@@ -60,12 +61,10 @@ async fn serve(cli: Cli) -> Result<(), String> {
         workers.spawn(&host, &judges)?.iter().for_each(Worker::follow);
         parts.push(idle(process.stop.clone()).boxed_local());
     } else {
-        let planes = planes(&mut workers, &host, enabled).await?;
-        // The host's comes first if it has a controller. Then Milo must not stop it, since revocations must go on.
-        if let Some(first) = planes.first() {
-            parts.push(exit_if_never_trusted(first.api.server.clone()).boxed_local());
-        }
-        for plane in planes {
+        for plane in planes(&mut workers, &host, enabled).await? {
+            if plane.is_essential {
+                parts.push(exit_if_never_trusted(plane.api.server.clone()).boxed_local());
+            }
             readiness.needs_trust_in(&plane.api.server);
             let hold = readiness.hold();
             parts.push(plane.run(|| drop(hold)).boxed_local());
@@ -153,12 +152,15 @@ async fn planes(
     let mut planes = Vec::new();
     if !on_host.is_empty() {
         let election = cli.leader_elect.then(|| host_election(cli, &host.server));
-        planes.push(Plane { api: host.clone(), election, workers: workers.spawn(host, &on_host)? });
+        let workers = workers.spawn(host, &on_host)?;
+        planes.push(Plane { api: host.clone(), election, workers, needed: None, is_essential: true });
     }
     if let Some(path) = cli.milo_kubeconfig.as_ref().filter(|_| !on_milo.is_empty()) {
         let api = Api::new(Server::new(&host.server.process, "milo", Source::milo(path)).await?);
         let election = cli.leader_elect.then(|| milo_election(cli, &api.server, path)).transpose()?;
-        planes.push(Plane { election, workers: workers.spawn(&api, &on_milo)?, api });
+        let workers = workers.spawn(&api, &on_milo)?;
+        // Milo must not stop the host's controllers, since revocations must go on.
+        planes.push(Plane { api, election, workers, needed: Some(VENDOR), is_essential: on_host.is_empty() });
     }
     Ok(planes)
 }

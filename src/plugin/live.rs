@@ -141,7 +141,9 @@ impl Cluster {
     }
 
     fn send(&self, request: exchange::Request) -> Result<String, Error> {
-        let reply = async { tokio::time::timeout(DEADLINE, exchange::text(&self.client, request)).await };
+        // A page holds many objects.
+        let reply = exchange::text_within(usize::MAX, &self.client, request);
+        let reply = async { tokio::time::timeout(DEADLINE, reply).await };
         self.runtime.block_on(reply).map_err(|_| Error::Unreachable(format!("no answer in {DEADLINE:?}")))?
     }
 

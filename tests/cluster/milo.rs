@@ -65,43 +65,108 @@ fn two_hosts_share_milos_lease_and_each_keeps_its_own() {
     assert_eq!(milo.lease_holder("milo-system", MILO_LEASE), second.identity());
 }
 
+const FIX: &str = "leaderElection.namespace (--leader-election-namespace)";
+
+/// A kubeconfig, the Lease's namespace, and what the one error in the log must say.
+type Case<'a> = (PathBuf, &'a str, Vec<&'a str>);
+
+fn refused_cases(milo: &Cluster) -> [Case<'_>; 4] {
+    let stranger = kubeconfig(milo.address(), inline(&Authority::new().issue(MILO_USER, 3600)), "milo-system");
+    let url = milo.url.as_str();
+    [
+        (milo.write("stranger", stranger), "", vec![url, "does not accept the credentials", "--milo-kubeconfig"]),
+        (milo.kubeconfig.clone(), "compliance-system", vec![url, "\"compliance-system\" does not exist", FIX]),
+        (credentials(milo, MILO_USER, ""), "compliance-system", vec![url, "\"compliance-system\"", FIX]),
+        (credentials(milo, "someone", ""), "milo-system", vec![url, "forbidden", FIX]),
+    ]
+}
+
+fn spawn(host: &Cluster, kubeconfig: &Path, flag: &str) -> Operator {
+    host.launch().arg(format!("--milo-kubeconfig={}", kubeconfig.display())).arg(flag).spawn()
+}
+
+#[track_caller]
+fn assert_one_error(operator: &Operator, parts: &[&str]) {
+    let log = operator.log();
+    let errors: Vec<_> = log.lines().filter(|line| line.contains("ERROR")).collect();
+    assert_eq!((errors.len(), log.contains("very-secret")), (1, false), "{log}");
+    parts.iter().for_each(|part| assert_has(errors[0], part));
+}
+
+fn assert_exits(host: &Cluster, (kubeconfig, namespace, parts): Case) {
+    let mut operator = spawn(host, &kubeconfig, &format!("--leader-election-namespace={namespace}"));
+    until("an exit", || {
+        assert_ne!(operator.probe("/readyz"), 200);
+        operator.exited().is_some()
+    });
+    assert_eq!(operator.exit_code(), Some(1));
+    assert_one_error(&operator, &parts);
+}
+
 #[test]
-fn a_wrong_configuration_exits_with_one_message_and_releases_the_hosts_lease() {
+fn an_unusable_setting_exits_with_one_message_and_so_does_a_refusal_if_nothing_runs_on_the_host() {
     let (milo, host) = (milo(), Cluster::start());
-    let fix = "leaderElection.namespace (--leader-election-namespace)";
     let broken = milo.write("broken", "users:\n- name: a\n  user: {token: \"very-secret}\n");
     let no_key = kubeconfig(milo.address(), json!({"client-certificate": "/nonexistent/tls.crt"}), "a");
-    let stranger = kubeconfig(milo.address(), inline(&Authority::new().issue(MILO_USER, 3600)), "milo-system");
-    let cases: [(PathBuf, &str, &[&str]); 9] = [
-        (credentials(&milo, MILO_USER, "Milo System"), "", &["\"Milo System\", is not a valid name"]),
-        ("/nonexistent/kubeconfig".into(), "", &["/nonexistent/kubeconfig", "milo.kubeconfigSecret"]),
-        (broken.clone(), "", &[broken.to_str().unwrap(), "line 3"]),
-        (milo.write("no-key", no_key), "", &["/nonexistent/tls.crt"]),
-        (milo.write("stranger", stranger), "", &[&milo.url, "does not accept the credentials", "--milo-kubeconfig"]),
-        (credentials(&milo, MILO_USER, ""), "", &[&milo.url, "names none", fix]),
-        (
-            milo.kubeconfig.clone(),
-            "compliance-system",
-            &[&milo.url, "namespace \"compliance-system\" does not exist", fix],
-        ),
-        (credentials(&milo, MILO_USER, ""), "compliance-system", &[&milo.url, "\"compliance-system\"", fix]),
-        (credentials(&milo, "someone", ""), "milo-system", &[&milo.url, "forbidden", fix]),
-    ];
     host.install(values(&broken));
-    for (kubeconfig, namespace, parts) in cases {
-        let launch = host.launch().arg(format!("--milo-kubeconfig={}", kubeconfig.display()));
-        let mut operator = launch.arg(format!("--leader-election-namespace={namespace}")).spawn();
-        until("an exit", || {
-            assert_ne!(operator.probe("/readyz"), 200);
-            operator.exited().is_some()
-        });
-        let log = operator.log();
-        let errors: Vec<_> = log.lines().filter(|line| line.contains("ERROR")).collect();
-        assert_eq!((operator.exit_code(), errors.len(), log.contains("very-secret")), (Some(1), 1, false));
-        parts.iter().for_each(|part| assert_has(errors[0], part));
+    for case in [
+        (credentials(&milo, MILO_USER, "Milo System"), "", vec!["\"Milo System\", is not a valid name"]),
+        ("/nonexistent/kubeconfig".into(), "", vec!["/nonexistent/kubeconfig", "milo.kubeconfigSecret"]),
+        (broken.clone(), "", vec![broken.to_str().unwrap(), "line 3"]),
+        (milo.write("no-key", no_key), "", vec!["/nonexistent/tls.crt"]),
+        (credentials(&milo, MILO_USER, ""), "", vec![&milo.url, "names none", FIX]),
+    ] {
+        assert_exits(&host, case);
         assert_eq!(host.lease_holder(NAMESPACE, RELEASE), "");
     }
-    assert!(host.exists(&lease(NAMESPACE, RELEASE)));
+    host.install(merged(values(&broken), only(&["Compliance"])));
+    refused_cases(&milo).into_iter().for_each(|case| assert_exits(&host, case));
+}
+
+#[test]
+fn a_milo_that_refuses_us_from_the_start_fails_readiness_but_stops_no_revocation() {
+    let (milo, host) = (milo(), Cluster::start());
+    // The guard's wait is longer than a refused process would have lived.
+    let guard = json!({"identity": {"revocationGuard": {"enabled": true, "settle": "3s"}}});
+    host.install(merged(values(&milo.kubeconfig), guard));
+    let with_lease =
+        refused_cases(&milo).map(|(file, place, parts)| (file, format!("--leader-election-namespace={place}"), parts));
+    let with_no_lease =
+        (credentials(&milo, "someone", ""), "--leader-elect=false".into(), vec!["forbidden", "manifestsForUser"]);
+    for (index, (kubeconfig, flag, parts)) in with_lease.into_iter().chain([with_no_lease]).enumerate() {
+        let mut operator = spawn(&host, &kubeconfig, &flag);
+        let leaver = format!("leaver-{index}");
+        map(&host, &leaver);
+        host.delete(&at(MAPPINGS, &leaver));
+        until("the revocation", || !has_role(&host.map_roles(), &leaver) || operator.exited().is_some());
+        operator.await_log("ERROR");
+        assert_eq!((operator.exited(), operator.probe("/healthz"), operator.probe("/readyz")), (None, 200, 503));
+        assert_one_error(&operator, &parts);
+        operator.stop();
+    }
+
+    let file = credentials(&milo, "someone", "milo-system");
+    let operator = spawn(&host, &file, "--leader-elect=true");
+    operator.await_log("forbidden");
+    std::fs::rename(credentials(&milo, MILO_USER, "milo-system"), &file).unwrap();
+    disclose(&milo, "mended");
+    assert_eq!(operator.probe("/readyz"), 200);
+}
+
+#[test]
+fn no_answer_of_milos_ends_the_process_or_fills_its_memory() {
+    let host = Cluster::start();
+    let proxy = Proxy::to(&host);
+    host.install(values(&host.write("odd", kubeconfig(proxy.address_for(&json!({})), json!({}), "milo-system"))));
+    let answers = [Fault::Answer("\"text\""), Fault::Answer("[]"), Fault::Answer(r#"{"spec": 1}"#), Fault::Endless];
+    for (index, fault) in answers.into_iter().enumerate() {
+        proxy.set(move |_| fault);
+        let operator = host.launch().start();
+        operator.await_log("cannot take or renew the Lease");
+        map(&host, &format!("during-{index}"));
+        assert!(operator.memory("VmHWM") < 128.0);
+        operator.stop();
+    }
 }
 
 #[test]

@@ -15,6 +15,10 @@ use super::*;
 pub enum Fault {
     Pass,
     Status(u16),
+    /// 200, with this JSON.
+    Answer(&'static str),
+    /// 200, with a text that has no end.
+    Endless,
     /// 429, with this many seconds in `Retry-After`.
     Throttle(u64),
     /// Forwarded after this long.
@@ -164,6 +168,11 @@ impl State {
             Fault::Hang => return client.read(&mut [0]).map(drop),
             Fault::Status(code) => {
                 return write_response(&client, code, &json!({"kind": "Status", "code": code, "message": "injected"}));
+            }
+            Fault::Answer(json) => return write_response(&client, 200, &serde_json::from_str(json).unwrap()),
+            Fault::Endless => {
+                write!(client, "HTTP/1.1 200 Reply\r\nconnection: close\r\n\r\n{{\"a")?;
+                return io::copy(&mut io::repeat(b'a').take(200 << 20), &mut client).map(drop);
             }
             Fault::Throttle(seconds) => {
                 return write!(

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use futures::{AsyncBufRead, AsyncBufReadExt};
+use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use kube::core::params::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::object::{Meta, Object};
 use super::page;
 use super::selection::Watch;
+use crate::runtime::client::exchange::LARGEST_OBJECT;
 use crate::runtime::client::{Api, Collection, Error, LIST_PATIENCE};
 
 const END_OF_INITIAL_EVENTS: &str = "k8s.io/initial-events-end";
@@ -38,7 +39,7 @@ impl Events {
     pub async fn next(&mut self) -> Result<Option<Event<'_>>, Error> {
         self.line.clear();
         self.line.shrink_to(KEPT_BUFFER);
-        if self.body.read_line(&mut self.line).await? == 0 {
+        if (&mut self.body).take(LARGEST_OBJECT as u64).read_line(&mut self.line).await? == 0 {
             return Ok(None);
         }
         let (kind, json) = type_and_object(&self.line)?;

@@ -7,10 +7,8 @@ use futures::{AsyncBufRead, AsyncBufReadExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::de::IgnoredAny;
 
+use crate::runtime::client::exchange::LARGEST_OBJECT;
 use crate::runtime::client::{Error, LIST_PATIENCE};
-
-/// Far above what an API server stores. It bounds what a reply that is not JSON can cost.
-const LARGEST_VALUE: usize = 32 << 20;
 
 /// Gives each item's JSON to `take`.
 pub async fn read(
@@ -54,8 +52,8 @@ impl<R: AsyncBufRead + Unpin> Page<R> {
     /// False at the end of the reply.
     async fn receive(&mut self) -> Result<bool, Error> {
         self.buffer.drain(..std::mem::take(&mut self.start));
-        if self.buffer.len() > LARGEST_VALUE {
-            return Err(Error::Decode("an item of a list is over 32 MiB".into()));
+        if self.buffer.len() > LARGEST_OBJECT {
+            return Err(Error::Decode(format!("an item of a list has more than {LARGEST_OBJECT} bytes")));
         }
         let chunk = tokio::time::timeout(LIST_PATIENCE, self.body.fill_buf()).await;
         let chunk = chunk.map_err(|_| Error::Unreachable("a list stalled".into()))??;

@@ -12,6 +12,9 @@ use super::error::Error;
 
 pub type Request = hyper::Request<Vec<u8>>;
 
+/// Far above what an API server stores as one object. It bounds what an endless reply can cost.
+pub const LARGEST_OBJECT: usize = 16 << 20;
+
 /// Every authenticated user may read `/api`, and an anonymous one may not.
 pub fn ping() -> Request {
     let mut request = Request::default();
@@ -20,7 +23,11 @@ pub fn ping() -> Request {
 }
 
 pub async fn text(client: &Client, request: Request) -> Result<String, Error> {
-    let bytes = collect(send(client, request).await?).await?;
+    text_within(LARGEST_OBJECT, client, request).await
+}
+
+pub async fn text_within(limit: usize, client: &Client, request: Request) -> Result<String, Error> {
+    let bytes = collect(send(client, request).await?, limit).await?;
     String::from_utf8(bytes).map_err(|e| Error::Decode(e.to_string()))
 }
 
@@ -29,11 +36,14 @@ pub async fn stream(client: &Client, request: Request) -> Result<impl AsyncBufRe
     Ok(chunks.map_err(std::io::Error::other).into_async_read())
 }
 
-async fn collect(mut body: Incoming) -> Result<Vec<u8>, Error> {
+async fn collect(mut body: Incoming, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|error| Error::of_transport(&error))?;
         bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+        if bytes.len() > limit {
+            return Err(Error::Decode(format!("it has more than {limit} bytes")));
+        }
     }
     Ok(bytes)
 }
@@ -47,7 +57,7 @@ async fn send(client: &Client, mut request: Request) -> Result<Incoming, Error> 
     if head.status.is_success() {
         return Ok(body);
     }
-    let bytes = collect(body).await?;
+    let bytes = collect(body, LARGEST_OBJECT).await?;
     let status = serde_json::from_slice(&bytes);
     let status = status.unwrap_or_else(|_| Status::failure(String::from_utf8_lossy(&bytes).trim(), ""));
     let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());

@@ -18,9 +18,7 @@ use crate::runtime::client::{Api, Error, Resource, Retry};
 use crate::runtime::wake::Wake;
 
 const LEASE: Resource = Resource::new("coordination.k8s.io", "v1", "Lease", "leases");
-/// A role applied a moment ago may not have reached the authorizer, so a refusal is tried again.
-const REFUSAL_GRACE: Duration = Duration::from_secs(2);
-const CHECK_DEADLINE: Duration = Duration::from_secs(5);
+const RELEASE_DEADLINE: Duration = Duration::from_secs(2);
 const REMINDER: Duration = Duration::from_secs(60);
 
 pub struct Election {
@@ -40,6 +38,13 @@ pub enum Standing {
 
 /// Untyped, so that no timestamp can fail to decode, and unknown fields survive our updates.
 type Lease = Value;
+
+/// Fails unless fields can be set in its spec.
+fn parse(json: &str) -> Result<Lease, Error> {
+    let lease: Lease = serde_json::from_str(json)?;
+    let has_a_spec = lease.is_object() && (lease["spec"].is_object() || lease["spec"].is_null());
+    if has_a_spec { Ok(lease) } else { Err(Error::Decode("it is not a Lease".into())) }
+}
 
 /// Makes every change to a Lease a wake-up.
 #[derive(Deserialize, PartialEq)]
@@ -71,33 +76,14 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    /// Fails if the server says that the Lease can never be ours. Silence is not such an answer.
-    pub async fn check(&self) -> Result<(), String> {
-        let started = Instant::now();
-        let check = async {
-            loop {
-                match self.rehearse().await {
-                    Err(error) if matches!(error.code(), Some(401 | 403 | 404)) => {
-                        if started.elapsed() > REFUSAL_GRACE {
-                            return Err(self.explain(&error));
-                        }
-                        tokio::time::sleep(REFUSAL_GRACE / 4).await;
-                    }
-                    _ => return Ok(()),
-                }
-            }
-        };
-        tokio::time::timeout(CHECK_DEADLINE, check).await.unwrap_or(Ok(()))
-    }
-
     /// Tries the write that a campaign would make, so that a follower also learns of a refusal.
-    async fn rehearse(&self) -> Result<(), Error> {
+    pub async fn rehearse(&self) -> Result<(), Error> {
         let lease = self.read().await?;
         let (holder, duration) = (&self.api.process().identity, self.election.timings.lease_duration);
         self.write(&self.api.dry_run(), lease, holder, duration).await.map(drop)
     }
 
-    fn explain(&self, error: &Error) -> String {
+    pub fn explain(&self, error: &Error) -> String {
         let Election { name, namespace, remedy, .. } = self.election;
         let server = self.api.server.url();
         match error.code() {
@@ -194,14 +180,14 @@ impl<'a> Campaign<'a> {
                 }
             }
         };
-        if self.claimed && tokio::time::timeout(REFUSAL_GRACE, release).await != Ok(Ok::<_, Error>(())) {
+        if self.claimed && tokio::time::timeout(RELEASE_DEADLINE, release).await != Ok(Ok::<_, Error>(())) {
             tracing::warn!(plane = self.api.server.plane, "cannot release the Lease, so it will have to expire");
         }
     }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
         let json = self.api.find(&LEASE.collection(&self.election.namespace), &self.election.name).await?;
-        Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+        json.as_deref().map(parse).transpose()
     }
 
     /// An update carries the UID as well as the version: without it the server would recreate a
@@ -212,8 +198,9 @@ impl<'a> Campaign<'a> {
         let mut lease = old.unwrap_or_else(|| json!({"metadata": {"name": name}}));
         let (spec, now) = (&mut lease["spec"], json!(MicroTime(Timestamp::now())));
         if spec["holderIdentity"] != holder {
-            let transitions =
-                spec["leaseTransitions"].as_i64().map_or(0, |count| count + i64::from(!holder.is_empty()));
+            let transitions = spec["leaseTransitions"]
+                .as_i64()
+                .map_or(0, |count| count.saturating_add(i64::from(!holder.is_empty())));
             spec["leaseTransitions"] = i32::try_from(transitions).unwrap_or(0).into();
             spec["acquireTime"] = now.clone();
         }
@@ -223,7 +210,7 @@ impl<'a> Campaign<'a> {
         let leases = LEASE.collection(namespace);
         let body = serde_json::to_vec(&lease)?;
         let reply = if exists { api.replace(&leases, name, body).await } else { api.create(&leases, body).await };
-        Ok(serde_json::from_str(&reply?)?)
+        parse(&reply?)
     }
 
     fn record(&self, lease: &Lease) -> Record {

@@ -1,6 +1,7 @@
 //! The Lease, its fence, and the threads that lead or follow by it.
 
 mod elector;
+mod entrance;
 mod fence;
 mod lease;
 mod plane;

@@ -6,23 +6,27 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::sync::mpsc;
 
+use super::entrance::Entrance;
 use super::fence::Fence;
 use super::lease::{Campaign, Election, Standing};
 use super::worker::Worker;
-use crate::runtime::client::Api;
+use crate::runtime::client::{Api, Resource};
 use crate::runtime::metrics::{Family, Gauge};
 
 /// How long writes that are under way may take to finish when the process stops.
 const DRAIN: Duration = Duration::from_secs(5);
 /// Listing a crowded cluster keeps the API server busy for seconds, and a revocation must not wait behind that.
 const HEAD_START: Duration = Duration::from_secs(1);
-const FIRST_ANSWER: Duration = Duration::from_secs(5);
 
 pub struct Plane {
     pub api: Api,
     /// None when leader election is off.
     pub election: Option<Election>,
     pub workers: Vec<Worker>,
+    /// A kind that we must be allowed to list.
+    pub needed: Option<Resource>,
+    /// Whether the process should end if this server refuses it, or cannot be trusted, from the start.
+    pub is_essential: bool,
 }
 
 impl Plane {
@@ -30,16 +34,15 @@ impl Plane {
     /// `checked` is called once there is none.
     pub async fn run(self, checked: impl FnOnce()) -> Result<(), String> {
         self.set_leading(false);
-        let Some(election) = &self.election else {
-            self.check_credentials().await?;
-            checked();
+        let stop = &self.api.process().stop;
+        let campaign = self.election.as_ref().map(|election| Campaign::new(&self.api, election));
+        let Some(entered) = stop.run_until_cancelled(self.enter(campaign.as_ref())).await else { return Ok(()) };
+        entered?;
+        checked();
+        let Some(mut campaign) = campaign else {
             self.term(None).await;
             return Ok(());
         };
-        let stop = &self.api.process().stop;
-        let mut campaign = Campaign::new(&self.api, election);
-        stop.run_until_cancelled(campaign.check()).await.transpose()?;
-        checked();
         let (announce, mut standings) = mpsc::unbounded_channel();
         let obey = async {
             while let Some(Some(standing)) = stop.run_until_cancelled(standings.recv()).await {
@@ -57,13 +60,13 @@ impl Plane {
         Ok(())
     }
 
-    /// With leader election, the Lease's check does this.
-    async fn check_credentials(&self) -> Result<(), String> {
-        let api = self.api.with_deadline(FIRST_ANSWER);
-        match api.process().stop.run_until_cancelled(api.ping()).await {
-            Some(Err(error)) if error.code() == Some(401) => Err(api.server.refusal_of_credentials()),
-            _ => Ok(()),
+    async fn enter(&self, campaign: Option<&Campaign<'_>>) -> Result<(), String> {
+        let entrance = Entrance { api: &self.api, campaign, needed: self.needed };
+        match entrance.check().await {
+            Err(cause) if !self.is_essential => entrance.wait_out(cause).await,
+            result => result?,
         }
+        Ok(())
     }
 
     /// Lets the controllers lead until the fence closes, or until they have drained.

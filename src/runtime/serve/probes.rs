@@ -57,7 +57,7 @@ pub async fn serve_health(listener: TcpListener, process: Arc<Process>, readines
         "/readyz" if readiness.is_ready() && !process.stop.is_cancelled() => Some(plain(StatusCode::OK, "ok\n")),
         "/readyz" => Some(plain(
             StatusCode::SERVICE_UNAVAILABLE,
-            "starting, stopping, or a server cannot be trusted: see the log\n",
+            "starting, stopping, or a server refuses us or cannot be trusted: see the log\n",
         )),
         _ => None,
     })
