@@ -15,6 +15,7 @@ pub enum Reason {
     RequestSlow,
     NameConflict,
     Orphaned,
+    CRDUnreadable,
     NotChecked,
 
     // IAMIdentityMapping

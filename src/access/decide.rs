@@ -7,7 +7,7 @@
 use super::aws_auth::map::Map;
 use super::change::{Change, Request};
 use super::contenders::{Standing, change_of_twin, standing, winners};
-use super::input::Input;
+use super::input::{CrdState, Input};
 use super::lines::line_state;
 use super::lookup::Located;
 use super::mapping::{Mapping, Wanted};
@@ -15,7 +15,6 @@ use super::notes;
 use super::record::{Claim, OnDelete, Principal};
 use super::removals::{Decider, Ours, outlives_its_mapping};
 use super::search::Held;
-use crate::reason::{Note, Reason};
 
 /// `held` stands in for the input's own.
 pub fn decide<'a>(input: &Input<'a>, map: &'a Map, held: &Held) -> Vec<Change<'a>> {
@@ -149,10 +148,11 @@ impl<'a> Decider<'a, '_> {
                 stays.then(|| Change::Refuse(mapping, notes::duplicate(Some(owner), wanted)))
             }
             // While the CRD is being deleted its objects go one by one, which must not hand entries on.
-            None if claim.origin == self.input.crd => {
-                let note = || Note::new(Reason::Orphaned, "the CRD is being deleted, so entries stay as they are");
-                (!self.input.crd_is_live).then(|| Change::Hold(mapping, note()))
-            }
+            None if self.input.is_under_this_crd(claim) => match self.input.crd_state {
+                CrdState::Live => None,
+                CrdState::NotLive => Some(Change::Hold(mapping, notes::crd_is_going())),
+                CrdState::Unknown => Some(Change::Hold(mapping, notes::awaits_the_crd(&wanted.arn.text))),
+            },
             // Its owner may be restored next, and the order of a restore must not change who has access.
             None => differing
                 .map(|entry| Change::Hold(mapping, notes::awaits_its_owner(entry, expires_at, self.on_delete(claim)))),

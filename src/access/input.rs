@@ -38,6 +38,17 @@ impl Ownership {
     }
 }
 
+/// What was just seen of the mappings' CRD.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum CrdState {
+    /// An object that is missing was really deleted.
+    Live,
+    /// It is being deleted, is gone, or has been replaced.
+    #[default]
+    NotLive,
+    Unknown,
+}
+
 #[derive(Clone, Default)]
 pub struct Input<'a> {
     /// In order of precedence: the chart's, then objects from the oldest.
@@ -47,10 +58,9 @@ pub struct Input<'a> {
     /// By the digest of their names.
     pub deleted: Rc<HashMap<Digest, Deleted>>,
     pub ownership: Ownership,
-    /// The UID of the CRD that the objects were read under.
+    /// The UID of the CRD that the objects were read under. Empty if we may not read it.
     pub crd: Rc<str>,
-    /// That CRD was just seen alive, so an object that is missing was really deleted.
-    pub crd_is_live: bool,
+    pub crd_state: CrdState,
     pub adopt: bool,
     pub allow: Rc<AllowLists>,
     pub now: Timestamp,
@@ -93,12 +103,26 @@ impl<'a> Input<'a> {
     /// The claim that a mapping has once it gets what it wants.
     pub fn claim_for(&self, mapping: &Mapping, wanted: &Wanted) -> Claim {
         Claim {
-            origin: if mapping.from_chart { CHART.into() } else { self.crd.clone() },
+            origin: self.origin_for(mapping, &wanted.principal),
             owner: mapping.owner,
             grant: wanted.digest,
             on_delete: mapping.on_delete,
             expires_at: wanted.expires_at,
         }
+    }
+
+    /// Not knowing the CRD is no reason to forget which one a claim was made under.
+    fn origin_for(&self, mapping: &Mapping, principal: &Principal) -> Rc<str> {
+        match self.claim(principal) {
+            _ if mapping.from_chart => CHART.into(),
+            Some(claim) if self.crd.is_empty() && claim.owner == mapping.owner => claim.origin.clone(),
+            _ => self.crd.clone(),
+        }
+    }
+
+    /// Whether the claim's owner is an object of the present CRD, as far as either is known.
+    pub fn is_under_this_crd(&self, claim: &Claim) -> bool {
+        !claim.is_from_chart() && (claim.origin == self.crd || claim.origin.is_empty() || self.crd.is_empty())
     }
 
     /// A claim that is not being written anew, with what its mapping last said.
@@ -116,9 +140,9 @@ impl<'a> Input<'a> {
         [stored, asked, last_asked].into_iter().flatten().min()
     }
 
-    /// Whether an object that owns an entry is missing, so that `crd_is_live` matters.
+    /// Whether an object that owns an entry is missing, so that `crd_state` matters.
     pub fn misses_an_owner(&self) -> bool {
         let owners = self.owners();
-        self.claims().any(|(_, claim)| claim.origin == self.crd && !owners.contains_key(&claim.owner))
+        self.claims().any(|(_, claim)| self.is_under_this_crd(claim) && !owners.contains_key(&claim.owner))
     }
 }

@@ -39,6 +39,16 @@ pub fn cannot_revoke(arn: &str, cause: &Note) -> Note {
     Note::new(cause.reason, format!("the entry for {arn} cannot be revoked yet: {}", cause.message))
 }
 
+pub fn crd_is_going() -> Note {
+    Note::new(Reason::Orphaned, "the CRD is being deleted, so entries stay as they are")
+}
+
+pub fn awaits_the_crd(arn: &str) -> Note {
+    let message =
+        format!("the mapping that owns {arn} is gone, but its access stays until the operator can read the CRD");
+    Note::new(Reason::CRDUnreadable, message)
+}
+
 pub fn orphaned(ours: Located) -> Note {
     let message = format!(
         "the entry for {} stays, since its mapping went when the CRD was deleted or recreated: \

@@ -1,7 +1,7 @@
 //! The ownership record: an annotation on aws-auth that says which entries are ours.
 //!
 //! Format 1 is `{"v":1,"claims":{ORIGIN:"TOKEN TOKEN"}}`. ORIGIN is `chart`, or the UID of the CRD
-//! that the owner was read under. A token is 33 characters: digests of the principal (16), of the
+//! that the owner was read under, or empty if that could not be read. A token is 33 characters: digests of the principal (16), of the
 //! owner's name (8) and of the grant as we wrote it (8), then `k`, `r` or `-` for on-delete. Only
 //! meaning is digested, so the record survives reformatting. It is this terse because all of an
 //! object's annotations must fit in 256 KiB.

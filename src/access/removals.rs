@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::aws_auth::map::Map;
 use super::change::{Change, Removal};
 use super::contenders::{Standing, standing};
-use super::input::Input;
+use super::input::{CrdState, Input};
 use super::logins::login;
 use super::lookup::{Located, Lookup};
 use super::mapping::Mapping;
@@ -98,7 +98,7 @@ impl<'a, 'i> Decider<'a, 'i> {
         match self.owner(claim) {
             Some(owner) => !matches!(standing(owner, self.input), Standing::Undecodable | Standing::NotAllowed(_)),
             None if claim.is_from_chart() => !self.input.chart_is_unknown,
-            None => self.input.crd_is_live && claim.origin == self.input.crd,
+            None => self.input.crd_state == CrdState::Live && self.input.is_under_this_crd(claim),
         }
     }
 
@@ -116,7 +116,9 @@ impl<'a, 'i> Decider<'a, 'i> {
                 self.note_other_entry(principal, Some(ours));
             }
         } else if owner.is_none() && !claim.is_from_chart() {
-            self.changes.push(Change::HoldRevocation(notes::orphaned(ours)));
+            let may_be_deleted = self.input.crd_state == CrdState::Unknown && self.input.is_under_this_crd(claim);
+            let note = if may_be_deleted { notes::awaits_the_crd(&ours.entry.arn) } else { notes::orphaned(ours) };
+            self.changes.push(Change::HoldRevocation(note));
         }
     }
 

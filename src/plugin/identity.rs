@@ -11,7 +11,7 @@ use super::live::Crds;
 use super::objects::{Id, Manifest, Objects};
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
 use crate::access::grant::Grant;
-use crate::access::input::Input;
+use crate::access::input::{CrdState, Input};
 use crate::access::logins::Owner;
 use crate::access::mapping::Mapping;
 use crate::access::memory::Memory;
@@ -41,8 +41,8 @@ pub fn snapshot(objects: &Objects, crds: &Crds, observer: &Observer) -> Result<S
     if let Some(newer) = observed.newer_record {
         return Err(format!("{}, and this plugin", warnings::record_too_new(newer).message));
     }
-    snapshot.crd = match crds.uids.get(&Kind::Mapping) {
-        Some(uid) => uid.as_str().into(),
+    snapshot.crd = match crds.read.get(&Kind::Mapping) {
+        Some(crd) => crd.uid.as_str().into(),
         None => likely_crd(&observed.record.unwrap_or_default()),
     };
     snapshot.objects = mappings.collect::<Result<_, _>>()?;
@@ -73,7 +73,7 @@ pub fn with_input<T>(
     let objects = observed.living();
     let mappings = observer.all_mappings(&objects);
     let mut input = observer.input(&observed, &objects, &mappings, memory, now);
-    input.crd_is_live = true;
+    input.crd_state = CrdState::Live;
     look(&observed, input, memory)
 }
 

@@ -14,12 +14,11 @@ use super::kind::Kind;
 use super::objects::{Id, Manifest, Objects};
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
 use crate::runtime::cache::Meta;
+use crate::runtime::cache::crd::{CRD, Crd};
 use crate::runtime::client::connect::{self, Client};
 use crate::runtime::client::kubeconfig::{self, Credentials};
 use crate::runtime::client::{Error, PLUGIN_FAILED, Resource, Source, exchange};
 
-const CRD: Resource =
-    Resource::new("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
 const PAGE: u32 = 500;
 const DEADLINE: Duration = Duration::from_secs(30);
 const NO_CREDENTIALS: &str = "the kubeconfig's exec plugin or auth-provider gave no token: see that kubectl can log in";
@@ -29,7 +28,7 @@ const NO_CREDENTIALS: &str = "the kubeconfig's exec plugin or auth-provider gave
 pub struct Crds {
     pub missing: Vec<Kind>,
     /// Those that we may read.
-    pub uids: BTreeMap<Kind, String>,
+    pub read: BTreeMap<Kind, Crd>,
 }
 
 pub struct Cluster {
@@ -110,7 +109,7 @@ impl Cluster {
     fn read_crd(&mut self, kind: Kind) -> Result<(), Error> {
         match self.get(&CRD, "", &kind.resource().name()) {
             Err(error) if error.code() == Some(403) => {}
-            json => drop(self.crds.uids.insert(kind, Meta::bare(&json?)?.uid)),
+            json => drop(self.crds.read.insert(kind, Crd::of(&Meta::of(&json?)?))),
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use gitops_operator::access::aws_auth::key::Key;
 use gitops_operator::access::aws_auth::list::List;
 use gitops_operator::access::aws_auth::map::{Map, Parsed};
 use gitops_operator::access::change::Change;
-use gitops_operator::access::input::{Input, Ownership};
+use gitops_operator::access::input::{CrdState, Input, Ownership};
 use gitops_operator::access::logins::logins;
 use gitops_operator::access::mapping::{Checked, Mapping, Spec};
 use gitops_operator::access::plan::plan;
@@ -130,7 +130,7 @@ struct Trial {
 fn carry_out(text: &str, mappings: &[Mapping], record: Rc<Record>) -> (String, Rc<Record>, bool) {
     let map = read(text);
     let ownership = Ownership { record, ..Ownership::default() };
-    let plan = plan(&Input { mappings, ownership, crd_is_live: true, ..Input::default() }, &map);
+    let plan = plan(&Input { mappings, ownership, crd_state: CrdState::Live, ..Input::default() }, &map);
     let text = plan.lists.first().map_or(text, |list| &list.text);
     (text.into(), plan.record.clone(), plan.changes.iter().any(|change| matches!(change, Change::Grant(_))))
 }

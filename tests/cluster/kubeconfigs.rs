@@ -260,7 +260,8 @@ fn first_request(mut client: Command, scheme: &str, user: &Value) -> (String, St
 }
 
 #[rstest]
-fn no_credential_is_sent_over_plain_http(#[values("http://", "HTTP://", "")] scheme: &str) {
+fn no_credential_is_sent_over_plain_http(#[values("http://", "HTTP://", "")] scheme: &str
+) {
     let version = "client.authentication.k8s.io/v1beta1";
     let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": SECRET}});
     let exec = json!({"apiVersion": version, "command": "/bin/sh", "args": ["-c", format!("echo '{credential}'")]});

@@ -8,6 +8,7 @@ mod admission;
 mod argo_cd;
 mod audit;
 mod compliance;
+mod crds;
 mod gates;
 mod git_sources;
 mod guardrails;

@@ -63,7 +63,7 @@ fn an_entry_that_outlives_its_mapping_still_expires(#[case] mut world: World, #[
 fn a_mapping_that_waits_for_the_entry_does_not_keep_it_alive(#[case] keep: bool, #[case] reason: &str) {
     let mut world = World { keep, ..World::new("", "") };
     world.apply(&[expiring("old", "R/m", &["system:masters"], 10)]);
-    world.crd = if keep { "" } else { "recreated" }.into();
+    world.crd_is_recreated = !keep;
     let successor = [mapping("new", "R/m", &["g"])];
     assert_eq!(world.reasons(&successor), [reason]);
     world.now = at(10);
@@ -126,7 +126,7 @@ fn a_duplicate_with_no_expiry_gains_nothing_by_being_restored_first() {
     let (owner, duplicate) = (expiring("owner", "R/m", &[], 10), mapping("duplicate", "R/m", &[]));
     let mut world = World::new("", "");
     world.apply(&[owner.clone(), duplicate.clone()]);
-    world.crd = "recreated".into();
+    world.crd_is_recreated = true;
     assert_eq!(world.reasons(std::slice::from_ref(&duplicate)), ["Orphaned"]);
     let both = [duplicate, owner];
     assert_eq!(world.reasons(&both), ["DuplicateMapping", "Owns"]);

@@ -186,7 +186,7 @@ fn the_order_of_a_restore_does_not_change_who_has_access(#[values(false, true)] 
     let mut world = World::new("", "");
     world.apply(&mappings);
     let before = world.texts.clone();
-    world.crd = "recreated".into();
+    world.crd_is_recreated = true;
     let mut expected = ["Owns", "DuplicateMapping"];
     if duplicate_first {
         mappings.reverse();
@@ -202,7 +202,7 @@ fn the_order_of_a_restore_does_not_change_who_has_access(#[values(false, true)] 
 fn an_equal_mapping_takes_over_an_orphaned_entry_and_may_then_change_it() {
     let mut world = World::new("", "");
     world.apply(&[mapping("old", "R/m", &["g"])]);
-    world.crd = "recreated".into();
+    world.crd_is_recreated = true;
     assert_eq!(world.reasons(&[mapping("new", "R/m", &["g"])]), ["Owns"]);
     assert_eq!(world.apply(&[mapping("new", "R/m", &["h"])]).trail(), ["Update m"]);
 }

@@ -11,7 +11,7 @@ use crate::access::audit::{ForeignChange, Line, our_changes, uncovered};
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::map::{Map, Parsed};
 use crate::access::change::Change;
-use crate::access::input::{Input, Ownership};
+use crate::access::input::{CrdState, Input, Ownership};
 use crate::access::mapping::{Checked, Mapping, Spec};
 use crate::access::plan::{Plan, plan};
 use crate::access::record::{OnDelete, Record, owner_digest};
@@ -49,7 +49,7 @@ pub struct World {
     pub record: Record,
     pub adopt: bool,
     pub keep: bool,
-    pub crd: Rc<str>,
+    pub crd_is_recreated: bool,
     pub crd_gone: bool,
     /// By the mapping's name. It overrides `keep`.
     pub on_delete: BTreeMap<&'static str, OnDelete>,
@@ -106,8 +106,8 @@ impl World {
         let ownership = Ownership { record: self.record.clone().into(), ..Ownership::default() };
         Input {
             ownership,
-            crd: self.crd.clone(),
-            crd_is_live: !self.crd_gone,
+            crd: if self.crd_is_recreated { "recreated" } else { "first" }.into(),
+            crd_state: if self.crd_gone { CrdState::NotLive } else { CrdState::Live },
             chart_is_unknown: self.chart_is_unknown,
             adopt: self.adopt,
             allow: self.allow.clone().into(),

@@ -20,6 +20,7 @@ pub use api::{Subprocessor, Vendor};
 use notice::{Notice, notice};
 use plan::Action;
 
+use crate::runtime::cache::crd::{Check, UID_LABEL};
 use crate::runtime::cache::{Cache, Key, Phase, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::{Context, Custom, Job, Reconciler, Report};
@@ -49,7 +50,7 @@ impl Reconciler for Compliance {
 impl Compliance {
     pub fn open(api: &Api, wake: &Wake) -> Self {
         Self {
-            vendors: Cache::start(api, wake, Watch::all(VENDOR).input()),
+            vendors: Cache::start(api, wake, Watch::all(VENDOR).input().guarded()),
             subprocessors: Cache::start(api, wake, Watch::all(SUBPROCESSOR)),
             before_change: RefCell::default(),
         }
@@ -71,7 +72,34 @@ impl Compliance {
         // When both are restored together, the Vendor's watch may be the slower one.
         match self.vendors.fetch("", &orphan.meta.name).await? {
             Some(_) => Err(Error::Stale),
-            None => self.withdraw(job, orphan).await,
+            None => self.withdraw_deleted(job, orphan).await.map(drop),
+        }
+    }
+
+    /// Withdraws only if the Vendor itself was deleted, and does not just go with its CRD. False if that is not known yet.
+    async fn withdraw_deleted(&self, job: &Job<'_>, subprocessor: &Rc<StoredSubprocessor>) -> Result<bool, Error> {
+        let meta = &subprocessor.meta;
+        match job.check_crd(&self.vendors, &SUBPROCESSOR, meta).await {
+            Check::Live if self.vendors.crd().covers(meta) => self.withdraw(job, subprocessor).await?,
+            Check::Live | Check::NotLive => job.raise(&SUBPROCESSOR, meta, &plan::orphaned(&meta.name)),
+            Check::Unknown { .. } => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    async fn create(&self, name: &str) -> Result<Rc<StoredSubprocessor>, Error> {
+        let crd = self.vendors.crd();
+        let labels = crd.label().map(|uid| json!({UID_LABEL: uid}));
+        let new = json!({"metadata": {"name": name, "labels": labels}, "spec": {"vendorRef": name}});
+        self.subprocessors.create("", &new).await
+    }
+
+    /// A Vendor that is restored under a new CRD takes its Subprocessor back.
+    async fn take_back(&self, found: &Rc<StoredSubprocessor>) -> Result<Rc<StoredSubprocessor>, Error> {
+        let crd = self.vendors.crd();
+        match crd.label().filter(|_| !crd.covers(&found.meta)) {
+            Some(uid) => self.subprocessors.merge(&found.meta, json!({"metadata": {"labels": {UID_LABEL: uid}}})).await,
+            None => Ok(found.clone()),
         }
     }
 
@@ -128,11 +156,13 @@ impl Compliance {
         let (action, report) = plan::plan(vendor, found.map(Rc::as_ref));
         job.writing(&SUBPROCESSOR, name);
         match (action, found) {
-            (Action::Publish(public), Some(found)) => self.publish(job, found, &public).await?,
-            (Action::Publish(public), None) => {
-                let new = json!({"metadata": {"name": name}, "spec": {"vendorRef": name}});
-                let created = self.subprocessors.create("", &new).await?;
-                self.publish(job, &created, &public).await?;
+            (Action::Publish(public), Some(found)) => self.publish(job, &self.take_back(found).await?, &public).await?,
+            (Action::Publish(public), None) => self.publish(job, &self.create(name).await?, &public).await?,
+            (Action::Withdraw, Some(found)) if vendor.meta.is_deleting() => {
+                let is_settled = self.withdraw_deleted(job, found).await?;
+                if !is_settled {
+                    return Ok(None);
+                }
             }
             (Action::Withdraw, Some(found)) => self.withdraw(job, found).await?,
             _ => {}

@@ -17,6 +17,14 @@ pub fn is_ours(subprocessor: &StoredSubprocessor) -> bool {
     subprocessor.spec().is_ok_and(|spec| spec.vendor_ref == subprocessor.meta.name)
 }
 
+/// What to say of the Subprocessor of a Vendor that was not itself deleted.
+pub fn orphaned(name: &str) -> Note {
+    let message = format!(
+        "the Vendor {name:?} went when its CRD was deleted or recreated, so it stays disclosed: restore the Vendor, or delete the Subprocessor by hand"
+    );
+    Note::new(Reason::Orphaned, message)
+}
+
 /// `found` is the Subprocessor that has the Vendor's name.
 pub fn plan(vendor: &StoredVendor, found: Option<&StoredSubprocessor>) -> (Action, Report<VendorFields>) {
     let name = &vendor.meta.name;

@@ -110,7 +110,8 @@ mod tests {
     use serde_json::json;
 
     fn with_health(namespace: &str, name: &str, health: &str) -> Application {
-        let metadata = json!({"namespace": namespace, "name": name, "labels": marks::labels("team", "uid")});
+        let metadata =
+            json!({"namespace": namespace, "name": name, "labels": marks::labels("team", &Default::default())});
         let object = json!({"metadata": metadata, "spec": {"project": "p"}, "status": {"health": {"status": health}}});
         application("argocd", &object.to_string()).unwrap().body
     }

@@ -12,6 +12,7 @@ use super::restrictions::Kept;
 use super::seen::Seen;
 use super::{decode, field_paths};
 use crate::reason::Note;
+use crate::runtime::cache::crd::Crd;
 use crate::runtime::json::Document;
 use crate::runtime::reconcile::Report;
 
@@ -96,7 +97,7 @@ impl Objects {
         let application = |object: &Value| Some(Rc::new(decode::application("argocd", &text(object)?).unwrap()));
         Seen {
             settings: &self.settings,
-            crd: "uid".into(),
+            crd: Crd { uid: "uid".into(), ..Crd::default() },
             name: "team",
             projects: self.projects.each_ref().map(|it| Some(Rc::new(decode::project(&text(it)?).unwrap()))),
             application: application(&self.application),

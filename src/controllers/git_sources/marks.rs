@@ -6,12 +6,11 @@ use serde_json::{Value, json};
 
 use super::argo::Project;
 use crate::names::is_dns_label;
+use crate::runtime::cache::crd::{Crd, UID_LABEL};
 use crate::runtime::cache::{Meta, Object};
 
 /// The source's name.
 const SOURCE: &str = "gitops-runtime.io/git-source";
-/// The UID of the source's CRD.
-const CRD: &str = "gitops-runtime.io/crd-uid";
 const FORMAT: (&str, &str) = ("gitops-runtime.io/format", "1");
 /// On the team's project: its present and former source namespaces, with commas between. Kept apart
 /// from the spec so that an edit there cannot pass for a former namespace.
@@ -39,10 +38,6 @@ pub fn owner(meta: &Meta) -> Option<&str> {
 
 pub fn is_adoptable(meta: &Meta) -> bool {
     meta.label(FORMAT.0).is_none()
-}
-
-pub fn crd_uid(meta: &Meta) -> Option<&str> {
-    meta.label(CRD)
 }
 
 pub fn namespaces(project: &Meta) -> impl Iterator<Item = &str> {
@@ -73,6 +68,9 @@ pub fn project_fields_record<'a>(fields: impl Iterator<Item = &'a String>) -> Va
     (!fields.is_empty()).then(|| json!({"v": PROJECT_FIELDS_VERSION, "fields": fields}).to_string()).into()
 }
 
-pub fn labels(source: &str, crd: &str) -> Value {
-    json!({SOURCE: source, CRD: crd, FORMAT.0: FORMAT.1})
+/// While the source's CRD is not known, its label stays as it is.
+pub fn labels(source: &str, crd: &Crd) -> Value {
+    let mut labels = json!({SOURCE: source, FORMAT.0: FORMAT.1});
+    crd.label().inspect(|uid| labels[UID_LABEL] = json!(uid));
+    labels
 }

@@ -54,7 +54,8 @@ use seen::Seen;
 pub use view::View;
 
 use crate::reason::Note;
-use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Nothing, Object, Phase, Watch, crd, key, worst};
+use crate::runtime::cache::crd::Check;
+use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Nothing, Object, Phase, Watch, key, worst};
 use crate::runtime::client::{Error, Resource};
 use crate::runtime::json::{Document, Lenient};
 use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report, Verdict};
@@ -167,7 +168,7 @@ impl GitSources<'_> {
         let names = [job.name(), &marks::restricted(job.name())];
         let mut seen = Seen {
             settings,
-            crd: sources.crd_uid(),
+            crd: sources.crd(),
             name: job.name(),
             projects: names.map(|name| job.read(projects, job.namespace(), name)),
             application: job.read_own(applications),
@@ -292,17 +293,17 @@ impl GitSources<'_> {
         match seen.removal().filter(|_| self.has_argo_cd()) {
             Some(Removal::LeftBehind(app, note)) => job.raise(&APPLICATION, app, &note),
             Some(Removal::Wait(project, note)) => job.raise(&PROJECT, project, &note),
-            Some(Removal::Roles(project, put)) if self.may_remove(job, &PROJECT, project).await? => {
+            Some(Removal::Roles(project, put)) if self.may_remove(job, &PROJECT, project).await => {
                 projects.edit(project, &put, Put::apply_to).await?;
                 tracing::info!(name = project.name, "roles removed");
             }
-            Some(Removal::KeepOnlyFinalizers(app, kept)) if self.may_remove(job, &APPLICATION, app).await? => {
+            Some(Removal::KeepOnlyFinalizers(app, kept)) if self.may_remove(job, &APPLICATION, app).await => {
                 applications.merge(app, json!({"metadata": {"finalizers": kept}})).await?;
             }
-            Some(Removal::Application(app)) if self.may_remove(job, &APPLICATION, app).await? => {
+            Some(Removal::Application(app)) if self.may_remove(job, &APPLICATION, app).await => {
                 applications.delete(app).await?;
             }
-            Some(Removal::Project(project)) if self.may_remove(job, &PROJECT, project).await? => {
+            Some(Removal::Project(project)) if self.may_remove(job, &PROJECT, project).await => {
                 self.confirm_unused(&project.name, marks::namespaces(project)).await?;
                 projects.delete(project).await?;
                 tracing::info!(name = project.name, "project removed");
@@ -313,13 +314,14 @@ impl GitSources<'_> {
     }
 
     /// Only if the source itself was deleted, and did not just go with its CRD.
-    async fn may_remove(&self, job: &Job<'_>, resource: &Resource, output: &Meta) -> Result<bool, Error> {
-        let crd = self.view.sources.crd_uid();
-        if marks::crd_uid(output) == Some(&crd) && crd::live_uid(&self.context.api, &SOURCE).await? == Some(crd) {
-            return Ok(true);
+    async fn may_remove(&self, job: &Job<'_>, resource: &Resource, output: &Meta) -> bool {
+        let sources = &self.view.sources;
+        match job.check_crd(sources, resource, output).await {
+            Check::Live if sources.crd().covers(output) => return true,
+            Check::Live | Check::NotLive => job.raise(resource, output, &removal::orphaned(job.name())),
+            Check::Unknown { .. } => {}
         }
-        job.raise(resource, output, &removal::orphaned(job.name()));
-        Ok(false)
+        false
     }
 }
 

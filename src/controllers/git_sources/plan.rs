@@ -15,6 +15,7 @@ use super::restrictions::{self, Kept};
 use super::seen::{Seen, names};
 use super::{marks, project_fields};
 use crate::reason::{Note, Reason};
+use crate::runtime::cache::crd::UID_LABEL;
 use crate::runtime::cache::{Meta, Object};
 
 /// What a source's objects should be.
@@ -136,7 +137,7 @@ impl Seen<'_> {
 
     fn is_marked(&self, meta: &Meta) -> bool {
         marks::owner(meta) == Some(self.name)
-            && marks::crd_uid(meta) == Some(&self.crd)
+            && self.crd.label().is_none_or(|uid| meta.label(UID_LABEL) == Some(uid))
             && meta.owner(&SOURCE).is_none()
     }
 }

@@ -7,12 +7,13 @@ use super::api::StoredSource;
 use super::argo::{Application, ApplicationDetails, Project};
 use super::flags::Settings;
 use super::marks;
+use crate::runtime::cache::crd::Crd;
 use crate::runtime::cache::{Meta, Object};
 
 /// The objects that have a source's names, and the Applications that use them.
 pub struct Seen<'a> {
     pub settings: &'a Settings,
-    pub crd: String,
+    pub crd: Crd,
     pub name: &'a str,
     /// The team's project, then the restricted one.
     pub projects: [Option<Rc<Object<Project>>>; 2],

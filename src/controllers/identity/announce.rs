@@ -19,7 +19,7 @@ use crate::runtime::reconcile::Job;
 pub struct Announcer<'a> {
     job: &'a Job<'a>,
     found: Option<&'a Object<ConfigMap>>,
-    about: Meta,
+    pub about: Meta,
 }
 
 impl<'a> Announcer<'a> {

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::announce::Announcer;
-use super::api::MAPPING;
 use super::entry_writes::EntryWrites;
 use super::map::{self, ConfigMap};
 use super::observed::Observed;
@@ -15,13 +14,14 @@ use super::{Identity, report};
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
 use crate::access::entries::withdrawals;
 use crate::access::guard;
-use crate::access::input::Input;
+use crate::access::input::{CrdState, Input};
 use crate::access::plan::{Plan, plan};
 use crate::access::record::Newer;
 use crate::access::status::Preview;
 use crate::access::warnings;
-use crate::runtime::cache::{Object, Phase, crd, worst};
-use crate::runtime::client::{Error, Retry};
+use crate::runtime::cache::crd::Check;
+use crate::runtime::cache::{Object, Phase, worst};
+use crate::runtime::client::{Error, Resource, Retry};
 use crate::runtime::reconcile::{Job, Outcome};
 
 /// After these, the AccessEntries no longer wait for a write of aws-auth that is throttled or gets no answer.
@@ -69,7 +69,9 @@ impl Identity<'_> {
         let mappings = self.view.observer.all_mappings(&objects);
         let now = Timestamp::now();
         let mut input = self.view.observer.input(&observed, &objects, &mappings, &mut self.memory.borrow_mut(), now);
-        input.crd_is_live = input.misses_an_owner() && self.crd_is_live(&input.crd).await?;
+        if input.misses_an_owner() || input.crd.is_empty() {
+            input.crd_state = self.crd_state(job, &announcer, &input.crd).await;
+        }
         let verdict = self.ask_guard(job, &mut input, &observed.map);
         let plan = plan(&input, &observed.map);
         if let Some(time) = plan.next_expiry(&input) {
@@ -102,9 +104,15 @@ impl Identity<'_> {
         verdict
     }
 
-    async fn crd_is_live(&self, uid: &str) -> Result<bool, Error> {
-        let is_synced = worst(&self.view.caches()) == Phase::Synced;
-        Ok(is_synced && crd::live_uid(&self.context.api, &MAPPING).await?.as_deref() == Some(uid))
+    async fn crd_state(&self, job: &Job<'_>, announcer: &Announcer<'_>, uid: &str) -> CrdState {
+        if worst(&self.view.caches()) != Phase::Synced {
+            return CrdState::NotLive;
+        }
+        match job.check_crd(&self.view.mappings, &Resource::CONFIG_MAP, &announcer.about).await {
+            Check::Live if self.view.mappings.crd().uid == uid => CrdState::Live,
+            Check::Live | Check::NotLive => CrdState::NotLive,
+            Check::Unknown { .. } => CrdState::Unknown,
+        }
     }
 
     fn audit_others(&self, announcer: &Announcer, observed: &Observed) {

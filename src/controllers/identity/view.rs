@@ -13,7 +13,7 @@ use super::stored::{MappingBody, decode, warnings};
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
 use crate::access::entries::seen::Sight;
 use crate::access::entries::settings::Settings;
-use crate::access::input::Input;
+use crate::access::input::{CrdState, Input};
 use crate::access::memory::Memory;
 use crate::access::status;
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
@@ -74,7 +74,7 @@ impl View {
     pub fn observe(&self) -> Observed {
         self.observer.observe(Snapshot {
             objects: self.mappings.all(),
-            crd: self.mappings.crd_uid().into(),
+            crd: self.mappings.crd().uid.into(),
             aws_auth: self.maps.get(NAMESPACE, NAME),
             entries: self.entries.as_ref().map(|entries| entries.cache.all()).unwrap_or_default(),
             sight: self.entries.as_ref().map(Entries::sight).unwrap_or_default(),
@@ -93,7 +93,7 @@ impl View {
         objects.push(&candidate);
         let mappings = self.observer.all_mappings(&objects);
         let input = self.observer.input(&observed, &objects, &mappings, &mut Memory::default(), Timestamp::now());
-        let input = Input { crd_is_live: true, ..input };
+        let input = Input { crd_state: CrdState::Live, ..input };
         Ok(status::verdict(&input, &observed.map).map(|note| note.into_iter().chain(warnings(&candidate)).collect()))
     }
 }

@@ -25,8 +25,10 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     }
     let given = before.objects.of(Kind::Subprocessor).map(|(id, manifest)| Ok((id.name.clone(), read(id, manifest)?)));
     let given: Subprocessors = given.collect::<Result<_, String>>()?;
+    let orphans = orphans(comparison, &given);
     let mut baseline = given.clone();
-    let known = if before.settings.is_on(GATE) { settle(&before.objects, &mut baseline)? } else { Vec::new() };
+    let known =
+        if before.settings.is_on(GATE) { settle(&before.objects, &orphans, &mut baseline)? } else { Vec::new() };
     let present = if comparison.is_live() { given } else { baseline };
 
     let mut next = present.clone();
@@ -36,7 +38,7 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
             edit.after.map(|manifest| read(edit.id, manifest)).transpose()?.map(|it| (edit.id.name.clone(), it)),
         );
     }
-    let findings = settle(&after.objects, &mut next)?;
+    let findings = settle(&after.objects, &orphans, &mut next)?;
 
     report.subprocessors = changes(&present, &next);
     report.add_findings(comparison, &known, findings);
@@ -50,8 +52,27 @@ fn read(id: &Id, manifest: &Manifest) -> Result<Rc<StoredSubprocessor>, String> 
     manifest.decode(id, Object::decode).map(Rc::new)
 }
 
-fn settle(objects: &Objects, subprocessors: &mut Subprocessors) -> Result<Vec<Finding>, String> {
-    subprocessors.retain(|name, found| !is_ours(found) || objects.0.contains_key(&Id::new(Kind::Vendor, "", name)));
+/// The names of those whose Vendors went with an earlier CRD, and which therefore stay.
+fn orphans(comparison: &Comparison, subprocessors: &Subprocessors) -> BTreeSet<String> {
+    let Comparison { before, crds, .. } = comparison;
+    let went_with_its_crd = |found: &StoredSubprocessor| match crds.read.get(&Kind::Vendor) {
+        Some(crd) => !crd.covers(&found.meta),
+        None => crds.missing.contains(&Kind::Vendor),
+    };
+    let unowned = subprocessors.iter().filter(|(name, _)| !has_vendor(&before.objects, name));
+    unowned.filter(|(_, found)| went_with_its_crd(found)).map(|(name, _)| name.clone()).collect()
+}
+
+fn has_vendor(objects: &Objects, name: &str) -> bool {
+    objects.0.contains_key(&Id::new(Kind::Vendor, "", name))
+}
+
+fn settle(
+    objects: &Objects,
+    orphans: &BTreeSet<String>,
+    subprocessors: &mut Subprocessors,
+) -> Result<Vec<Finding>, String> {
+    subprocessors.retain(|name, found| !is_ours(found) || has_vendor(objects, name) || orphans.contains(name));
     let mut findings = Vec::new();
     for (id, manifest) in objects.of(Kind::Vendor) {
         let vendor = manifest.decode(id, Object::decode)?;

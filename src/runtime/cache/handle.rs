@@ -14,6 +14,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::crd::{self, Crd};
 use super::listing;
 use super::object::{Body, Meta, Object, key};
 use super::selection::Watch;
@@ -118,9 +119,14 @@ impl<B: Body> Cache<B> {
         self.shared.watch.group
     }
 
-    /// The UID of the CRD under which a guarded watch loaded its objects.
-    pub fn crd_uid(&self) -> String {
-        self.shared.crd_uid.borrow().clone()
+    /// The CRD under which a guarded watch loaded its objects.
+    pub fn crd(&self) -> Crd {
+        self.shared.crd.borrow().clone()
+    }
+
+    /// Asks the server about [`Self::crd`].
+    pub async fn check_crd(&self) -> crd::Check {
+        crd::check(&self.shared.api, self.resource(), &self.crd()).await
     }
 
     /// Asks the server, for objects that the watch does not select or may not have reached.

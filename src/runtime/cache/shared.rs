@@ -4,6 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use super::crd::Crd;
 use super::object::{Body, Key, Object};
 use super::selection::Watch;
 use super::store::Store;
@@ -51,7 +52,7 @@ pub struct Shared<B> {
     pub phases: Vec<Cell<Phase>>,
     pub phase_changes: Cell<u64>,
     pub object_changes: Cell<u64>,
-    pub crd_uid: RefCell<String>,
+    pub crd: RefCell<Crd>,
     pub listeners: RefCell<Vec<Listener<B>>>,
     /// Set when a phase changes.
     wake: Wake,
@@ -65,7 +66,7 @@ impl<B: Body> Shared<B> {
             phases: vec![Cell::new(Phase::Loading); watch.scopes.len()],
             phase_changes: Cell::default(),
             object_changes: Cell::default(),
-            crd_uid: RefCell::default(),
+            crd: RefCell::default(),
             listeners: RefCell::default(),
             wake: wake.clone(),
             watch,

@@ -4,12 +4,12 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::crd;
+use super::crd::{self, Crd};
 use super::listing::{self, Event, Events, Listing};
 use super::object::{Body, Meta};
 use super::selection::WATCH_SECONDS;
 use super::shared::{Phase, Shared};
-use crate::runtime::client::{Collection, Error};
+use crate::runtime::client::{Collection, Error, Retry};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -95,14 +95,15 @@ impl<B: Body> Watcher<B> {
 
     /// Follows one watch request to its end, after a list if there is no position to resume from.
     async fn round(&self, position: &mut Option<Position>) -> Result<(), Error> {
-        let Shared { api, watch, crd_uid, .. } = &*self.shared;
+        let Shared { api, watch, crd, .. } = &*self.shared;
         let (at, open) = match position.take().filter(|at| at.cache_epoch == api.server.cache_epoch()) {
             Some(at) => (at, None),
             None => self.load().await?,
         };
         let at = position.insert(at);
         // Deleting a CRD ends its watches, so this is the moment to notice a replacement.
-        if self.read_crd_uid().await? != *crd_uid.borrow() {
+        let present = self.read_crd().await?;
+        if present.as_ref().is_some_and(|present| *present != *crd.borrow()) {
             return Err(Error::Stale);
         }
         let events = match open {
@@ -110,26 +111,45 @@ impl<B: Body> Watcher<B> {
             None => Events::new(api.watch(&at.collection, &watch.watch_params(), &at.version).await?),
         };
         self.enter(Phase::Synced);
-        match tokio::time::timeout(OVERDUE, self.follow(events, &mut at.version)).await {
+        let followed = tokio::select! {
+            followed = tokio::time::timeout(OVERDUE, self.follow(events, &mut at.version)) => followed,
+            () = self.until_crd_is_readable(), if present.is_none() => return Ok(()),
+        };
+        match followed {
             // A cut connection says nothing about the server. The next request will.
             Ok(Err(Error::Unreachable(_))) | Err(_) => Ok(()),
             Ok(result) => result,
         }
     }
 
-    /// Empty unless the watch is guarded.
-    async fn read_crd_uid(&self) -> Result<String, Error> {
+    /// Empty unless the watch is guarded. None if we may not read it, which must hold up only removals.
+    async fn read_crd(&self) -> Result<Option<Crd>, Error> {
         let Shared { api, watch, .. } = &*self.shared;
-        if watch.guarded { Ok(crd::read(api, &watch.resource).await?.uid) } else { Ok(String::new()) }
+        if !watch.guarded {
+            return Ok(Some(Crd::default()));
+        }
+        match crd::read(api, &watch.resource).await {
+            Err(error) if error.retry() == Retry::Later => Ok(None),
+            read => Ok(Some(Crd::of(&read?))),
+        }
+    }
+
+    async fn until_crd_is_readable(&self) {
+        loop {
+            tokio::time::sleep(crd::RECHECK).await;
+            if let Ok(Some(_)) = self.read_crd().await {
+                return;
+            }
+        }
     }
 
     async fn load(&self) -> Result<(Position, Option<Events>), Error> {
-        let Shared { api, watch, crd_uid, .. } = &*self.shared;
+        let Shared { api, watch, crd, .. } = &*self.shared;
         if self.phase() == Phase::Synced {
             self.enter(Phase::Loading);
         }
         let cache_epoch = api.server.cache_epoch();
-        let uid = self.read_crd_uid().await?;
+        let present = self.read_crd().await?;
         let mut resource = watch.resource;
         let mut listed = listing::list(api, &resource.collection(self.scope()), watch).await;
         if let (Err(Error::Status { code: 404, .. }), Some(version)) = (&listed, watch.fallback) {
@@ -138,7 +158,9 @@ impl<B: Body> Watcher<B> {
         }
         let Listing { objects, version, events } = listed?;
         self.shared.replace(self.scope(), objects, version.parse().unwrap_or(0));
-        crd_uid.replace(uid);
+        if let Some(present) = present {
+            crd.replace(present);
+        }
         Ok((Position { collection: resource.collection(self.scope()), version, cache_epoch }, events))
     }
 

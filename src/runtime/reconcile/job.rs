@@ -14,6 +14,7 @@ use super::queue::{Queue, Read};
 use super::status::{Custom, Fields, Outcome, Report};
 use crate::names::fingerprint;
 use crate::reason::{Note, Reason};
+use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Object, key};
 use crate::runtime::client::{Error, Resource};
 
@@ -110,6 +111,16 @@ impl<'a> Job<'a> {
     /// Asks for another run at `time`, even if nothing changes, and even if this run fails.
     pub fn again_at(&self, time: Instant) {
         self.again_at.set(Some(self.again_at.get().map_or(time, |earlier| earlier.min(time))));
+    }
+
+    /// Asks about the CRD of `inputs`. Without an answer, says why on `about`, and runs this job again later.
+    pub async fn check_crd<B: Body>(&self, inputs: &Cache<B>, resource: &Resource, about: &Meta) -> Check {
+        let check = inputs.check_crd().await;
+        if let Check::Unknown { note, pause } = &check {
+            note.iter().for_each(|note| self.raise(resource, about, note));
+            self.again_at(Instant::now() + *pause);
+        }
+        check
     }
 
     /// Names the object that the next requests are about, in case they are slow.

@@ -48,7 +48,10 @@ fn reusing_the_first_releases_values_changes_no_output() {
     let api = ClusterApi("v1beta2").set_up(&cluster);
     cluster.create(aws_auth(json!({"mapRoles": NODE_ENTRY})));
     let admin = json!({"arn": role("admin"), "username": "admin", "groups": ["system:masters"]});
-    let values = merged(only(&GATES), json!({"identity": {"mappings": [admin]}, "kops": {"namespaces": ["default"], "controlPlane": false}}));
+    let values = merged(
+        only(&GATES),
+        json!({"identity": {"mappings": [admin]}, "kops": {"namespaces": ["default"], "controlPlane": false}}),
+    );
     with_values(cluster.helm(&["install", "--create-namespace", RELEASE]).arg(released.join("chart")), &values)
         .unwrap();
     cluster.await_crds();

@@ -25,10 +25,15 @@ rules:
   - apiGroups: [compliance.miloapis.com]
     resources: [vendors]
     verbs: [get, patch]
-  # Keep one Subprocessor for each Vendor that is disclosed.
+  # Tell a deleted Vendor from a deleted CRD, which must withdraw nothing.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [vendors.compliance.miloapis.com]
+    verbs: [get]
+  # Keep one Subprocessor for each Vendor that is disclosed, labelled with the CRD that the Vendor is under.
   - apiGroups: [compliance.miloapis.com]
     resources: [subprocessors]
-    verbs: [list, watch, create, delete]
+    verbs: [list, watch, create, patch, delete]
   # Publish the disclosure, which is in the Subprocessor's status.
   - apiGroups: [compliance.miloapis.com]
     resources: [subprocessors/status]

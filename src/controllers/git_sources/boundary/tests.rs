@@ -18,7 +18,7 @@ fn request(created: usize, namespace: &str, pattern: &str) -> Option<Request> {
 }
 
 fn holding(name: &str, is_ours: bool, namespace: &str, pattern: &str) -> Option<Holding> {
-    let labels = if is_ours { marks::labels(name, "uid") } else { json!({}) };
+    let labels = if is_ours { marks::labels(name, &Default::default()) } else { json!({}) };
     let metadata = json!({"name": name, "labels": labels, "annotations": {marks::NAMESPACES: namespace}});
     let project = json!({"metadata": metadata, "spec": {"destinations": destinations(pattern)}});
     Some(Holding::of(&settings(), &Object::from_json(project)))

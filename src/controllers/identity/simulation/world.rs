@@ -17,7 +17,7 @@ use crate::access::entries::marks::object_name;
 use crate::access::entries::seen::Sight;
 use crate::access::entries::withdrawals;
 use crate::access::entries::write::{Action, Write};
-use crate::access::input::Input;
+use crate::access::input::{CrdState, Input};
 use crate::access::memory::Memory;
 use crate::access::plan::{Plan, plan};
 use crate::access::status::Preview;
@@ -259,7 +259,7 @@ impl World {
         loop {
             let now = self.now();
             let mut input = observer.input(&observed, &objects, &mappings, &mut self.memory, now);
-            input.crd_is_live = true;
+            input.crd_state = CrdState::Live;
             let verdict = self.memory.guard.review(&observer.flags.guard(), &mut input, &observed.map, instant);
             self.warnings.extend(verdict.announcement.map(|message| Note::new(Reason::RevocationsHeld, message)));
             let plan = plan(&input, &observed.map);

@@ -13,7 +13,7 @@ use crate::access::aws_auth::map::Map;
 use crate::access::change::Change;
 use crate::access::entries::write::Write;
 use crate::access::guard::Verdict;
-use crate::access::input::Input;
+use crate::access::input::{CrdState, Input};
 use crate::access::memory::Memory;
 use crate::access::plan::{Plan, plan};
 use crate::access::record::Principal;
@@ -171,7 +171,7 @@ impl Controller<'_> {
         objects.push(mapping);
         let mappings = self.observer.all_mappings(&objects);
         let mut input = self.observer.input(&observed, &objects, &mappings, &mut Memory::default(), self.now);
-        input.crd_is_live = true;
+        input.crd_state = CrdState::Live;
         status::verdict(&input, &observed.map).is_ok()
     }
 }

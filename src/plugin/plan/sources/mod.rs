@@ -23,6 +23,7 @@ use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
 use crate::plugin::settings::GIT_SOURCES as GATE;
 use crate::runtime::cache::Object;
+use crate::runtime::cache::crd::{Crd, UID_LABEL};
 use crate::runtime::json::Document;
 
 const ARGO_CD_KINDS: [Kind; 2] = [Kind::Project, Kind::Application];
@@ -36,8 +37,8 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let mut given = ArgoCd::new(&settings[0].argocd_namespace);
     let mut objects = ARGO_CD_KINDS.into_iter().flat_map(|kind| before.objects.of(kind));
     objects.try_for_each(|(id, manifest)| given.insert(id, manifest.clone()))?;
-    let likely_crd = || most_common(given.outputs().filter_map(marks::crd_uid)).unwrap_or(UNKNOWN_CRD).to_owned();
-    let crd = crds.uids.get(&Kind::Source).cloned().unwrap_or_else(likely_crd);
+    let likely_uid = most_common(given.outputs().filter_map(|output| output.label(UID_LABEL))).unwrap_or(UNKNOWN_CRD);
+    let crd = crds.read.get(&Kind::Source).cloned().unwrap_or(Crd { uid: likely_uid.into(), ..Crd::default() });
     let has_argo_cd = !ARGO_CD_KINDS.iter().any(|kind| crds.missing.contains(kind));
 
     let old = before.objects.of(Kind::Source).map(|(id, manifest)| Ok((id.clone(), read(id, manifest)?.into())));

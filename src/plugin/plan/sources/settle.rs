@@ -15,7 +15,7 @@ use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
 use crate::plugin::plan::findings::Finding;
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::Meta;
+use crate::runtime::cache::crd::Crd;
 use crate::runtime::reconcile::Outcome;
 
 pub struct Source {
@@ -32,7 +32,7 @@ pub type Sources = BTreeMap<Id, Rc<Source>>;
 
 pub struct Controller<'a> {
     pub settings: &'a Settings,
-    pub crd: &'a str,
+    pub crd: &'a Crd,
     pub has_argo_cd: bool,
     pub sources: &'a Sources,
 }
@@ -82,7 +82,7 @@ impl Controller<'_> {
         let project = |name: &str| argo_cd.projects.get(name).filter(|_| is_at_home).cloned();
         let mut seen = Seen {
             settings: self.settings,
-            crd: self.crd.into(),
+            crd: self.crd.clone(),
             name: &id.name,
             projects: [project(&id.name), project(&marks::restricted(&id.name))],
             application: argo_cd.applications.get(&Id { kind: Kind::Application, ..id.clone() }).cloned(),
@@ -139,7 +139,6 @@ impl Controller<'_> {
 
     /// Removes what a deleted source left, and says why if some of it stays.
     fn remove(&self, id: &Id, argo_cd: &mut ArgoCd) -> Result<Option<Note>, String> {
-        let went_with_its_crd = |output: &Meta| marks::crd_uid(output) != Some(self.crd);
         loop {
             let seen = self.observe(id, None, argo_cd);
             match seen.removal() {
@@ -150,7 +149,7 @@ impl Controller<'_> {
                     | Removal::KeepOnlyFinalizers(output, _)
                     | Removal::Application(output)
                     | Removal::Project(output),
-                ) if went_with_its_crd(output) => return Ok(Some(removal::orphaned(&id.name))),
+                ) if !self.crd.covers(output) => return Ok(Some(removal::orphaned(&id.name))),
                 Some(Removal::Roles(_, put)) => argo_cd.put(Kind::Project, &put)?,
                 Some(Removal::KeepOnlyFinalizers(output, _) | Removal::Application(output)) => {
                     argo_cd.remove(&argo_cd.id(Kind::Application, &output.name));
