@@ -10,6 +10,7 @@ pub enum Reason {
     // All kinds
     Reconciled,
     InvalidSpec,
+    OverLimit,
     RequestRefused,
     RequestFailed,
     RequestSlow,

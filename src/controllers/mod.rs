@@ -2,6 +2,7 @@
 
 pub(crate) mod compliance;
 pub mod crd_templates;
+mod field_limits;
 pub(crate) mod git_sources;
 pub(crate) mod identity;
 mod kops;
@@ -86,4 +87,5 @@ pub fn crds() -> [(&'static str, Vec<CustomResourceDefinition>); CONTROLLERS.len
             vec![kops::KopsConfig::crd(), kops::KopsConfigTemplate::crd(), kops::KopsControlPlane::crd()],
         ),
     ]
+    .map(|(gate, crds)| (gate, crds.into_iter().map(field_limits::limited).collect()))
 }

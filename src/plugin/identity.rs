@@ -69,7 +69,8 @@ pub fn with_input<T>(
     now: Timestamp,
     look: impl FnOnce(&Observed, Input, &mut Memory) -> T,
 ) -> T {
-    let observed = observer.observe(snapshot.clone());
+    let objects = stored::LIMITS.apply(snapshot.objects.iter().cloned());
+    let observed = observer.observe(Snapshot { objects, ..snapshot.clone() });
     let objects = observed.living();
     let mappings = observer.all_mappings(&objects);
     let mut input = observer.input(&observed, &objects, &mappings, memory, now);

@@ -175,6 +175,9 @@ impl Check<'_> {
         if let Some(least) = schema["minItems"].as_u64().filter(|least| (items.len() as u64) < *least) {
             self.report(Severity::Refused, offset, &format!("needs {least} or more items"));
         }
+        if let Some(most) = schema["maxItems"].as_u64().filter(|most| items.len() as u64 > *most) {
+            self.report(Severity::Refused, offset, &format!("may have at most {most} items"));
+        }
         for (index, item) in items.iter().enumerate() {
             let offset = item.offset().unwrap_or(offset);
             self.within(&format!("[{index}]"), |check| check.value(&schema["items"], item, offset));

@@ -2,38 +2,28 @@
 //! memory of its text, and others decide what the text is.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-/// What one [`Lenient`] field may hold. As a tree, this many take at most 14 MiB.
+/// What [`read`] takes. As a tree, this many need at most 14 MiB.
 const MOST_VALUES: usize = 20_000;
 
-/// A field that may have been stored under another schema. Its error stays with its own object.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lenient<T>(pub Result<T, String>);
-
-impl<T> Default for Lenient<T> {
-    fn default() -> Self {
-        Self(Err("it is missing".into()))
+/// For a part of an object that may have been stored under another schema. Its error stays with its own object.
+pub fn read<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    if json.len() > MOST_VALUES && count_values(json) > MOST_VALUES {
+        return Err(format!("it has more than {MOST_VALUES} fields and list items, which is the limit"));
     }
-}
-
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Lenient<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = <&RawValue>::deserialize(deserializer)?.get();
-        if json.len() > MOST_VALUES && count_values(json) > MOST_VALUES {
-            return Ok(Self(Err(format!("it has more than {MOST_VALUES} fields and list items, which is the limit"))));
-        }
-        Ok(Self(serde_json::from_str(json).map_err(|e| e.to_string())))
-    }
+    serde_json::from_str(json).map_err(|e| e.to_string())
 }
 
 /// For `deserialize_with`: what cannot be decoded, or is past the limit, counts as absent.
 pub fn or_default<'de, T: DeserializeOwned + Default, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    Ok(Lenient::deserialize(deserializer)?.0.unwrap_or_default())
+    Ok(read(<&RawValue>::deserialize(deserializer)?.get()).unwrap_or_default())
 }
 
 /// Like [`or_default`] with no limit, for a type that keeps little however much there is.
@@ -42,7 +32,7 @@ pub fn skimmed<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(deseria
 }
 
 /// Each field or item follows a comma or an opening bracket.
-fn count_values(json: &str) -> usize {
+pub fn count_values(json: &str) -> usize {
     let mut count = 0;
     let mut in_string = false;
     let mut bytes = json.bytes().peekable();
@@ -55,6 +45,54 @@ fn count_values(json: &str) -> usize {
         }
     }
     count
+}
+
+// Any value, kept as text. A clone copies nothing.
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
+#[serde(from = "Value")]
+#[schemars(inline, with = "Value")]
+pub struct JsonText(Arc<str>);
+
+/// The fields of an object.
+pub type Texts = BTreeMap<String, JsonText>;
+
+impl JsonText {
+    pub fn of(value: &Value) -> Self {
+        Self(value.to_string().into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn to_value(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+
+    /// Of a struct or a map.
+    pub fn fields_of(object: &impl Serialize) -> Texts {
+        let json = serde_json::to_string(object).unwrap_or_default();
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&json).unwrap_or_default();
+        fields.into_iter().map(|(name, value)| (name, Self(value.get().into()))).collect()
+    }
+}
+
+impl Default for JsonText {
+    fn default() -> Self {
+        Value::Null.into()
+    }
+}
+
+impl From<Value> for JsonText {
+    fn from(value: Value) -> Self {
+        Self::of(&value)
+    }
+}
+
+impl Serialize for JsonText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_str::<&RawValue>(&self.0).map_err(ser::Error::custom)?.serialize(serializer)
+    }
 }
 
 /// An object whose fields stay text, except on the way to one that is read or set.
@@ -77,15 +115,16 @@ impl Document {
     }
 
     /// Sets each of `fields` in the object at `path`, and leaves that object's other fields.
-    pub fn set_each(&mut self, path: &[&str], fields: &Value) -> serde_json::Result<()> {
-        let mut fields = fields.as_object().into_iter().flatten();
-        self.within(path, |object| fields.try_for_each(|(field, value)| object.set_field(field, value)))
+    pub fn set_each(&mut self, path: &[&str], fields: &impl Serialize) -> serde_json::Result<()> {
+        let fields = JsonText::fields_of(fields);
+        self.within(path, |object| fields.iter().try_for_each(|(field, value)| object.set_field(field, value)))
     }
 
-    fn set_field(&mut self, field: &str, value: &Value) -> serde_json::Result<()> {
-        match value {
-            Value::Null => self.0.remove(field),
-            _ => self.0.insert(field.into(), to_raw_value(value)?),
+    fn set_field(&mut self, field: &str, value: &impl Serialize) -> serde_json::Result<()> {
+        let value = to_raw_value(value)?;
+        match value.get() {
+            "null" => self.0.remove(field),
+            _ => self.0.insert(field.into(), value),
         };
         Ok(())
     }
@@ -119,7 +158,7 @@ mod tests {
 
     #[test]
     fn the_limit_is_on_values_and_not_on_bytes() {
-        let read = |value: Value| serde_json::from_str::<Lenient<Value>>(&value.to_string()).unwrap().0;
+        let read = |value: Value| read::<Value>(&value.to_string());
         assert!(read(json!(vec![0; MOST_VALUES])).is_ok());
         assert!(read(json!([",".repeat(1 << 20)])).is_ok());
         assert!(read(json!(vec![0; MOST_VALUES + 1])).unwrap_err().contains("more than 20000"));

@@ -41,6 +41,25 @@ fn every_field_has_a_description() {
     assert!(bare.is_empty(), "give these a doc comment, and generate the CRDs again: {bare:#?}");
 }
 
+/// The texts and lists under `schema` that have no limit.
+fn unlimited(schema: &Value, path: &str) -> Vec<String> {
+    let is_limited = ["maxLength", "maxItems", "enum"].iter().any(|limit| schema.get(limit).is_some());
+    let lacks_one = !is_limited && ["string", "array"].contains(&text(&schema["type"]).as_str());
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    let inner = fields.map(|(name, field)| (format!("{path}.{name}"), field));
+    let inner = inner.chain(schema.get("items").map(|item| (format!("{path}[]"), item)));
+    inner.flat_map(|(path, schema)| unlimited(schema, &path)).chain(lacks_one.then(|| path.into())).collect()
+}
+
+#[test]
+fn every_text_and_list_of_a_spec_has_a_limit() {
+    for spec in specs() {
+        let schema = &spec["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        assert_eq!(schema["type"], "object");
+        assert_eq!(unlimited(schema, &text(&spec["names"]["kind"])), [""; 0]);
+    }
+}
+
 #[test]
 fn every_kind_has_a_category_and_stays_out_of_kubectl_get_all() {
     for spec in specs() {

@@ -113,6 +113,55 @@ mod alone {
     }
 
     #[test]
+    fn sources_cost_little_however_nested_their_values_are() {
+        let cluster = with_webhook();
+        cluster.install(json!({}));
+        let nested = |n| with_helm_values(source(&format!("team{n}")), small_objects(80_000));
+        let sources: Vec<_> = (0..18).map(|n| cluster.create(nested(n))).collect();
+        let operator = cluster.launch().start();
+        sources.iter().for_each(|path| drop(cluster.reaches(path, "True Reconciled")));
+        assert_peak_within(&operator, 48.0);
+    }
+
+    #[test]
+    fn huge_mappings_are_refused_by_name_even_if_they_were_stored_before() {
+        let cluster = Cluster::start();
+        cluster.old_release(&stand_in_crd("iamauthenticator.k8s.aws/v1alpha1", "IAMIdentityMapping", "Cluster", true));
+        let huge = |name: &str| with_spec(mapping(name), json!({"username": "x".repeat(1_400_000)}));
+        in_parallel(90, |n| drop(cluster.create(huge(&format!("huge-{n}")))));
+        cluster.install_with(only(&["IdentityMappings"]), &["--take-ownership", "--force-conflicts"]);
+        await_refusal(&cluster, &huge("new"), "spec.username: Too long");
+        let operator = cluster.launch().start();
+        cluster.reaches(&cluster.create(mapping("dev")), "True Mapped");
+        operator.metric_becomes("objects_not_ready{controller=\"IdentityMappings\"}", 90.0);
+        for name in ["huge-0", "huge-89"] {
+            let refused = cluster.reaches(&at(MAPPINGS, name), "False OverLimit");
+            assert_has(text(&condition(&refused, "Ready")["message"]), "spec.username");
+        }
+        assert_peak_within(&operator, 48.0);
+    }
+
+    #[test]
+    fn past_the_total_the_newest_are_refused_until_there_is_room() {
+        let cluster = with_webhook();
+        cluster.install(json!({}));
+        // 25 of these fit into 6 MiB.
+        let large = |n: usize| with_helm_values(source(&format!("team{n:02}")), json!({"text": "x".repeat(245_000)}));
+        let sources: Vec<_> = (0..27).map(|n| cluster.create(large(n))).collect();
+        let operator = cluster.operate(json!({"webhook": {"enabled": true}}));
+        let assert_accepted = |range: std::ops::Range<usize>| {
+            sources[range.clone()].iter().for_each(|path| drop(cluster.reaches(path, "True Reconciled")));
+            sources[range.end..].iter().for_each(|path| drop(cluster.reaches(path, "False OverLimit")));
+        };
+        assert_accepted(0..25);
+        await_refusal(&cluster, &source("small"), "OverLimit: there is no room");
+        cluster.delete(&sources[0]);
+        assert_accepted(1..26);
+        assert!(!cluster.exists(&at(PROJECTS, "team26")));
+        assert_peak_within(&operator, 64.0);
+    }
+
+    #[test]
     fn large_reviews_and_nested_aliases_are_refused_in_bounded_memory() {
         let cluster = with_webhook();
         let operator = cluster.launch().start();

@@ -1,7 +1,6 @@
 //! An aws-auth in memory, which takes each plan as it is made.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use jiff::Timestamp;
 

@@ -4,15 +4,24 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::cache::Object;
+use crate::runtime::cache::{Limits, Object};
 use crate::runtime::client::Resource;
-use crate::runtime::reconcile::{Custom, Status};
+use crate::runtime::reconcile::{Custom, Spec, Status};
 
 pub const VENDOR: Resource = Resource::new("compliance.miloapis.com", "v1alpha1", "Vendor", "vendors");
 pub const SUBPROCESSOR: Resource = Resource { kind: "Subprocessor", plural: "subprocessors", ..VENDOR };
 
 pub type StoredVendor = Object<Custom<VendorSpec, VendorFields>>;
 pub type StoredSubprocessor = Object<Custom<SubprocessorSpec, SubprocessorFields>>;
+
+pub const LIMITS: Limits<Custom<VendorSpec, VendorFields>> = Limits::of(5000);
+
+impl Spec for VendorSpec {}
+
+impl Spec for SubprocessorSpec {
+    /// It holds most of a Vendor's spec.
+    const LARGEST_STATUS: usize = 512 << 10;
+}
 
 /// A company that works for the platform. With an Active profile it is disclosed as a Subprocessor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

@@ -50,7 +50,7 @@ impl Reconciler for Compliance {
 impl Compliance {
     pub fn open(api: &Api, wake: &Wake) -> Self {
         Self {
-            vendors: Cache::start(api, wake, Watch::all(VENDOR).input().guarded()),
+            vendors: Cache::start(api, wake, Watch::all(VENDOR).input().guarded().limited(api::LIMITS)),
             subprocessors: Cache::start(api, wake, Watch::all(SUBPROCESSOR)),
             before_change: RefCell::default(),
         }

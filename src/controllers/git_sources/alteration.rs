@@ -38,7 +38,7 @@ impl Alteration {
     pub fn of_application(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> Option<Self> {
         let meaning = |spec: &ApplicationSpec| {
             let parts = [&spec.source, &spec.sources, &spec.source_hydrator, &spec.sync_policy];
-            json!([spec.project, spec.destination, parts.map(|part| &part.meaning)])
+            json!([spec.project, spec.destination, parts.map(|part| part.meaning.as_str())])
         };
         Self::new(&in_spec(wanted.differences(stored)), || json!([meaning(wanted), meaning(stored)]))
     }

@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::argo::{Destination, GroupKind, Passthrough};
 use super::project_fields::ProjectFields;
-use crate::runtime::cache::Object;
+use crate::runtime::cache::{Limits, Object};
 use crate::runtime::client::Resource;
-use crate::runtime::reconcile::{Custom, Status};
+use crate::runtime::reconcile::{Custom, Spec, Status};
 
 pub const SOURCE: Resource = Resource::new("codefresh.io", "v1beta1", "RestrictedGitSource", "restrictedgitsources");
 
 pub type StoredSource = Object<Custom<SourceSpec, SourceFields>>;
+
+pub const LIMITS: Limits<Custom<SourceSpec, SourceFields>> = Limits::of(5000);
 
 /// A team's repository of Applications, and what those may deploy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -63,6 +65,10 @@ pub struct SourceSpec {
     pub project: Option<Box<ProjectFields>>,
     /// Stops every sync of the team, manual ones too, and deletes nothing.
     pub suspend: Option<bool>,
+}
+
+impl Spec for SourceSpec {
+    const KEPT_AS_TEXT: &[&str] = &["source", "syncPolicy"];
 }
 
 impl SourceSpec {

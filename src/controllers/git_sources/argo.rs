@@ -1,7 +1,7 @@
 //! The fields of Argo CD's kinds that we own or report.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::application_status::{ApplicationStatus, Summary};
@@ -9,7 +9,7 @@ use super::block::{Block, Presence};
 use super::field_paths::is_zero;
 use super::project_fields::{Meanings, Unknown};
 use crate::runtime::client::Resource;
-use crate::runtime::json::{or_default, skimmed};
+use crate::runtime::json::{JsonText, or_default, skimmed};
 
 pub const APPLICATION: Resource = Resource::new("argoproj.io", "v1alpha1", "Application", "applications");
 pub const PROJECT: Resource = Resource { kind: "AppProject", plural: "appprojects", ..APPLICATION };
@@ -51,13 +51,13 @@ impl GroupKind {
 }
 
 /// An object that goes to Argo CD as it is. It is kept as text, which is far smaller than a tree.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "Value", into = "Value")]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(from = "Value")]
 #[schemars(inline, with = "AnyObject")]
 pub struct Passthrough {
-    pub json: String,
+    pub json: JsonText,
     /// Without the zero values that Argo CD adds and removes as it rewrites an Application.
-    pub meaning: String,
+    pub meaning: JsonText,
     pub repository: String,
 }
 
@@ -73,15 +73,17 @@ impl PartialEq for Passthrough {
 
 impl From<Value> for Passthrough {
     fn from(mut value: Value) -> Self {
-        let (json, repository) = (value.to_string(), value["repoURL"].as_str().unwrap_or_default().into());
-        let meaning = if drop_zeros(&mut value) { String::new() } else { value.to_string() };
-        Self { json, meaning, repository }
+        let repository = value["repoURL"].as_str().unwrap_or_default().into();
+        let json = JsonText::of(&value);
+        let meaning = if drop_zeros(&mut value) { JsonText::default() } else { JsonText::of(&value) };
+        // The two are mostly the same, and then share their text.
+        Self { meaning: if meaning == json { json.clone() } else { meaning }, json, repository }
     }
 }
 
-impl From<Passthrough> for Value {
-    fn from(passthrough: Passthrough) -> Self {
-        serde_json::from_str(&passthrough.json).unwrap_or_default()
+impl Serialize for Passthrough {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
     }
 }
 

@@ -10,9 +10,11 @@ use super::block::Block;
 use super::marks;
 use super::project_fields::{Meanings, WINDOWS};
 use crate::names::clip;
+use crate::reason::Note;
 use crate::runtime::cache::{Meta, Object, RawMeta};
 use crate::runtime::client::Error;
-use crate::runtime::json::{Document, Lenient, skimmed};
+use crate::runtime::json::{Document, skimmed};
+use crate::runtime::reconcile::Custom;
 
 /// Longer than any name, so that a clipped one names no project.
 const LONGEST_PROJECT: usize = 260;
@@ -21,7 +23,7 @@ const LONGEST_PROJECT: usize = 260;
 pub fn source(argocd_namespace: &str, json: &str) -> Result<StoredSource, Error> {
     let mut source = StoredSource::decode(json)?;
     if source.meta.namespace != argocd_namespace {
-        source.body.spec = Lenient::default();
+        source.body = Custom::refused(Note::undecodable("it is not read"), source.body.status);
     }
     Ok(source)
 }

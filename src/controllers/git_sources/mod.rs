@@ -57,7 +57,7 @@ use crate::reason::Note;
 use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Nothing, Object, Phase, Watch, key, worst};
 use crate::runtime::client::{Error, Resource};
-use crate::runtime::json::{Document, Lenient};
+use crate::runtime::json::Document;
 use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report, Verdict};
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
@@ -332,7 +332,7 @@ fn with_suspension(source: &StoredSource, is_suspended: bool) -> Option<StoredSo
     (source.fields().suspended != suspended).then(|| {
         let mut status = source.body.status.clone();
         status.fields.suspended = suspended;
-        Object { meta: source.meta.clone(), body: Custom { spec: Lenient::default(), status } }
+        Object { meta: source.meta.clone(), body: Custom::refused(Note::undecodable("it is not read"), status) }
     })
 }
 

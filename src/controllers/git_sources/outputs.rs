@@ -1,25 +1,24 @@
 //! The two projects and the Application that a source should have.
 
-use serde_json::{Map, Value};
-
 use super::api::SourceSpec;
 use super::argo::{ApplicationSpec, Destination, GroupKind, LOCAL_SERVER, ProjectSpec};
 use super::block::Block;
 use super::flags::Settings;
 use super::marks;
 use super::project_fields::Meanings;
+use crate::runtime::json::{JsonText, Texts};
 
 #[derive(Debug)]
 pub struct WantedProject {
     pub spec: ProjectSpec,
     /// What the source's `spec.project` sets.
-    pub fields: Map<String, Value>,
+    pub fields: Texts,
     pub blocks: Vec<Block>,
 }
 
 impl WantedProject {
     pub fn meanings(&self) -> Meanings {
-        Meanings::of(|name| self.fields.get(name).cloned())
+        Meanings::of(|name| self.fields.get(name).map(JsonText::to_value))
     }
 }
 
@@ -42,7 +41,7 @@ pub fn team_project(spec: &SourceSpec, source_namespaces: Vec<String>) -> Wanted
         namespace_resource_blacklist: spec.namespace_resource_blacklist.clone().unwrap_or_default(),
     };
     project.back_up_empty_whitelist();
-    let fields = spec.project.as_ref().map(|fields| fields.to_map()).unwrap_or_default();
+    let fields = spec.project.as_ref().map(|fields| fields.to_texts()).unwrap_or_default();
     WantedProject { spec: project, fields, blocks: blocks(spec) }
 }
 
@@ -64,5 +63,5 @@ pub fn restricted_project(settings: &Settings, spec: &SourceSpec) -> WantedProje
         namespace_resource_whitelist: Some(kinds.iter().map(|kind| GroupKind::new("argoproj.io", kind)).collect()),
         ..ProjectSpec::default()
     };
-    WantedProject { spec: project, fields: Map::new(), blocks: blocks(spec) }
+    WantedProject { spec: project, fields: Texts::new(), blocks: blocks(spec) }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::alteration::Alteration;
 use super::api::{SOURCE, SourceFields, SourceSpec};
@@ -17,6 +17,7 @@ use super::{marks, project_fields};
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::crd::UID_LABEL;
 use crate::runtime::cache::{Meta, Object};
+use crate::runtime::json::JsonText;
 
 /// What a source's objects should be.
 pub struct Wanted {
@@ -121,18 +122,14 @@ impl Seen<'_> {
         put.blocks = Block::ALL.map(|block| (block, wanted.blocks.contains(&block))).into();
         let Some(owned) = self.owned_fields(index) else { return put };
         put.annotations[marks::PROJECT_FIELDS] = marks::project_fields_record(wanted.fields.keys());
-        for field in project_fields::NAMES {
-            match wanted.fields.get(field) {
-                Some(value) => put.spec[field] = value.clone(),
-                None if owned.iter().any(|name| name == field) => put.spec[field] = Value::Null,
-                None => {}
-            }
-        }
+        let formerly_ours = project_fields::NAMES.into_iter().filter(|field| owned.iter().any(|name| name == field));
+        put.spec.extend(formerly_ours.map(|field| (field.into(), JsonText::default())));
+        put.spec.extend(wanted.fields.clone());
         put
     }
 
     fn put(&self, name: String, spec: &impl Serialize) -> Put {
-        Put { name, labels: marks::labels(self.name, &self.crd), spec: json!(spec), ..Put::default() }
+        Put { name, labels: marks::labels(self.name, &self.crd), spec: JsonText::fields_of(spec), ..Put::default() }
     }
 
     fn is_marked(&self, meta: &Meta) -> bool {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::block;
 use super::field_paths::is_zero;
+use crate::runtime::json::{JsonText, Texts};
 
 pub const ROLES: &str = "roles";
 pub const WINDOWS: &str = "syncWindows";
@@ -16,25 +17,7 @@ pub const ORPHANS: &str = "orphanedResources";
 pub const NAMES: [&str; 6] = ["description", "destinationServiceAccounts", ORPHANS, ROLES, "signatureKeys", WINDOWS];
 
 /// Fields that we do not know. They are kept, since dropping one could widen a restriction.
-pub type Unknown = BTreeMap<String, JsonText>;
-
-// Any value, kept as text, which is far smaller than a tree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "Value", into = "Value")]
-#[schemars(inline, with = "Value")]
-pub struct JsonText(Box<str>);
-
-impl From<Value> for JsonText {
-    fn from(value: Value) -> Self {
-        Self(value.to_string().into())
-    }
-}
-
-impl From<JsonText> for Value {
-    fn from(text: JsonText) -> Self {
-        serde_json::from_str(&text.0).unwrap_or_default()
-    }
-}
+pub type Unknown = Texts;
 
 /// More fields of the team's AppProject. One that is absent is left to be edited by hand.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -167,11 +150,8 @@ pub struct DestinationAccount {
 
 impl ProjectFields {
     /// The fields that are set, as a project spells them.
-    pub fn to_map(&self) -> Map<String, Value> {
-        match json!(self) {
-            Value::Object(fields) => fields,
-            _ => Map::new(),
-        }
+    pub fn to_texts(&self) -> Texts {
+        JsonText::fields_of(self)
     }
 }
 
@@ -239,6 +219,7 @@ fn drop_zero_fields(value: &mut Value) {
 mod tests {
     use super::*;
     use rstest::rstest;
+    use serde_json::json;
 
     #[rstest]
     #[case::a_token(ROLES, json!([{"name": "a"}]), json!([{"name": "a", "jwtTokens": [{"iat": 1}]}]), true)]

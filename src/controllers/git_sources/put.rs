@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::api::SOURCE;
 use super::block::{self, Block};
 use super::project_fields::{ROLES, TOKENS, WINDOWS};
-use crate::runtime::json::Document;
+use crate::runtime::json::{Document, Texts};
 
 /// An object to create, or the fields to set on the one that is there. A null field is removed.
 #[derive(Debug, Default, Hash)]
@@ -13,7 +13,7 @@ pub struct Put {
     pub name: String,
     pub labels: Value,
     pub annotations: Value,
-    pub spec: Value,
+    pub spec: Texts,
     /// The blocks to put on or take off. Any other stays as it is.
     pub blocks: Vec<(Block, bool)>,
 }
@@ -27,7 +27,7 @@ impl Put {
         stored.set_each(&["metadata", "labels"], &self.labels)?;
         stored.set_each(&["metadata", "annotations"], &self.annotations)?;
         stored.set_each(&["spec"], &self.spec)?;
-        if self.spec.get(ROLES).is_some() {
+        if self.spec.contains_key(ROLES) {
             carry_tokens_over(stored, &old_roles)?;
         }
         self.set_blocks(stored, old_windows)?;

@@ -8,6 +8,7 @@ use super::put::Put;
 use super::seen::{Seen, names};
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::Meta;
+use crate::runtime::json::JsonText;
 
 /// The next thing to do for a source that is gone.
 pub enum Removal<'a> {
@@ -67,7 +68,7 @@ fn without_our_roles(project: &Meta) -> Option<Removal<'_>> {
     let put = Put {
         name: project.name.clone(),
         annotations: json!({marks::PROJECT_FIELDS: record}),
-        spec: json!({ROLES: null}),
+        spec: [(ROLES.into(), JsonText::default())].into(),
         ..Put::default()
     };
     Some(Removal::Roles(project, put))

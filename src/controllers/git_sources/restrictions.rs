@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::argo::{Project, ProjectSpec};
 use super::block::Block;
@@ -13,6 +13,7 @@ use super::field_paths::{self, Field, Shape, Shapes, is_zero, listed};
 use super::outputs::WantedProject;
 use super::project_fields::{self, ORPHANS, ROLES};
 use crate::reason::{Note, Reason};
+use crate::runtime::json::JsonText;
 
 const ALLOW_LISTS: [&str; 3] = ["destinations", "clusterResourceWhitelist", "namespaceResourceWhitelist"];
 
@@ -46,7 +47,7 @@ fn is_in_every_argo_cd(shape: Shape) -> bool {
     }
 }
 
-fn whole(spec: &ProjectSpec, fields: Map<String, Value>) -> Value {
+fn whole(spec: &ProjectSpec, fields: impl IntoIterator<Item = (String, Value)>) -> Value {
     let mut whole = json!(spec);
     fields.into_iter().for_each(|(name, value)| whole[name] = value);
     whole
@@ -68,7 +69,7 @@ pub fn needs_dry_run(wanted: &WantedProject, stored: Option<&Project>) -> bool {
 /// Changes `wanted` so that it needs no dropped field, and allows no more than was meant. Returns the
 /// reason why the source is then not Ready, or nothing if no field is dropped.
 pub fn narrow(wanted: &mut WantedProject, kept: &Kept) -> Option<Note> {
-    let mut spec = whole(&wanted.spec, wanted.fields.clone());
+    let mut spec = whole(&wanted.spec, wanted.fields.iter().map(|(name, text)| (name.clone(), text.to_value())));
     let dropped = kept.take_dropped(&mut spec);
     if dropped.is_empty() {
         return None;
@@ -87,7 +88,8 @@ pub fn narrow(wanted: &mut WantedProject, kept: &Kept) -> Option<Note> {
             *role = json!({"name": role["name"]});
         }
     }
-    wanted.fields = wanted.fields.keys().filter_map(|name| Some((name.clone(), spec.get(name)?.clone()))).collect();
+    wanted.fields =
+        wanted.fields.keys().filter_map(|name| Some((name.clone(), JsonText::of(spec.get(name)?)))).collect();
     wanted.spec = serde_json::from_value(spec).unwrap_or_default();
     if !entries(&dropped, "namespaceResourceWhitelist").is_empty() {
         wanted.spec.back_up_empty_whitelist();

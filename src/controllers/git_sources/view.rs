@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
-use super::api::{SOURCE, SourceFields, SourceSpec, StoredSource};
+use super::api::{LIMITS, SOURCE, SourceFields, SourceSpec, StoredSource};
 use super::argo::{APPLICATION, Application, PROJECT, Project};
 use super::boundary::Boundary;
 use super::claims::{Holding, Ownership, Request};
@@ -35,7 +35,7 @@ impl View {
         let home = settings.argocd_namespace.clone();
         let applications = Watch::decoded(APPLICATION, move |json| decode::application(&home, json));
         let view = Self {
-            sources: Cache::start(api, wake, sources.input().guarded()),
+            sources: Cache::start(api, wake, sources.input().guarded().limited(LIMITS)),
             projects: Cache::start(api, wake, projects.noisy()),
             applications: Cache::start(api, wake, applications.noisy().grouped_by(decode::group)),
             boundary: Rc::default(),
@@ -93,7 +93,7 @@ impl View {
 
     /// Decides as the controller would, with the object coming last.
     pub fn admit(&self, object: &str) -> Result<Verdict, Error> {
-        let source = StoredSource::decode(object)?;
+        let source = self.sources.as_admitted(StoredSource::decode(object)?);
         let verdict = self.boundary().admit(&source.meta.name, &Request::of(&self.settings, &source));
         let is_at_home = source.meta.namespace == self.settings.argocd_namespace;
         let stored = self.sources.get(&source.meta.namespace, &source.meta.name);

@@ -35,7 +35,8 @@ pub fn of(settings: &Settings, spec: &SourceSpec) -> Vec<Note> {
         );
         warnings.push(Note::new(Reason::EscapeAllowed, message));
     }
-    if spec.sync_policy.as_ref().is_some_and(|policy| policy.meaning.contains("\"managedNamespaceMetadata\":")) {
+    if spec.sync_policy.as_ref().is_some_and(|policy| policy.meaning.as_str().contains("\"managedNamespaceMetadata\":"))
+    {
         let message = "syncPolicy.managedNamespaceMetadata cannot sync, since the source's project allows no Namespace: label the namespace yourself";
         warnings.push(Note::new(Reason::NamespaceMetadataUnsupported, message));
     }

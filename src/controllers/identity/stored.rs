@@ -11,12 +11,14 @@ use crate::access::near_misses;
 use crate::access::record::{Digest, ON_DELETE, OnDelete, owner_digest};
 use crate::access::status::Written;
 use crate::reason::Note;
-use crate::runtime::cache::{Meta, Object};
+use crate::runtime::cache::{Limits, Meta, Object};
 use crate::runtime::client::Error;
-use crate::runtime::reconcile::Custom;
+use crate::runtime::reconcile::{Custom, Spec};
 
 pub type MappingBody = Custom<StoredSpec, MappingFields>;
 pub type StoredMapping = Object<MappingBody>;
+
+pub const LIMITS: Limits<MappingBody> = Limits::of(10_000);
 
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
@@ -29,6 +31,8 @@ pub struct StoredSpec {
     #[serde(skip)]
     pub shows_kept: Cell<bool>,
 }
+
+impl Spec for StoredSpec {}
 
 impl PartialEq for StoredSpec {
     fn eq(&self, other: &Self) -> bool {

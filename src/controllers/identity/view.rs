@@ -9,7 +9,7 @@ use super::api::MAPPING;
 use super::flags::Flags;
 use super::map::ConfigMap;
 use super::observed::{Observed, Observer, Snapshot};
-use super::stored::{MappingBody, decode, warnings};
+use super::stored::{LIMITS, MappingBody, decode, warnings};
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
 use crate::access::entries::seen::Sight;
 use crate::access::entries::settings::Settings;
@@ -61,7 +61,7 @@ impl View {
     pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
         Self {
             observer: Observer::new(flags),
-            mappings: Cache::start(api, wake, Watch::decoded(MAPPING, decode).input().guarded()),
+            mappings: Cache::start(api, wake, Watch::decoded(MAPPING, decode).input().guarded().limited(LIMITS)),
             maps: Cache::start(api, wake, Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(NAME)),
             entries: flags.access_entries().map(|settings| Entries::open(api, wake, settings)),
         }
@@ -83,7 +83,7 @@ impl View {
 
     /// Plans as the controller would, with the object as the newest mapping.
     pub fn admit(&self, object: &str) -> Result<Verdict, Error> {
-        let candidate = decode(object)?;
+        let candidate = self.mappings.as_admitted(decode(object)?);
         if let Err(note) = candidate.spec() {
             return Ok(Err(note));
         }

@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::runtime::cache::Object;
 use crate::runtime::client::Resource;
-use crate::runtime::reconcile::{Custom, Status};
+use crate::runtime::reconcile::{Custom, Spec, Status};
 
 pub const CONFIG: Resource = Resource::new("bootstrap.cluster.x-k8s.io", "v1beta1", "KopsConfig", "kopsconfigs");
 
 pub type StoredConfig = Object<Custom<ConfigSpec, ConfigFields>>;
+
+impl Spec for ConfigSpec {}
 
 /// Which of kOps' scripts to serve, and what it must be.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

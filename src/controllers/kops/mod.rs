@@ -28,13 +28,15 @@ use scripts::{Fetched, Scripts};
 
 use crate::names::namespace;
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Body, Cache, Loads, Object, Phase, Watch};
+use crate::runtime::cache::{Body, Cache, Limits, Loads, Object, Phase, Watch};
 use crate::runtime::client::{Api, Error, Resource};
 use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report};
 use crate::runtime::wake::Wake;
 
 /// Secrets that are not ours are not watched, so one that is in the way is read again this often.
 const RECHECK: Duration = Duration::from_secs(10);
+/// Of each of our kinds.
+const MOST_OBJECTS: usize = 5000;
 const ALL_NAMESPACES: &str = "*";
 
 #[derive(Clone, Debug, clap::Args)]
@@ -107,7 +109,7 @@ impl Kops {
         Self {
             api: api.clone(),
             wake: wake.clone(),
-            configs: Cache::start(api, wake, configs.within(&namespaces).input()),
+            configs: Cache::start(api, wake, configs.within(&namespaces).input().limited(Limits::of(MOST_OBJECTS))),
             clusters: Cache::start(api, wake, bare(CLUSTER, &namespaces).or_version(OLDER_VERSION)),
             machines: Cache::start(api, wake, bare(MACHINE, &namespaces).or_version(OLDER_VERSION)),
             pools: OnceCell::new(),

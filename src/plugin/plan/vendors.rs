@@ -2,20 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::json;
 
-use super::comparison::Comparison;
+use super::comparison::{Comparison, NEWEST};
 use super::fields::{Fields, ObjectChange, differences, fields_of};
 use super::findings::Finding;
 use super::report::Report;
-use crate::controllers::compliance::api::StoredSubprocessor;
+use crate::controllers::compliance::api::{LIMITS, StoredSubprocessor, StoredVendor};
 use crate::controllers::compliance::plan::{Action, is_ours, plan};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest, Objects};
 use crate::plugin::settings::COMPLIANCE as GATE;
 use crate::runtime::cache::Object;
 
+type Vendors = BTreeMap<String, Rc<StoredVendor>>;
 type Subprocessors = BTreeMap<String, Rc<StoredSubprocessor>>;
 
 pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
@@ -27,8 +29,11 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let given: Subprocessors = given.collect::<Result<_, String>>()?;
     let orphans = orphans(comparison, &given);
     let mut baseline = given.clone();
-    let known =
-        if before.settings.is_on(GATE) { settle(&before.objects, &orphans, &mut baseline)? } else { Vec::new() };
+    let known = if before.settings.is_on(GATE) {
+        settle(&vendors(comparison, &before.objects)?, &orphans, &mut baseline)?
+    } else {
+        Vec::new()
+    };
     let present = if comparison.is_live() { given } else { baseline };
 
     let mut next = present.clone();
@@ -38,7 +43,7 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
             edit.after.map(|manifest| read(edit.id, manifest)).transpose()?.map(|it| (edit.id.name.clone(), it)),
         );
     }
-    let findings = settle(&after.objects, &orphans, &mut next)?;
+    let findings = settle(&vendors(comparison, &after.objects)?, &orphans, &mut next)?;
 
     report.subprocessors = changes(&present, &next);
     report.add_findings(comparison, &known, findings);
@@ -59,31 +64,40 @@ fn orphans(comparison: &Comparison, subprocessors: &Subprocessors) -> BTreeSet<S
         Some(crd) => !crd.covers(&found.meta),
         None => crds.missing.contains(&Kind::Vendor),
     };
-    let unowned = subprocessors.iter().filter(|(name, _)| !has_vendor(&before.objects, name));
+    let unowned =
+        subprocessors.iter().filter(|(name, _)| !before.objects.0.contains_key(&Id::new(Kind::Vendor, "", name)));
     unowned.filter(|(_, found)| went_with_its_crd(found)).map(|(name, _)| name.clone()).collect()
 }
 
-fn has_vendor(objects: &Objects, name: &str) -> bool {
-    objects.0.contains_key(&Id::new(Kind::Vendor, "", name))
+/// As the controller's cache would hold them.
+fn vendors(comparison: &Comparison, objects: &Objects) -> Result<Vendors, String> {
+    let read = |(id, manifest): (&Id, &Arc<Manifest>)| {
+        let mut vendor: StoredVendor = manifest.decode(id, Object::decode)?;
+        if !comparison.before.objects.0.contains_key(id) {
+            vendor.meta.creation_timestamp = NEWEST.into();
+        }
+        Ok(Rc::new(vendor))
+    };
+    let all: Vec<_> = objects.of(Kind::Vendor).map(read).collect::<Result<_, String>>()?;
+    Ok(LIMITS.apply(all).into_iter().map(|vendor| (vendor.meta.name.clone(), vendor)).collect())
 }
 
 fn settle(
-    objects: &Objects,
+    vendors: &Vendors,
     orphans: &BTreeSet<String>,
     subprocessors: &mut Subprocessors,
 ) -> Result<Vec<Finding>, String> {
-    subprocessors.retain(|name, found| !is_ours(found) || has_vendor(objects, name) || orphans.contains(name));
+    subprocessors.retain(|name, found| !is_ours(found) || vendors.contains_key(name) || orphans.contains(name));
     let mut findings = Vec::new();
-    for (id, manifest) in objects.of(Kind::Vendor) {
-        let vendor = manifest.decode(id, Object::decode)?;
-        let (action, report) = plan(&vendor, subprocessors.get(&id.name).map(Rc::as_ref));
+    for (name, vendor) in vendors {
+        let id = &Id::new(Kind::Vendor, "", name);
+        let (action, report) = plan(vendor, subprocessors.get(name).map(Rc::as_ref));
         match action {
             Action::Publish(public) => {
-                let name = &id.name;
                 let new = json!({"metadata": {"name": name}, "spec": {"vendorRef": name}, "status": public.fields});
                 subprocessors.insert(name.clone(), read(id, &Manifest::stored(new.to_string()))?);
             }
-            Action::Withdraw => drop(subprocessors.remove(&id.name)),
+            Action::Withdraw => drop(subprocessors.remove(name)),
             Action::Leave => {}
         }
         findings.extend(Finding::of_outcome(id, report.outcome));

@@ -144,18 +144,14 @@ impl<B: Body> Cache<B> {
         Ok(found)
     }
 
-    /// The whole JSON of a selected object, for the parts that the cache does not keep. This is a
-    /// list of one name, so it needs no right that the watch does not.
+    /// The whole JSON of a selected object, for the parts that the cache does not keep.
     pub async fn fetch_json(&self, meta: &Meta) -> Result<String, Error> {
-        let Shared { api, watch, .. } = &*self.shared;
-        let params = watch.list_params().fields(&format!("metadata.name={}", meta.name));
-        let mut found = None;
-        let mut take = |json: &str| {
-            found = Some(json.to_owned());
-            Ok(())
-        };
-        listing::by_pages(api, &self.collection(&meta.namespace), params, &mut take).await?;
-        found.ok_or(Error::Stale)
+        self.shared.fetch_json(meta).await
+    }
+
+    /// For the webhook: the object, cut if it is past a limit or would take another object past one.
+    pub fn as_admitted(&self, object: Object<B>) -> Object<B> {
+        self.shared.store.borrow().as_admitted(object)
     }
 
     pub async fn create(&self, namespace: &str, object: &impl Serialize) -> Result<Rc<Object<B>>, Error> {

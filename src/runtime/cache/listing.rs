@@ -1,15 +1,14 @@
 //! The two ways to read a whole collection: as the first events of a watch, and page by page.
 
-use std::rc::Rc;
-
 use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use kube::core::params::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::object::{Meta, Object};
+use super::object::Meta;
 use super::page;
 use super::selection::Watch;
+use super::store::Store;
 use crate::runtime::client::exchange::LARGEST_OBJECT;
 use crate::runtime::client::{Api, Collection, Error, LIST_PATIENCE};
 
@@ -70,7 +69,7 @@ fn type_and_object(line: &str) -> Result<(&str, &str), Error> {
 }
 
 pub struct Listing<B> {
-    pub objects: Vec<Rc<Object<B>>>,
+    pub objects: Store<B>,
     pub version: String,
     /// The watch that brought the objects, if one did. It goes on from `version`.
     pub events: Option<Events>,
@@ -85,29 +84,32 @@ pub async fn list<B>(api: &Api, collection: &Collection, watch: &Watch<B>) -> Re
         }
         result => return result,
     }
-    let mut objects = Vec::new();
-    let mut take = |json: &str| (watch.decode)(json).map(|object| objects.push(Rc::new(object)));
+    let mut objects = Store::new(None, watch.limits);
+    let mut take = |json: &str| add(&mut objects, watch, json);
     let version = by_pages(api, collection, watch.list_params(), &mut take).await?;
     Ok(Listing { objects, version, events: None })
 }
 
+fn add<B>(objects: &mut Store<B>, watch: &Watch<B>, json: &str) -> Result<(), Error> {
+    let object = (watch.decode)(json)?;
+    objects.insert(&object.meta.key(), object.into());
+    Ok(())
+}
+
 async fn by_watch<B>(api: &Api, collection: &Collection, watch: &Watch<B>) -> Result<Listing<B>, Error> {
     let mut events = Events::new(api.watch(collection, &watch.watch_params().initial_events(), "").await?);
-    let mut objects = Vec::new();
+    let mut objects = Store::new(None, watch.limits);
     loop {
         let event = tokio::time::timeout(LIST_PATIENCE, events.next()).await;
         match event.unwrap_or(Ok(None))? {
-            Some(Event::Applied(json)) => objects.push(Rc::new((watch.decode)(json)?)),
+            Some(Event::Applied(json)) => add(&mut objects, watch, json)?,
             Some(Event::Bookmark(json)) => {
                 let meta = Meta::keeping(json, END_OF_INITIAL_EVENTS)?;
                 if meta.annotation(END_OF_INITIAL_EVENTS) == Some("true") {
                     return Ok(Listing { objects, version: meta.resource_version, events: Some(events) });
                 }
             }
-            Some(Event::Deleted(json)) => {
-                let uid = Meta::bare(json)?.uid;
-                objects.retain(|object| object.meta.uid != uid);
-            }
+            Some(Event::Deleted(json)) => drop(objects.remove(&Meta::bare(json)?.key())),
             None => return Err(Error::Decode("the watch did not finish its initial events".into())),
         }
     }

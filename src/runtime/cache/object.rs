@@ -50,6 +50,10 @@ pub struct Owner {
 }
 
 impl Owner {
+    pub fn size(&self) -> usize {
+        self.api_version.len() + self.kind.len() + self.name.len() + self.uid.len()
+    }
+
     /// Versions come and go, so only group and kind count.
     pub fn is(&self, resource: &Resource) -> bool {
         self.kind == resource.kind && self.api_version.split('/').next() == Some(resource.group)

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use kube::core::params::{ListParams, WatchParams};
 use serde::de::DeserializeOwned;
 
+use super::limits::Limits;
 use super::object::Object;
 use crate::runtime::client::{Error, Resource};
 
@@ -19,6 +20,7 @@ pub struct Watch<B> {
     pub(super) scopes: Vec<String>,
     pub(super) decode: Decode<B>,
     pub(super) group: Option<fn(&Object<B>) -> &str>,
+    pub(super) limits: Option<Limits<B>>,
     pub(super) fallback: Option<&'static str>,
     pub(super) checks_history: bool,
     pub(super) guarded: bool,
@@ -41,6 +43,7 @@ impl<B> Watch<B> {
             scopes: vec![String::new()],
             decode: Rc::new(decode),
             group: None,
+            limits: None,
             fallback: None,
             checks_history: false,
             guarded: false,
@@ -69,6 +72,10 @@ impl<B> Watch<B> {
     /// Lets objects be looked up by one of their fields.
     pub fn grouped_by(self, group: fn(&Object<B>) -> &str) -> Self {
         Self { group: Some(group), ..self }
+    }
+
+    pub fn limited(self, limits: Limits<B>) -> Self {
+        Self { limits: Some(limits), ..self }
     }
 
     /// The version to read when the resource's own is not served.

@@ -5,10 +5,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::crd::Crd;
-use super::object::{Body, Key, Object};
+use super::listing;
+use super::object::{Body, Key, Meta, Object};
 use super::selection::Watch;
-use super::store::Store;
-use crate::runtime::client::Api;
+use super::store::{Store, Stored};
+use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;
 
 /// Ordered from best to worst.
@@ -54,6 +55,8 @@ pub struct Shared<B> {
     pub object_changes: Cell<u64>,
     pub crd: RefCell<Crd>,
     pub listeners: RefCell<Vec<Listener<B>>>,
+    /// Set when there is room for an object that was cut.
+    pub has_room: Wake,
     /// Set when a phase changes.
     wake: Wake,
 }
@@ -62,12 +65,13 @@ impl<B: Body> Shared<B> {
     pub fn new(api: &Api, wake: &Wake, watch: Watch<B>) -> Self {
         Self {
             api: api.clone(),
-            store: RefCell::new(Store::new(watch.group)),
+            store: RefCell::new(Store::new(watch.group, watch.limits)),
             phases: vec![Cell::new(Phase::Loading); watch.scopes.len()],
             phase_changes: Cell::default(),
             object_changes: Cell::default(),
             crd: RefCell::default(),
             listeners: RefCell::default(),
+            has_room: Wake::default(),
             wake: wake.clone(),
             watch,
         }
@@ -81,10 +85,13 @@ impl<B: Body> Shared<B> {
     }
 
     pub fn insert(&self, key: &Key, new: Rc<Object<B>>) {
-        let old = self.store.borrow_mut().insert(key, new.clone());
-        if old.as_ref().is_none_or(|old| self.differ(old, &new)) {
-            self.notify(&Change { key, old: old.as_deref(), new: Some(&new) });
+        let stored = self.store.borrow_mut().insert(key, new);
+        for Stored { key, old, new } in stored {
+            if old.as_ref().is_none_or(|old| self.differ(old, &new)) {
+                self.notify(&Change { key: &key, old: old.as_deref(), new: Some(&new) });
+            }
         }
+        self.note_room();
     }
 
     pub fn remove(&self, key: &Key) {
@@ -92,16 +99,35 @@ impl<B: Body> Shared<B> {
         if old.is_some() {
             self.notify(&Change { key, old: old.as_deref(), new: None });
         }
+        self.note_room();
+    }
+
+    fn note_room(&self) {
+        if self.store.borrow().next_to_restore().is_some() {
+            self.has_room.set();
+        }
+    }
+
+    /// The whole JSON of a selected object. This is a list of one name, so it needs no right that the watch does not.
+    pub async fn fetch_json(&self, meta: &Meta) -> Result<String, Error> {
+        let params = self.watch.list_params().fields(&format!("metadata.name={}", meta.name));
+        let mut found = None;
+        let mut take = |json: &str| {
+            found = Some(json.to_owned());
+            Ok(())
+        };
+        listing::by_pages(&self.api, &self.watch.resource.collection(&meta.namespace), params, &mut take).await?;
+        found.ok_or(Error::Stale)
     }
 
     /// Replaces everything in `scope` with a complete list, whose versions may be lower than those held.
-    pub fn replace(&self, scope: &str, objects: Vec<Rc<Object<B>>>, revision: u128) {
-        let missing = self.store.borrow().missing_from(scope, &objects);
+    pub fn replace(&self, scope: &str, listed: &Store<B>, revision: u128) {
+        let missing = self.store.borrow().missing_from(scope, listed);
         for key in missing {
             self.remove(&key);
         }
-        for object in objects {
-            self.insert(&object.meta.key(), object);
+        for object in listed.all() {
+            self.insert(&object.meta.key(), object.clone());
         }
         self.store.borrow_mut().set_cursor(scope, revision);
     }

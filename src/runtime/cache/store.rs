@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Instant;
 
+use super::limits::Limits;
 use super::object::{Key, Meta, Object};
+use super::quota::Quota;
 
 struct Entry<B> {
     object: Rc<Object<B>>,
@@ -21,10 +23,18 @@ pub struct Write {
     pub sent: Instant,
 }
 
+/// An object that an insertion has put in place.
+pub struct Stored<B> {
+    pub key: Key,
+    pub old: Option<Rc<Object<B>>>,
+    pub new: Rc<Object<B>>,
+}
+
 pub struct Store<B> {
     entries: BTreeMap<Key, Entry<B>>,
     group: Option<fn(&Object<B>) -> &str>,
     groups: BTreeSet<(Box<str>, Key)>,
+    limited: Option<(Limits<B>, Quota)>,
     /// How far each watch has got, by the namespace that it covers.
     cursors: HashMap<String, u128>,
     /// The latest revision that came from a reply.
@@ -32,8 +42,15 @@ pub struct Store<B> {
 }
 
 impl<B> Store<B> {
-    pub fn new(group: Option<fn(&Object<B>) -> &str>) -> Self {
-        Self { entries: BTreeMap::new(), group, groups: BTreeSet::new(), cursors: HashMap::new(), last_reply: 0 }
+    pub fn new(group: Option<fn(&Object<B>) -> &str>, limits: Option<Limits<B>>) -> Self {
+        Self {
+            entries: BTreeMap::new(),
+            group,
+            groups: BTreeSet::new(),
+            limited: limits.map(|limits| (limits, Quota::new(limits.total))),
+            cursors: HashMap::new(),
+            last_reply: 0,
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&Rc<Object<B>>> {
@@ -50,17 +67,55 @@ impl<B> Store<B> {
         from_group.take_while(move |(name, _)| **name == *group).filter_map(|(_, key)| self.get(key))
     }
 
-    /// Returns the object that it replaces.
-    pub fn insert(&mut self, key: &Key, object: Rc<Object<B>>) -> Option<Rc<Object<B>>> {
-        let old = self.remove(key);
-        if let Some(group) = self.group {
-            self.groups.insert((group(&object).into(), key.clone()));
+    /// Returns what has changed: the object, and the newer ones that it has left no room for.
+    pub fn insert(&mut self, key: &Key, object: Rc<Object<B>>) -> Vec<Stored<B>> {
+        let Some((limits, quota)) = &mut self.limited else { return vec![self.put(key, object)] };
+        let limits = *limits;
+        let size = limits.size(&object);
+        let old = self.entries.get(key).map(|entry| &entry.object.meta);
+        let refused = quota.replace(old, size.map(|size| (&object.meta, size)));
+        let is_admitted = size.is_some() && !refused.contains(key);
+        if is_admitted && limits.lacks_spec(&object) {
+            quota.promoted.insert(key.clone());
         }
-        self.entries.insert(key.clone(), Entry { object, made_by: None });
-        old
+        let mut stored = vec![self.put(key, if is_admitted { object } else { limits.cut(&object).into() })];
+        for other in refused.iter().filter(|other| *other != key) {
+            let cut = self.get(other).map(|object| limits.cut(object));
+            stored.extend(cut.map(|cut| self.put(other, cut.into())));
+        }
+        stored
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Rc<Object<B>>> {
+        let old = self.take(key)?;
+        if let Some((_, quota)) = &mut self.limited {
+            quota.replace(Some(&old.meta), None);
+        }
+        Some(old)
+    }
+
+    /// The object as it would be kept, but cut even if it is only others that it would leave no room for.
+    pub fn as_admitted(&self, object: Object<B>) -> Object<B> {
+        let Some((limits, quota)) = &self.limited else { return object };
+        let old = self.get(&object.meta.key()).map(|old| &old.meta);
+        if limits.size(&object).is_some_and(|size| quota.has_room(old, size)) { object } else { limits.cut(&object) }
+    }
+
+    /// An object that was cut, and that there is room for now.
+    pub fn next_to_restore(&self) -> Option<&Rc<Object<B>>> {
+        self.get(self.limited.as_ref()?.1.promoted.first()?)
+    }
+
+    fn put(&mut self, key: &Key, new: Rc<Object<B>>) -> Stored<B> {
+        let old = self.take(key);
+        if let Some(group) = self.group {
+            self.groups.insert((group(&new).into(), key.clone()));
+        }
+        self.entries.insert(key.clone(), Entry { object: new.clone(), made_by: None });
+        Stored { key: key.clone(), old, new }
+    }
+
+    fn take(&mut self, key: &Key) -> Option<Rc<Object<B>>> {
         let old = self.entries.remove(key)?.object;
         if let Some(group) = self.group {
             self.groups.remove(&(group(&old).into(), key.clone()));
@@ -69,12 +124,10 @@ impl<B> Store<B> {
     }
 
     /// What is held in `scope`, a namespace or "" for all, but is not in a complete list of it.
-    pub fn missing_from(&self, scope: &str, listed: &[Rc<Object<B>>]) -> Vec<Key> {
-        let listed: BTreeSet<_> = listed.iter().map(|object| (&object.meta.namespace, &object.meta.name)).collect();
-        let is_missing = |meta: &Meta| {
-            (scope.is_empty() || meta.namespace == scope) && !listed.contains(&(&meta.namespace, &meta.name))
-        };
-        self.entries.iter().filter(|(_, entry)| is_missing(&entry.object.meta)).map(|(key, _)| key.clone()).collect()
+    pub fn missing_from(&self, scope: &str, listed: &Self) -> Vec<Key> {
+        let in_scope =
+            self.entries.iter().filter(|(_, entry)| scope.is_empty() || entry.object.meta.namespace == scope);
+        in_scope.map(|(key, _)| key).filter(|key| listed.get(key).is_none()).cloned().collect()
     }
 
     pub fn cursor(&self, scope: &str) -> Option<u128> {
@@ -128,7 +181,7 @@ mod tests {
     }
 
     fn store_of<const N: usize>(objects: [Object<Nothing>; N]) -> Store<Nothing> {
-        let mut store = Store::new(Some(|object| &object.meta.resource_version));
+        let mut store = Store::new(Some(|object| &object.meta.resource_version), None);
         for object in objects {
             store.insert(&object.meta.key(), object.into());
         }
@@ -151,8 +204,8 @@ mod tests {
     #[test]
     fn listing_one_namespace_leaves_the_others() {
         let store = store_of([at("x", 1), at("y", 2)]);
-        assert_eq!(store.missing_from("x", &[]), [Key::from("x/a")]);
-        assert_eq!(store.missing_from("", &[at("x", 3).into()]), [Key::from("y/a")]);
+        assert_eq!(store.missing_from("x", &store_of([])), [Key::from("x/a")]);
+        assert_eq!(store.missing_from("", &store_of([at("x", 3)])), [Key::from("y/a")]);
     }
 
     #[test]

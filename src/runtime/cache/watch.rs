@@ -9,6 +9,7 @@ use super::listing::{self, Event, Events, Listing};
 use super::object::{Body, Meta};
 use super::selection::WATCH_SECONDS;
 use super::shared::{Phase, Shared};
+use super::store::Store;
 use crate::runtime::client::{Collection, Error, Retry};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -32,7 +33,7 @@ pub struct Watcher<B> {
 
 impl<B: Body> Watcher<B> {
     pub async fn run(self) {
-        tokio::join!(self.keep_watching(), self.keep_checking_history());
+        tokio::join!(self.keep_watching(), self.keep_checking_history(), self.keep_restoring());
     }
 
     async fn keep_watching(&self) {
@@ -69,7 +70,7 @@ impl<B: Body> Watcher<B> {
             return Phase::Loading;
         }
         if error.code() == Some(404) {
-            self.shared.replace(self.scope(), Vec::new(), 0);
+            self.shared.replace(self.scope(), &Store::new(None, None), 0);
             return Phase::Missing;
         }
         if !error.is_outage() && reported.is_none_or(|at| at.elapsed() > REMINDER) {
@@ -157,7 +158,7 @@ impl<B: Body> Watcher<B> {
             listed = listing::list(api, &resource.collection(self.scope()), watch).await;
         }
         let Listing { objects, version, events } = listed?;
-        self.shared.replace(self.scope(), objects, version.parse().unwrap_or(0));
+        self.shared.replace(self.scope(), &objects, version.parse().unwrap_or(0));
         if let Some(present) = present {
             crd.replace(present);
         }
@@ -192,6 +193,36 @@ impl<B: Body> Watcher<B> {
             _ => {}
         }
         Ok(meta.resource_version)
+    }
+
+    /// Fetches the objects that were cut, once there is room for them. One watcher does so for all scopes.
+    async fn keep_restoring(&self) {
+        if self.index > 0 {
+            return pending().await;
+        }
+        loop {
+            let next = self.shared.store.borrow().next_to_restore().cloned();
+            let Some(cut) = next else {
+                self.shared.has_room.wait(None).await;
+                continue;
+            };
+            if let Err(error) = self.restore(&cut.meta).await {
+                tokio::time::sleep(LONGEST_PAUSE.max(error.retry_after())).await;
+            }
+        }
+    }
+
+    /// Any other version than the one that was cut is the watch's to bring.
+    async fn restore(&self, cut: &Meta) -> Result<(), Error> {
+        let shared = &*self.shared;
+        let whole = (shared.watch.decode)(&shared.fetch_json(cut).await?)?;
+        let key = cut.key();
+        let held = shared.store.borrow().get(&key).cloned();
+        if held.is_none_or(|held| held.meta.resource_version != whole.meta.resource_version) {
+            return Err(Error::Stale);
+        }
+        shared.insert(&key, whole.into());
+        Ok(())
     }
 
     /// After etcd is restored from a snapshot, a watch from a version that lies in its future is

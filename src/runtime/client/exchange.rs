@@ -1,10 +1,13 @@
 //! One request and its reply. kube's own helpers hide the reply's `Retry-After`.
 
+use std::sync::Arc;
+
 use futures::{AsyncBufRead, TryStreamExt};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::header::RETRY_AFTER;
 use kube::core::Status;
+use tokio::sync::Semaphore;
 use tower::ServiceExt;
 
 use super::connect::Client;
@@ -14,6 +17,12 @@ pub type Request = hyper::Request<Vec<u8>>;
 
 /// Far above what an API server stores as one object. It bounds what an endless reply can cost.
 pub const LARGEST_OBJECT: usize = 16 << 20;
+const LARGE_REPLY: usize = 64 << 10;
+
+thread_local! {
+    /// Only so many large replies are read at a time, however many requests a controller has under way.
+    static TURNS: Arc<Semaphore> = Arc::new(Semaphore::new(4));
+}
 
 /// Every authenticated user may read `/api`, and an anonymous one may not.
 pub fn ping() -> Request {
@@ -38,11 +47,15 @@ pub async fn stream(client: &Client, request: Request) -> Result<impl AsyncBufRe
 
 async fn collect(mut body: Incoming, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
+    let mut turn = None;
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|error| Error::of_transport(&error))?;
         bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
         if bytes.len() > limit {
             return Err(Error::Decode(format!("it has more than {limit} bytes")));
+        }
+        if bytes.len() > LARGE_REPLY && turn.is_none() {
+            turn = TURNS.with(Arc::clone).acquire_owned().await.ok();
         }
     }
     Ok(bytes)

@@ -8,11 +8,12 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
 
+use super::custom::Custom;
 use super::events::Outbox;
 use super::job::{Common, Job};
 use super::meters::Meters;
 use super::queue::Queue;
-use super::status::{Custom, Fields};
+use super::status::Fields;
 use crate::reason::Reason;
 use crate::runtime::cache::{Body, Cache, Key, Loads, Object, Phase, Watch, worst};
 use crate::runtime::client::{Api, Error};

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::custom::Custom;
 use super::events::{self, Event, Kind, Outbox};
 use super::meters::Meters;
 use super::queue::{Queue, Read};
-use super::status::{Custom, Fields, Outcome, Report};
+use super::status::{Fields, Outcome, Report};
 use crate::names::fingerprint;
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::crd::Check;

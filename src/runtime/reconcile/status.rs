@@ -7,8 +7,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::Object;
-use crate::runtime::json::{Lenient, or_default};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -93,34 +91,6 @@ fn conditions_schema(_: &mut SchemaGenerator) -> Schema {
 /// What one kind adds to the shared status.
 pub trait Fields: Clone + Default + PartialEq + Serialize + DeserializeOwned + 'static {}
 impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + 'static> Fields for T {}
-
-/// The body of one of our own kinds.
-#[derive(Debug, PartialEq, Deserialize)]
-#[serde(bound = "S: DeserializeOwned, F: Fields")]
-pub struct Custom<S, F> {
-    #[serde(default)]
-    pub spec: Lenient<S>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub status: Status<F>,
-}
-
-impl<S, F> Object<Custom<S, F>> {
-    pub fn spec(&self) -> Result<&S, Note> {
-        self.body.spec.0.as_ref().map_err(|cause| Note::undecodable(cause))
-    }
-
-    pub fn fields(&self) -> &F {
-        &self.body.status.fields
-    }
-
-    /// A report that leaves the kind's own fields as they are.
-    pub fn unchanged(&self, outcome: Outcome) -> Report<F>
-    where
-        F: Clone,
-    {
-        Report::new(outcome, self.fields().clone())
-    }
-}
 
 impl<F: Fields> Status<F> {
     pub fn is_ready(&self) -> bool {

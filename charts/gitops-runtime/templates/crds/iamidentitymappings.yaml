@@ -55,14 +55,18 @@ spec:
                   When the entry is revoked, such as 2030-01-31T18:00:00Z. Moving it forward
                   grants the access again.
                 format: date-time
+                maxLength: 2048
                 type: string
               groups:
                 description: The Kubernetes groups.
                 items:
+                  maxLength: 2048
                   type: string
+                maxItems: 1000
                 type: array
               username:
                 description: The Kubernetes user name. It may hold the authenticator's placeholders.
+                maxLength: 2048
                 type: string
             required:
             - arn

@@ -45,9 +45,11 @@ spec:
             properties:
               expectedClusterName:
                 description: Refuse a script made for another kOps cluster.
+                maxLength: 2048
                 type: string
               expectedInstanceGroup:
                 description: Refuse a script made for another instance group.
+                maxLength: 2048
                 type: string
               maxSizeBytes:
                 description: Refuse a larger script. Absent means 16384, which is EC2's limit.

@@ -64,20 +64,24 @@ spec:
                   properties:
                     group:
                       description: The API group, as a glob. The core group is the empty string.
+                      maxLength: 2048
                       type: string
                     kind:
                       description: The kind, as a glob.
+                      maxLength: 2048
                       type: string
                     name:
                       description: >-
                         Limits a cluster-scoped entry to the objects of this name, which may be a glob.
                         It needs Argo CD 3.3.
+                      maxLength: 2048
                       type: string
                   required:
                   - group
                   - kind
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                maxItems: 1000
                 type: array
               clusterResourceWhitelist:
                 description: The cluster-scoped kinds that they may deploy. Absent means none.
@@ -85,20 +89,24 @@ spec:
                   properties:
                     group:
                       description: The API group, as a glob. The core group is the empty string.
+                      maxLength: 2048
                       type: string
                     kind:
                       description: The kind, as a glob.
+                      maxLength: 2048
                       type: string
                     name:
                       description: >-
                         Limits a cluster-scoped entry to the objects of this name, which may be a glob.
                         It needs Argo CD 3.3.
+                      maxLength: 2048
                       type: string
                   required:
                   - group
                   - kind
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                maxItems: 1000
                 type: array
               destinations:
                 description: Where the team's Applications may deploy.
@@ -107,15 +115,19 @@ spec:
                   properties:
                     name:
                       description: The name under which Argo CD knows the cluster, as a glob.
+                      maxLength: 2048
                       type: string
                     namespace:
                       description: The namespace, as a glob.
+                      maxLength: 2048
                       type: string
                     server:
                       description: The URL of the cluster's API server, as a glob.
+                      maxLength: 2048
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                maxItems: 1000
                 minItems: 1
                 type: array
               namespaceResourceBlacklist:
@@ -124,20 +136,24 @@ spec:
                   properties:
                     group:
                       description: The API group, as a glob. The core group is the empty string.
+                      maxLength: 2048
                       type: string
                     kind:
                       description: The kind, as a glob.
+                      maxLength: 2048
                       type: string
                     name:
                       description: >-
                         Limits a cluster-scoped entry to the objects of this name, which may be a glob.
                         It needs Argo CD 3.3.
+                      maxLength: 2048
                       type: string
                   required:
                   - group
                   - kind
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                maxItems: 1000
                 type: array
               namespaceResourceWhitelist:
                 description: >-
@@ -147,20 +163,24 @@ spec:
                   properties:
                     group:
                       description: The API group, as a glob. The core group is the empty string.
+                      maxLength: 2048
                       type: string
                     kind:
                       description: The kind, as a glob.
+                      maxLength: 2048
                       type: string
                     name:
                       description: >-
                         Limits a cluster-scoped entry to the objects of this name, which may be a glob.
                         It needs Argo CD 3.3.
+                      maxLength: 2048
                       type: string
                   required:
                   - group
                   - kind
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                maxItems: 1000
                 type: array
               project:
                 description: >-
@@ -177,18 +197,22 @@ spec:
                       properties:
                         defaultServiceAccount:
                           description: The service account for that destination, as NAME or NAMESPACE:NAME.
+                          maxLength: 2048
                           type: string
                         namespace:
                           description: The destination namespace, as a glob.
+                          maxLength: 2048
                           type: string
                         server:
                           description: The URL of the destination cluster, as a glob.
+                          maxLength: 2048
                           type: string
                       required:
                       - defaultServiceAccount
                       - server
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     type: array
                   orphanedResources:
                     description: Turns on Argo CD's search for resources that belong to no Application.
@@ -199,15 +223,19 @@ spec:
                           properties:
                             group:
                               description: The API group, as a glob. Absent means the core group.
+                              maxLength: 2048
                               type: string
                             kind:
                               description: The kind, as a glob. Absent means any.
+                              maxLength: 2048
                               type: string
                             name:
                               description: The resource's name, as a glob. Absent means any.
+                              maxLength: 2048
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 1000
                         type: array
                       warn:
                         description: Gives an Application a warning when its namespace has such resources.
@@ -220,24 +248,31 @@ spec:
                       properties:
                         description:
                           description: What Argo CD shows about the role.
+                          maxLength: 2048
                           type: string
                         groups:
                           description: The single sign-on groups that have this role.
                           items:
+                            maxLength: 2048
                             type: string
+                          maxItems: 1000
                           type: array
                         name:
                           description: The role's name, which its policies repeat.
+                          maxLength: 2048
                           type: string
                         policies:
                           description: Each of the form "p, proj:SOURCE:ROLE, RESOURCE, ACTION, SOURCE/OBJECT, allow".
                           items:
+                            maxLength: 2048
                             type: string
+                          maxItems: 1000
                           type: array
                       required:
                       - name
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     type: array
                   signatureKeys:
                     description: >-
@@ -247,11 +282,13 @@ spec:
                       properties:
                         keyID:
                           description: The ID of a GnuPG key that Argo CD knows, in hexadecimal.
+                          maxLength: 2048
                           type: string
                       required:
                       - keyID
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     type: array
                   syncWindows:
                     description: When the team's Applications may sync.
@@ -263,14 +300,18 @@ spec:
                         applications:
                           description: The Applications that the window covers, as globs of their names.
                           items:
+                            maxLength: 2048
                             type: string
+                          maxItems: 1000
                           type: array
                         clusters:
                           description: >-
                             The destination clusters that the window covers, as globs of their names or
                             URLs.
                           items:
+                            maxLength: 2048
                             type: string
+                          maxItems: 1000
                           type: array
                         description:
                           description: What Argo CD shows about the window.
@@ -278,9 +319,11 @@ spec:
                           type: string
                         duration:
                           description: How long it lasts, such as 1h30m.
+                          maxLength: 2048
                           type: string
                         kind:
                           description: Either allow or deny.
+                          maxLength: 2048
                           type: string
                         manualSync:
                           description: Lets people sync by hand while the window stops automatic syncs.
@@ -288,13 +331,17 @@ spec:
                         namespaces:
                           description: The destination namespaces that the window covers, as globs.
                           items:
+                            maxLength: 2048
                             type: string
+                          maxItems: 1000
                           type: array
                         schedule:
                           description: When the window opens, as five cron fields.
+                          maxLength: 2048
                           type: string
                         timeZone:
                           description: The zone of the schedule, such as Europe/Berlin. Absent means UTC.
+                          maxLength: 2048
                           type: string
                       required:
                       - duration
@@ -302,6 +349,7 @@ spec:
                       - schedule
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 1000
                     type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -310,6 +358,7 @@ spec:
                 properties:
                   repoURL:
                     description: The URL of the team's repository.
+                    maxLength: 2048
                     type: string
                 required:
                 - repoURL
@@ -327,7 +376,9 @@ spec:
                   The repositories that they may deploy from. Absent means any, and empty means
                   none.
                 items:
+                  maxLength: 2048
                   type: string
+                maxItems: 1000
                 type: array
               suspend:
                 description: Stops every sync of the team, manual ones too, and deletes nothing.

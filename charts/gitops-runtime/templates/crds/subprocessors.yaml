@@ -50,6 +50,7 @@ spec:
                 description: >-
                   The Vendor's name. The operator manages only Subprocessors whose own name this
                   is.
+                maxLength: 2048
                 type: string
             required:
             - vendorRef

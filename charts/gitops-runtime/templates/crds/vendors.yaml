@@ -66,6 +66,7 @@ spec:
                       - access-logs
                       - audit-trail
                       type: string
+                    maxItems: 1000
                     minItems: 1
                     type: array
                   dataSubjectTypes:
@@ -76,6 +77,7 @@ spec:
                       - consumer
                       - platform-staff
                       type: string
+                    maxItems: 1000
                     type: array
                   dpaReference:
                     description: Never disclosed.
@@ -84,6 +86,7 @@ spec:
                   effectiveDate:
                     description: A date in the future does not delay disclosure.
                     format: date-time
+                    maxLength: 2048
                     type: string
                   phase:
                     default: Draft
@@ -95,7 +98,9 @@ spec:
                   processingRegions:
                     description: Where it handles the data.
                     items:
+                      maxLength: 2048
                       type: string
+                    maxItems: 1000
                     type: array
                   purpose:
                     description: Why the vendor handles the data.
@@ -124,6 +129,7 @@ spec:
                 type: object
               countryOfIncorporation:
                 description: Two capitals, as in ISO 3166-1.
+                maxLength: 2048
                 pattern: ^[A-Z]{2}$
                 type: string
               displayName:

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::runtime::cache::Object;
 use crate::runtime::client::Resource;
-use crate::runtime::reconcile::{Custom, Status};
+use crate::runtime::reconcile::{Custom, Spec, Status};
 
 pub const CONTROL_PLANE: Resource =
     Resource::new("controlplane.cluster.x-k8s.io", "v1beta1", "KopsControlPlane", "kopscontrolplanes");
@@ -32,6 +32,8 @@ pub type StoredControlPlane = Object<ControlPlaneBody>;
     printcolumn = r#"{"name":"Initialized","type":"boolean","jsonPath":".status.initialized"}"#
 )]
 pub struct ControlPlaneSpec {}
+
+impl Spec for ControlPlaneSpec {}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -12,7 +12,7 @@ use api::{CONTROL_PLANE, ControlPlaneBody, ControlPlaneFields, StoredControlPlan
 
 use super::objects::{CLUSTER_API_PREFIX, CLUSTER_LABEL, Cluster, Kubeconfig};
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Cache, Key, Loads, Object, Phase, Watch};
+use crate::runtime::cache::{Cache, Key, Limits, Loads, Object, Phase, Watch};
 use crate::runtime::client::{Api, Error, Resource};
 use crate::runtime::reconcile::{Context, Job, Outcome, Report};
 use crate::runtime::wake::Wake;
@@ -41,7 +41,7 @@ impl ControlPlanes {
         let objects = Watch::decoded(CONTROL_PLANE, |json| Object::decode_keeping(json, CLUSTER_API_PREFIX));
         let secrets = Watch::decoded(Resource::SECRET, Object::decode_bare).labelled(CLUSTER_LABEL);
         Self {
-            objects: Cache::start(api, wake, objects.within(namespaces)),
+            objects: Cache::start(api, wake, objects.within(namespaces).limited(Limits::of(super::MOST_OBJECTS))),
             secrets: Cache::start(api, wake, secrets.within(namespaces)),
             pruned: RefCell::default(),
         }

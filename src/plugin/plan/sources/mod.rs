@@ -4,9 +4,10 @@ mod argo_cd;
 mod settle;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use argo_cd::ArgoCd;
 use settle::{Controller, Source, Sources};
@@ -14,16 +15,17 @@ use settle::{Controller, Source, Sources};
 use super::comparison::Comparison;
 use super::fields::{Fields, ObjectChange, differences, fields_of};
 use super::report::Report;
-use crate::controllers::git_sources::api::StoredSource;
+use crate::controllers::git_sources::api::{LIMITS, StoredSource};
 use crate::controllers::git_sources::argo::Project;
 use crate::controllers::git_sources::block::{Block, Presence};
+use crate::controllers::git_sources::flags::Settings;
 use crate::controllers::git_sources::{decode, marks, warnings};
 use crate::plugin::identity::{UNKNOWN_CRD, most_common};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
 use crate::plugin::settings::GIT_SOURCES as GATE;
-use crate::runtime::cache::Object;
 use crate::runtime::cache::crd::{Crd, UID_LABEL};
+use crate::runtime::cache::{Meta, Object};
 use crate::runtime::json::Document;
 
 const ARGO_CD_KINDS: [Kind; 2] = [Kind::Project, Kind::Application];
@@ -41,14 +43,16 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let crd = crds.read.get(&Kind::Source).cloned().unwrap_or(Crd { uid: likely_uid.into(), ..Crd::default() });
     let has_argo_cd = !ARGO_CD_KINDS.iter().any(|kind| crds.missing.contains(kind));
 
-    let old = before.objects.of(Kind::Source).map(|(id, manifest)| Ok((id.clone(), read(id, manifest)?.into())));
+    let old =
+        before.objects.of(Kind::Source).map(|(id, manifest)| Ok((id.clone(), read(id, manifest, |_| {})?.into())));
     let old: Sources = old.collect::<Result<_, String>>()?;
     let mut baseline = given.clone();
-    let controller = Controller { settings: &settings[0], crd: &crd, has_argo_cd, sources: &old };
+    let controller =
+        Controller { settings: &settings[0], crd: &crd, has_argo_cd, sources: &within_limits(&old, &settings[0]) };
     let known = if before.settings.is_on(GATE) { controller.settle(&mut baseline)? } else { Vec::new() };
     let present = if comparison.is_live() { given } else { baseline };
 
-    let new = edited(comparison, &old)?;
+    let new = within_limits(&edited(comparison, &old)?, &settings[1]);
     let mut next = present.seen_from(&settings[1].argocd_namespace)?;
     apply_others(comparison, &mut next)?;
     let findings = Controller { settings: &settings[1], sources: &new, ..controller }.settle(&mut next)?;
@@ -61,10 +65,23 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     Ok(())
 }
 
-fn read(id: &Id, manifest: &Manifest) -> Result<Source, String> {
+/// As the controller's cache would hold them. Those in another namespace than Argo CD's take no room there.
+fn within_limits(sources: &Sources, settings: &Settings) -> Sources {
+    let at_home = sources.iter().filter(|(id, _)| id.namespace == settings.argocd_namespace);
+    let mut limited = sources.clone();
+    for stored in LIMITS.apply(at_home.map(|(_, source)| source.stored.clone())) {
+        let id = Id::new(Kind::Source, &stored.meta.namespace, &stored.meta.name);
+        limited.entry(id).and_modify(|source| Rc::make_mut(source).stored = stored);
+    }
+    limited
+}
+
+fn read(id: &Id, manifest: &Manifest, stamp: impl FnOnce(&mut Meta)) -> Result<Source, String> {
+    let mut stored = manifest.decode(id, StoredSource::decode)?;
+    stamp(&mut stored.meta);
     let object: Document = manifest.decode(id, |json| serde_json::from_str(json))?;
     Ok(Source {
-        stored: manifest.decode(id, StoredSource::decode)?,
+        stored: stored.into(),
         suspends: decode::suspends(&manifest.json),
         unknown_fields: warnings::unknown_fields(object.get(&["spec"]).unwrap_or_default()),
         previous: None,
@@ -76,8 +93,7 @@ fn edited(comparison: &Comparison, old: &Sources) -> Result<Sources, String> {
     for edit in comparison.edits(Kind::Source) {
         let previous = sources.remove(edit.id).filter(|_| comparison.after.settings.has_webhook());
         if let Some(manifest) = edit.after {
-            let mut source = Source { previous, ..read(edit.id, manifest)? };
-            edit.stamp(&mut source.stored.meta);
+            let source = Source { previous, ..read(edit.id, manifest, |meta| edit.stamp(meta))? };
             sources.insert(edit.id.clone(), source.into());
         }
     }
@@ -142,7 +158,7 @@ fn team(argo_cd: &ArgoCd, name: &str) -> Fields {
     let application = argo_cd.applications.get(&argo_cd.id(Kind::Application, name));
     if let Some(spec) = application.and_then(|it| it.body.details.as_ref()).map(|details| &details.spec) {
         for (name, passed) in [("source", &spec.source), ("syncPolicy", &spec.sync_policy)] {
-            let set = fields_of(serde_json::from_str::<Value>(&passed.meaning).unwrap_or_default());
+            let set = fields_of(passed.meaning.to_value());
             fields.extend(set.into_iter().map(|(field, value)| (format!("{name}.{field}"), value)));
         }
     }

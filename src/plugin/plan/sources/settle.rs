@@ -18,8 +18,9 @@ use crate::reason::{Note, Reason};
 use crate::runtime::cache::crd::Crd;
 use crate::runtime::reconcile::Outcome;
 
+#[derive(Clone)]
 pub struct Source {
-    pub stored: StoredSource,
+    pub stored: Rc<StoredSource>,
     /// `spec.suspend`, which counts even when the rest cannot be read.
     pub suspends: bool,
     /// What the webhook would say of fields that Argo CD lacks.
