@@ -57,6 +57,11 @@ pub fn refused_sources() -> Vec<(Value, &'static str)> {
         (with_spec(source("n"), json!({"sourceRepos": ["https://git.example/{a,b}"]})), "InvalidPattern"),
         (deploying_to("o", json!({"server": LOCAL, "namespace": "{,x}m{}"})), "InvalidPattern"),
         (with_spec(source("p"), json!({"project": {"role": [{"name": "a"}]}})), "InvalidProject"),
+        (
+            with_spec(source("q"), json!({"namespaceResourceBlackList": [{"group": "", "kind": "Secret"}]})),
+            "InvalidSpec",
+        ),
+        (with_spec(source("r"), json!({"sourceRepos": ["a", "a"]})), "InvalidSpec"),
         (source("default"), "NameConflict"),
         (
             with_spec(source("team-restricted"), json!({"destinations": [{"server": LOCAL, "namespace": "x"}]})),

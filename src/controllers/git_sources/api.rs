@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::argo::{Destination, GroupKind, Passthrough};
-use super::project_fields::ProjectFields;
+use super::project_fields::{ProjectFields, Unknown};
 use crate::runtime::cache::{Limits, Object};
 use crate::runtime::client::Resource;
 use crate::runtime::reconcile::{Custom, Spec, Status};
@@ -65,6 +65,9 @@ pub struct SourceSpec {
     pub project: Option<Box<ProjectFields>>,
     /// Stops every sync of the team, manual ones too, and deletes nothing.
     pub suspend: Option<bool>,
+    // Kept so that they can be refused. The API server would drop a misspelt restriction without a word.
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl Spec for SourceSpec {
@@ -72,6 +75,20 @@ impl Spec for SourceSpec {
 }
 
 impl SourceSpec {
+    pub const FIELDS: &[&str] = &[
+        "clusterResourceBlacklist",
+        "clusterResourceWhitelist",
+        "destinations",
+        "namespaceResourceBlacklist",
+        "namespaceResourceWhitelist",
+        "project",
+        "source",
+        "sourceNamespace",
+        "sourceRepos",
+        "suspend",
+        "syncPolicy",
+    ];
+
     pub fn suspends(&self) -> bool {
         self.suspend == Some(true)
     }

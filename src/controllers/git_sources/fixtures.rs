@@ -49,6 +49,10 @@ pub fn window(kind: &str) -> Value {
     json!({"kind": kind, "schedule": "0 22 * * *", "duration": "8h", "applications": ["*"]})
 }
 
+pub fn integrity(url: &str) -> Value {
+    json!({"git": {"policies": [{"repos": [{"url": url}], "gpg": {"mode": "head", "keys": ["4AEE18F83AFDEB23"]}}]}})
+}
+
 /// The stored JSON, which is null for an object that does not exist.
 pub struct Objects {
     settings: Settings,

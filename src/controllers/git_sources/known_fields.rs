@@ -1,14 +1,14 @@
-//! The fields that Argo CD 3.4 has, so that a typo can be named without asking a cluster.
+//! The fields that Argo CD 3.5 has, so that a typo can be named without asking a cluster.
 //!
 //! This only ever leads to a warning. What the installed CRDs keep is learnt from the API server.
 
 use super::field_paths::Shape;
 
-pub const VERSION: &str = "3.4";
+pub const VERSION: &str = "3.5";
 
 /// Each object, with its fields. Any key is known in an object that is not listed.
 const OBJECTS: &[(&str, &str)] = &[
-    ("source", "chart directory helm kustomize name path plugin ref repoURL targetRevision"),
+    ("source", "chart directory helm kustomize name path plugin ref repoURL tagPrefix targetRevision"),
     ("source.directory", "exclude include jsonnet recurse"),
     ("source.directory.jsonnet", "extVars libs tlas"),
     ("source.directory.jsonnet.extVars", "code name value"),
@@ -45,11 +45,16 @@ const OBJECTS: &[(&str, &str)] = &[
     ("project.roles", "description groups name policies"),
     (
         "project.syncWindows",
-        "andOperator applications clusters description duration kind manualSync namespaces schedule timeZone",
+        "andOperator applications clusters description duration kind manualSync namespaces schedule syncOverrun timeZone",
     ),
     ("project.orphanedResources", "ignore warn"),
     ("project.orphanedResources.ignore", "group kind name"),
     ("project.signatureKeys", "keyID"),
+    ("project.sourceIntegrity", "git"),
+    ("project.sourceIntegrity.git", "policies"),
+    ("project.sourceIntegrity.git.policies", "gpg repos"),
+    ("project.sourceIntegrity.git.policies.gpg", "keys mode"),
+    ("project.sourceIntegrity.git.policies.repos", "url"),
     ("project.destinationServiceAccounts", "defaultServiceAccount namespace server"),
 ];
 

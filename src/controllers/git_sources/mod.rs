@@ -27,6 +27,7 @@ pub mod report;
 mod restrictions;
 pub mod rules;
 pub mod seen;
+mod source_integrity;
 pub mod suspension;
 mod tally;
 mod view;

@@ -8,13 +8,15 @@ use serde_json::{Map, Value};
 
 use super::block;
 use super::field_paths::is_zero;
+use super::source_integrity::SourceIntegrity;
 use crate::runtime::json::{JsonText, Texts};
 
 pub const ROLES: &str = "roles";
 pub const WINDOWS: &str = "syncWindows";
 pub const TOKENS: &str = "jwtTokens";
 pub const ORPHANS: &str = "orphanedResources";
-pub const NAMES: [&str; 6] = ["description", "destinationServiceAccounts", ORPHANS, ROLES, "signatureKeys", WINDOWS];
+pub const NAMES: [&str; 7] =
+    ["description", "destinationServiceAccounts", ORPHANS, ROLES, "signatureKeys", "sourceIntegrity", WINDOWS];
 
 /// Fields that we do not know. They are kept, since dropping one could widen a restriction.
 pub type Unknown = Texts;
@@ -38,7 +40,10 @@ pub struct ProjectFields {
     orphaned_resources: Option<OrphanedResources>,
     /// The GnuPG keys, one of which must have signed what the team's Applications deploy.
     #[serde(skip_serializing_if = "Option::is_none")]
-    signature_keys: Option<Vec<SignatureKey>>,
+    pub signature_keys: Option<Vec<SignatureKey>>,
+    /// Takes the place of signatureKeys, with keys for each repository. It needs Argo CD 3.5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_integrity: Option<SourceIntegrity>,
     /// The service accounts that syncs run as, if impersonation is on in Argo CD.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination_service_accounts: Option<Vec<DestinationAccount>>,
@@ -84,16 +89,19 @@ pub struct SyncWindow {
     /// Lets people sync by hand while the window stops automatic syncs.
     #[serde(skip_serializing_if = "Option::is_none")]
     manual_sync: Option<bool>,
+    /// Lets a sync that is under way finish when the window would stop it. It needs Argo CD 3.5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sync_overrun: Option<bool>,
     /// The zone of the schedule, such as Europe/Berlin. Absent means UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
-    time_zone: Option<String>,
+    pub time_zone: Option<String>,
     /// An Application must match all the lists that are set, instead of any one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    and_operator: Option<bool>,
+    pub and_operator: Option<bool>,
     /// What Argo CD shows about the window.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
-    description: Option<String>,
+    pub description: Option<String>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -126,7 +134,7 @@ struct IgnoredResource {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-struct SignatureKey {
+pub struct SignatureKey {
     /// The ID of a GnuPG key that Argo CD knows, in hexadecimal.
     #[serde(rename = "keyID")]
     key_id: String,

@@ -132,7 +132,7 @@ fn explain(dropped: &[Field], is_blocked: bool) -> Note {
 
 #[cfg(test)]
 mod tests {
-    use super::super::fixtures::{Objects, role, window};
+    use super::super::fixtures::{Objects, integrity, role, window};
     use super::*;
     use crate::runtime::reconcile::Outcome;
     use rstest::rstest;
@@ -217,6 +217,7 @@ mod tests {
     #[rstest]
     #[case("syncWindows.timeZone", true)]
     #[case("destinationServiceAccounts", true)]
+    #[case("sourceIntegrity", true)]
     #[case("syncWindows.description", false)]
     #[case("orphanedResources.warn", false)]
     fn a_restriction_with_no_wider_form_stops_syncs_until_it_can_be_kept(
@@ -227,7 +228,7 @@ mod tests {
         allowed["timeZone"] = "Asia/Tokyo".into();
         allowed["description"] = "nights".into();
         let accounts = json!([{"server": "*", "defaultServiceAccount": "deployer"}]);
-        let project = json!({"syncWindows": [allowed], "destinationServiceAccounts": accounts, "orphanedResources": {"warn": true}});
+        let project = json!({"syncWindows": [allowed], "destinationServiceAccounts": accounts, "orphanedResources": {"warn": true}, "sourceIntegrity": integrity("*")});
         let (mut objects, message) = narrowed(json!({"project": project}), lacking);
         assert_eq!(objects.team()["syncWindows"][1] == Block::RestrictionDropped.window(), is_stopped);
         assert_eq!(message.contains("cannot sync"), is_stopped);

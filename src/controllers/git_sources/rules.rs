@@ -5,13 +5,16 @@ mod patterns;
 mod roles;
 mod windows;
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 use super::api::{SourceSpec, StoredSource};
 use super::argo::Destination;
 use super::flags::Settings;
 use super::glob::{can_match, is_literal};
 use super::marks;
 use super::project_fields::{self, DestinationAccount, ProjectFields};
-use crate::names::is_dns_label;
+use crate::names::{clip, is_dns_label};
 use crate::reason::{Note, Reason};
 
 /// The spec, unless the source is refused whatever else exists.
@@ -27,6 +30,12 @@ pub fn check<'a>(settings: &Settings, source: &'a StoredSource) -> Result<&'a So
         return Err(Note::new(Reason::WrongNamespace, message));
     }
     let spec = source.spec()?;
+    if let Some(field) = spec.unknown.keys().next() {
+        let known = SourceSpec::FIELDS.join(", ");
+        let message =
+            format!("spec.{} is not a field of a source: check its spelling against {known}", clip(field, 80));
+        return Err(Note::new(Reason::InvalidSpec, message));
+    }
     let namespace = &spec.source_namespace;
     if meta.name.len() > 63 {
         return Err(Note::new(Reason::InvalidName, "the name goes into a label, so it may have at most 63 characters"));
@@ -45,6 +54,7 @@ pub fn check<'a>(settings: &Settings, source: &'a StoredSource) -> Result<&'a So
     }
     check_patterns(settings, spec)?;
     check_kinds(spec).map_err(|message| Note::new(Reason::InvalidPattern, message))?;
+    check_repeats(spec).map_err(|message| Note::new(Reason::InvalidSpec, message))?;
     if let Some(fields) = &spec.project {
         check_project(&meta.name, fields).map_err(|message| Note::new(Reason::InvalidProject, message))?;
     }
@@ -57,6 +67,26 @@ pub fn left_in(namespace: &str, source: &str) -> String {
         "gitSources.argocdNamespace has changed, and the AppProjects {source:?} and {:?} and the Application {source:?} are still in force in {namespace:?}, where no edit, suspend or deletion reaches them: set the value back, or delete them by hand",
         marks::restricted(source)
     )
+}
+
+fn check_repeats(spec: &SourceSpec) -> Result<(), String> {
+    let destinations = spec.destinations.iter().map(|destination| {
+        let Destination { server, name, namespace, .. } = destination;
+        (if server.is_empty() { name } else { server }, namespace)
+    });
+    listed_once("destinations", destinations)?;
+    listed_once("sourceRepos", spec.source_repos.iter().flatten())
+}
+
+/// Argo CD's API refuses every edit of a project that has an entry twice, even issuing a token.
+fn listed_once(list: &str, entries: impl Iterator<Item: Hash + Eq>) -> Result<(), String> {
+    let mut seen = HashMap::new();
+    for (index, entry) in entries.enumerate() {
+        if let Some(first) = seen.insert(entry, index) {
+            return Err(format!("to Argo CD, spec.{list}[{index}] is the same as spec.{list}[{first}]: remove one"));
+        }
+    }
+    Ok(())
 }
 
 fn check_kinds(spec: &SourceSpec) -> Result<(), String> {
@@ -87,7 +117,20 @@ fn check_project(name: &str, fields: &ProjectFields) -> Result<(), String> {
     for (index, account) in fields.destination_service_accounts.iter().flatten().enumerate() {
         check_account(account).map_err(|why| format!("spec.project.destinationServiceAccounts[{index}].{why}"))?;
     }
-    Ok(())
+    let accounts = fields.destination_service_accounts.iter().flatten();
+    listed_once("project.destinationServiceAccounts", accounts.map(|account| (&account.server, &account.namespace)))?;
+    check_integrity(fields)
+}
+
+fn check_integrity(fields: &ProjectFields) -> Result<(), String> {
+    let Some(integrity) = &fields.source_integrity else { return Ok(()) };
+    if fields.signature_keys.as_ref().is_some_and(|keys| !keys.is_empty()) {
+        return Err("Argo CD ignores spec.project.signatureKeys beside sourceIntegrity: move the keys there".into());
+    }
+    integrity.patterns().try_for_each(|pattern| {
+        patterns::check_selector(pattern)
+            .map_err(|why| format!("spec.project.sourceIntegrity cannot use {pattern:?}: {why}"))
+    })
 }
 
 fn check_account(account: &DestinationAccount) -> Result<(), String> {
@@ -96,6 +139,9 @@ fn check_account(account: &DestinationAccount) -> Result<(), String> {
         return Err(format!("defaultServiceAccount {name:?} must be NAME or NAMESPACE:NAME"));
     }
     for (field, pattern) in [("server", &account.server), ("namespace", &account.namespace)] {
+        if pattern.contains('!') {
+            return Err(format!("{field} cannot be {pattern:?}: Argo CD takes no ! here"));
+        }
         patterns::check_selector(pattern).map_err(|why| format!("{field} cannot be {pattern:?}: {why}"))?;
     }
     Ok(())

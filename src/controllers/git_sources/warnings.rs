@@ -104,7 +104,7 @@ fn is_a_setting(value: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::fixtures::{Objects, role, settings, source};
+    use super::super::fixtures::{Objects, integrity, role, settings, source};
     use super::*;
     use rstest::rstest;
 
@@ -136,6 +136,12 @@ mod tests {
     fn admission_names_a_field_that_argo_cd_lacks(#[case] fields: Value, #[case] path: &str) {
         let warnings = unknown_fields(fields);
         assert!(matches!(&warnings[..], [only] if only.message.contains(&format!(" {path}:"))), "{warnings:?}");
+    }
+
+    #[test]
+    fn the_fields_of_argo_cd_3_5_are_known() {
+        let project = json!({"syncWindows": [{"syncOverrun": true}], "sourceIntegrity": integrity("*")});
+        assert_eq!(unknown_fields(json!({"source": {"tagPrefix": "web/"}, "project": project})), []);
     }
 
     #[test]

@@ -290,6 +290,71 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 1000
                     type: array
+                  sourceIntegrity:
+                    description: >-
+                      Takes the place of signatureKeys, with keys for each repository. It needs Argo
+                      CD 3.5.
+                    properties:
+                      git:
+                        description: The checks of Git repositories.
+                        properties:
+                          policies:
+                            description: >-
+                              At most one of these may match a repository. One that none matches is not
+                              checked.
+                            items:
+                              properties:
+                                gpg:
+                                  description: The check of their signatures.
+                                  properties:
+                                    keys:
+                                      description: The IDs of the GnuPG keys, one of which must have signed it.
+                                      items:
+                                        maxLength: 2048
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                    mode:
+                                      description: "What must be signed: none, head for the revision itself, or strict for its history too."
+                                      enum:
+                                      - none
+                                      - head
+                                      - strict
+                                      type: string
+                                  required:
+                                  - keys
+                                  - mode
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                repos:
+                                  description: The repositories that the policy is for.
+                                  items:
+                                    properties:
+                                      url:
+                                        description: A glob of URLs. With ! in front, it takes those out of the policy.
+                                        maxLength: 2048
+                                        type: string
+                                    required:
+                                    - url
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxItems: 1000
+                                  type: array
+                              required:
+                              - gpg
+                              - repos
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 1000
+                            type: array
+                        required:
+                        - policies
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - git
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   syncWindows:
                     description: When the team's Applications may sync.
                     items:
@@ -339,6 +404,11 @@ spec:
                           description: When the window opens, as five cron fields.
                           maxLength: 2048
                           type: string
+                        syncOverrun:
+                          description: >-
+                            Lets a sync that is under way finish when the window would stop it. It needs
+                            Argo CD 3.5.
+                          type: boolean
                         timeZone:
                           description: The zone of the schedule, such as Europe/Berlin. Absent means UTC.
                           maxLength: 2048
@@ -392,6 +462,7 @@ spec:
             - source
             - sourceNamespace
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             default:
               observedGeneration: -1

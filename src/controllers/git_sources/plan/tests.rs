@@ -2,7 +2,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::super::argo::LOCAL_SERVER;
-use super::super::fixtures::{Objects, role, window};
+use super::super::fixtures::{Objects, integrity, role, window};
 use super::*;
 
 fn all_fields() -> Value {
@@ -12,6 +12,7 @@ fn all_fields() -> Value {
         "syncWindows": [window("deny")],
         "orphanedResources": {"warn": false},
         "signatureKeys": [{"keyID": "4AEE18F83AFDEB23"}],
+        "sourceIntegrity": integrity("*"),
         "destinationServiceAccounts": [{"server": "*", "defaultServiceAccount": "deployer"}],
     })
 }

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use super::super::project_fields::{Role, TOKENS, policy_parts};
 
 const RESOURCES: [&str; 6] = ["applications", "applicationsets", "clusters", "exec", "logs", "repositories"];
-const ACTIONS: [&str; 8] = ["get", "create", "update", "delete", "sync", "override", "rollback", "*"];
+const ACTIONS: [&str; 7] = ["get", "create", "update", "delete", "sync", "override", "*"];
 const ACTION_PREFIXES: [&str; 3] = ["action/", "update/", "delete/"];
 
 pub fn check(project: &str, roles: &[Role]) -> Result<(), String> {

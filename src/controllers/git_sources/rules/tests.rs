@@ -2,7 +2,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::super::argo::LOCAL_SERVER;
-use super::super::fixtures::{role, settings, source, source_json, window};
+use super::super::fixtures::{integrity, role, settings, source, source_json, window};
 use super::*;
 
 fn verdict(source: &StoredSource) -> String {
@@ -207,4 +207,54 @@ fn a_window_must_be_one_that_argo_cd_can_apply(#[case] field: &str, #[case] valu
 fn a_service_account_is_one_name(#[case] field: &str, #[case] value: &str, #[case] expected: &str) {
     let account = with(json!({"server": "*", "defaultServiceAccount": "deployer"}), field, json!(value));
     assert_verdict(json!({"project": {"destinationServiceAccounts": [account]}}), expected);
+}
+
+#[rstest]
+#[case(json!({"namespaceResourceBlackList": []}), "InvalidSpec: spec.namespaceResourceBlackList is not a field")]
+#[case(json!({"Suspend": true}), "spec.Suspend is not a field")]
+#[case(json!({"roles": null}), "spec.roles is not a field")]
+fn a_misspelt_key_refuses_the_source(#[case] fields: Value, #[case] expected: &str) {
+    assert_verdict(fields, expected);
+}
+
+#[test]
+fn the_message_for_a_misspelt_key_lists_every_field() {
+    let schema = json!(schemars::schema_for!(SourceSpec));
+    assert_eq!(Vec::from_iter(schema["properties"].as_object().unwrap().keys()), SourceSpec::FIELDS);
+}
+
+fn accounts(namespaces: [&str; 2]) -> Value {
+    let account = |namespace| json!({"server": "*", "namespace": namespace, "defaultServiceAccount": "deployer"});
+    json!({"project": {"destinationServiceAccounts": namespaces.map(account)}})
+}
+
+fn second_window(field: &str, value: Value) -> Value {
+    json!({"project": {"syncWindows": [window("deny"), with(window("deny"), field, value)]}})
+}
+
+#[rstest]
+#[case(json!({"sourceRepos": ["a", "b", "a"]}), "spec.sourceRepos[2] is the same as spec.sourceRepos[0]")]
+#[case(json!({"destinations": [{"server": "a"}, {"server": "a", "name": "b"}]}), "spec.destinations[1] is the same")]
+#[case(json!({"destinations": [{"name": "a"}, {"name": "b"}]}), "ok")]
+#[case(second_window("manualSync", json!(true)), "syncWindows[1] is the same")]
+#[case(second_window("timeZone", json!("UTC")), "syncWindows[1] is the same")]
+#[case(second_window("timeZone", json!("Asia/Tokyo")), "ok")]
+#[case(second_window("description", json!("é".repeat(128))), "255 bytes")]
+#[case(accounts(["a", "a"]), "destinationServiceAccounts[1] is the same")]
+#[case(accounts(["a", "[!a]"]), "no ! here")]
+#[case(json!({"project": {"roles": [{"name": "a", "policies": ["p, proj:team:a, applications, rollback, team/*, deny"]}]}}), "actions")]
+fn what_argo_cds_own_validation_refuses_is_refused(#[case] fields: Value, #[case] expected: &str) {
+    assert_verdict(fields, expected);
+}
+
+#[rstest]
+#[case("!https://git.example/*", json!([]), "ok")]
+#[case("https://git.example/[a", json!([]), "not closed")]
+#[case("*", json!([{"keyID": "A"}]), "ignores spec.project.signatureKeys")]
+fn a_check_of_signatures_that_argo_cd_would_skip_is_refused(
+    #[case] url: &str,
+    #[case] keys: Value,
+    #[case] expected: &str,
+) {
+    assert_verdict(json!({"project": {"sourceIntegrity": integrity(url), "signatureKeys": keys}}), expected);
 }

@@ -1,9 +1,11 @@
 //! The rules for `spec.project.syncWindows`. Argo CD checks a window only when a project goes through its own
 //! API. Otherwise one that it cannot read stops all syncs, and one that matches nothing stops none.
 
+use std::hash::Hash;
+
 use super::super::block::MARKER_PREFIX;
 use super::super::project_fields::SyncWindow;
-use super::patterns;
+use super::{listed_once, patterns};
 
 /// Each field of a schedule, with its lowest and highest number, and the names of its numbers.
 const CRON_FIELDS: [(&str, u32, u32, &str); 5] = [
@@ -13,13 +15,21 @@ const CRON_FIELDS: [(&str, u32, u32, &str); 5] = [
     ("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
     ("day of the week", 0, 6, "sun mon tue wed thu fri sat"),
 ];
+const LONGEST_DESCRIPTION: usize = 255;
 const UNITS: [&str; 8] = ["h", "m", "s", "ms", "us", "µs", "μs", "ns"];
 
 pub fn check(windows: &[SyncWindow]) -> Result<(), String> {
     for (index, window) in windows.iter().enumerate() {
         check_window(window).map_err(|why| format!("spec.project.syncWindows[{index}]{why}"))?;
     }
-    Ok(())
+    listed_once("project.syncWindows", windows.iter().map(identity))
+}
+
+/// What Argo CD tells windows apart by. It reads no zone as UTC.
+fn identity(window: &SyncWindow) -> impl Hash + Eq {
+    let SyncWindow { kind, schedule, duration, applications, namespaces, clusters, .. } = window;
+    let zone = window.time_zone.as_deref().filter(|zone| !zone.is_empty()).unwrap_or("UTC");
+    (kind, schedule, duration, applications, namespaces, clusters, zone, window.and_operator == Some(true))
 }
 
 fn check_window(window: &SyncWindow) -> Result<(), String> {
@@ -30,6 +40,9 @@ fn check_window(window: &SyncWindow) -> Result<(), String> {
     check_schedule(schedule).map_err(|why| format!(".schedule {schedule:?} {why}"))?;
     if !is_duration(duration) {
         return Err(format!(".duration {duration:?} must be above zero, in the units h, m and s, such as 1h30m"));
+    }
+    if window.description.as_ref().is_some_and(|description| description.len() > LONGEST_DESCRIPTION) {
+        return Err(format!(".description may have at most {LONGEST_DESCRIPTION} bytes"));
     }
     let lists = [("applications", applications), ("namespaces", namespaces), ("clusters", clusters)];
     if lists.iter().all(|(_, list)| list.is_empty()) {
