@@ -83,6 +83,7 @@ pub enum Reason {
     InvalidProject,
     RestrictionDropped,
     EscapeAllowed,
+    SharedDestination,
     NamespaceMetadataUnsupported,
     FieldsDropped,
     FieldsAltered,

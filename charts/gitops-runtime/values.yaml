@@ -199,10 +199,12 @@ networkPolicy:
 gitSources:
   # -- Where Argo CD runs, and where sources must be. Empty means the release's namespace. Changing it leaves the projects in the old namespace in force, until you delete them.
   argocdNamespace: ""
-  # -- Let a source's repository hold ApplicationSets as well as Applications.
+  # -- Let teams deploy ApplicationSets, whose generators can leak Argo CD's Secrets.
   allowApplicationSets: false
   # -- Further names and URLs under which Argo CD knows this cluster.
   localClusters: []
+  # -- Namespaces that no team may use, beside Argo CD's, the release's, kube-system and identity.accessEntries.namespace.
+  protectedNamespaces: []
 
 identity:
   # -- Take over an aws-auth entry that equals a mapping, so that deleting the mapping revokes it.

@@ -36,7 +36,7 @@ pub static CONTROLLERS: [Controller; 4] = [
         milo: false,
         goes_first: false,
         validates: Some(git_sources::SOURCE),
-        open: |api, wake, flags| Rc::new(git_sources::View::open(api, wake, &flags.git_sources)),
+        open: |api, wake, flags| Rc::new(git_sources::View::open(api, wake, flags.git_sources(api.server.namespace()))),
     },
     Controller {
         gate: "IdentityMappings",
@@ -68,11 +68,17 @@ pub static CONTROLLERS: [Controller; 4] = [
 #[group(skip)]
 pub struct Flags {
     #[command(flatten)]
-    pub(crate) git_sources: git_sources::Flags,
+    git_sources: git_sources::Flags,
     #[command(flatten)]
     pub(crate) identity: identity::Flags,
     #[command(flatten)]
     kops: kops::Flags,
+}
+
+impl Flags {
+    pub(crate) fn git_sources(&self, own_namespace: &str) -> git_sources::flags::Settings {
+        self.git_sources.settings(own_namespace, &self.identity.identity_access_entries_namespace)
+    }
 }
 
 /// Each gate's CRDs, from which the chart's are generated. They are not in the table so that the

@@ -91,6 +91,6 @@ impl Settings {
     }
 
     pub fn git_sources(&self) -> git_sources::flags::Settings {
-        self.cli.controllers.git_sources.settings(&self.namespace)
+        self.cli.controllers.git_sources(&self.namespace)
     }
 }

@@ -31,7 +31,7 @@ fn everything() -> Value {
         "milo": {"kubeconfigSecret": {"name": "milo", "key": "config"}},
         "health": {"port": 1}, "metrics": {"enabled": true, "port": 2},
         "webhook": {"port": 3, "certificate": {"existingSecret": "tls", "lifetime": "24h"}},
-        "gitSources": {"argocdNamespace": "argocd", "allowApplicationSets": true, "localClusters": ["a", "b"]},
+        "gitSources": {"argocdNamespace": "argocd", "allowApplicationSets": true, "localClusters": ["a", "b"], "protectedNamespaces": ["a", "b"]},
         "identity": {
             "adoptExisting": true, "dryRun": true, "mappings": [{"arn": role("a"), "username": ODD_NAME}],
             "allow": {"accounts": ["1*"], "groups": [], "usernames": [ODD_NAME]},
@@ -115,6 +115,7 @@ fn debug_mode_changes_only_replicas_liveness_and_settings() {
 #[case(json!({"webhook": {"port": 8081}}), "must differ")]
 #[case(json!({"featureGates": {"KopsBootstrap": true}}), "needs kops.namespaces")]
 #[case(json!({"kops": {"namespaces": ["a", "*"]}}), "keep one or the other")]
+#[case(json!({"gitSources": {"protectedNamespaces": ["kube-*"]}}), "protectedNamespaces/0")]
 #[case(json!({"kops": {"namespaces": ["team-*"]}}), "kops/namespaces/0")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "a", "group": []}]}}), "group")]
 #[case(json!({"identity": {"mappings": [{"arn": role("a"), "username": "$".repeat(140_000)}]}}), "128 KiB")]

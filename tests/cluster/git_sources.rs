@@ -5,6 +5,7 @@ const GATE: &str = "GitSources";
 const CRD: &str = "restrictedgitsources.codefresh.io";
 const CASCADE: &str = "resources-finalizer.argocd.argoproj.io";
 const SUSPENDED: &str = "gitops-runtime.io/v1/suspended";
+const DELETED: &str = "gitops-runtime.io/v1/source-deleted";
 
 fn with_argo() -> Cluster {
     let cluster = Cluster::start();
@@ -89,15 +90,18 @@ fn a_source_waits_for_argo_cd_and_then_gets_two_projects_and_an_application() {
     cluster.install_argo_crds();
     let stored = cluster.reaches(&team, "True Reconciled");
     let [project, restricted, application] = &outputs(&cluster)[..] else { panic!("{}", names(&cluster)) };
+    let eks = |kind| json!({"group": "eks.services.k8s.aws", "kind": kind});
+    let sets = json!({"group": "argoproj.io", "kind": "ApplicationSet"});
+    let denied = json!([eks("AccessEntry"), eks("IdentityProviderConfig"), sets, {"group": "*", "kind": "*"}]);
     let expected = json!({
-        "sourceNamespaces": ["cf-team"], "sourceRepos": ["*"], "destinations": [{"server": LOCAL, "namespace": "team-*"}],
+        "sourceNamespaces": ["cf-team"], "sourceRepos": ["https://git.example/team.git"], "destinations": [{"server": LOCAL, "namespace": "team-*"}],
         "clusterResourceWhitelist": [], "clusterResourceBlacklist": [],
-        "namespaceResourceWhitelist": [], "namespaceResourceBlacklist": [{"group": "*", "kind": "*"}],
+        "namespaceResourceWhitelist": [], "namespaceResourceBlacklist": denied,
     });
     assert_eq!(project["spec"], expected);
     let home = json!({"server": LOCAL, "namespace": "cf-team"});
     let differences = json!({
-        "sourceNamespaces": [], "sourceRepos": ["https://git.example/team.git"], "destinations": [home],
+        "sourceNamespaces": [], "destinations": [home],
         "namespaceResourceWhitelist": [{"group": "argoproj.io", "kind": "Application"}], "namespaceResourceBlacklist": [],
     });
     assert_eq!(restricted["spec"], merged(expected, differences));
@@ -130,8 +134,45 @@ fn each_refusal_makes_nothing_and_breaks_no_established_team() {
     assert_eq!((outputs(&cluster), cluster.list("/api/v1/namespaces")), (before, namespaces));
 
     let remote = deploying_to("remote", json!({"server": "https://remote.example", "namespace": "*"}));
-    accepted(&cluster, with_spec(remote, json!({"clusterResourceWhitelist": [{"group": "*", "kind": "*"}]})));
-    assert_has(cluster.warning("EscapeAllowed"), "ClusterRoleBinding");
+    let remote =
+        accepted(&cluster, with_spec(remote, json!({"clusterResourceWhitelist": [{"group": "*", "kind": "*"}]})));
+    let warnings = cluster.get(&remote)["status"]["warnings"].take();
+    assert_has(text(&warnings[0]), "ClusterRoleBinding");
+    assert_has(text(&warnings[1]), "can match \"kube-system\"");
+    cluster.warning("EscapeAllowed");
+}
+
+#[test]
+fn both_teams_are_warned_of_a_shared_destination_for_as_long_as_it_is_shared() {
+    let cluster = with_argo();
+    let _operator = cluster.operate(merged(only(&[GATE]), json!({"webhook": {"enabled": true}})));
+    let team = accepted(&cluster, source("team"));
+    let guest = deploying_to("guest", json!({"name": "in-cluster", "namespace": "team-web"}));
+    until("the webhook's warning", || cluster.dry_create(&guest).warnings.contains("overlaps one of the source"));
+    let guest = accepted(&cluster, guest);
+    for (path, other) in [(&team, "guest"), (&guest, "team")] {
+        until("a warning", || text(&cluster.get(path)["status"]["warnings"][0]).contains(&format!("source {other:?}")));
+    }
+    cluster.delete(&guest);
+    cluster.field_becomes(&team, "/status/warnings", Value::Null);
+}
+
+#[test]
+fn protecting_a_namespace_that_a_team_can_reach_stops_that_team_until_its_source_is_narrowed() {
+    let (cluster, operator) = start();
+    let [vault, ack, other] = ["vault", "ack", "other"].map(|name| accepted(&cluster, source(name)));
+    operator.stop();
+    let protected = json!({"protectedNamespaces": ["vault-system"]});
+    let values = json!({"gitSources": protected, "identity": {"accessEntries": {"namespace": "ack-system"}}});
+    let _operator = cluster.operate(merged(only(&[GATE]), values));
+    for (path, name) in [(&vault, "vault"), (&ack, "ack")] {
+        let status = cluster.reaches(path, "False ProtectedNamespace")["status"].take();
+        assert_has(text(&status["warnings"][0]), &format!("\"{name}-system\""));
+        assert_eq!(windows(&cluster, name), ["gitops-runtime.io/v1/protected-namespace"]);
+    }
+    cluster.patch(&vault, deploying_to("vault", json!({"server": LOCAL, "namespace": "vault-apps"})));
+    [&vault, &other].into_iter().for_each(|path| drop(cluster.reaches(path, "True Reconciled")));
+    assert_eq!([windows(&cluster, "vault"), windows(&cluster, "other")], [[""; 0]; 2]);
 }
 
 #[test]
@@ -224,12 +265,18 @@ fn deletion_in_downtime_does_not_cascade_and_the_project_outlives_its_last_app()
     let operator = cluster.launch().start();
     assert_has(cluster.warning("ProjectInUse"), "cf-team/web");
     assert_eq!(names(&cluster), "copy team");
+    assert_eq!(windows(&cluster, "team"), [DELETED]);
     let order = [
+        format!("{PROJECTS}/team?fieldManager=gitops-runtime"),
         format!("{APPLICATIONS}/team?fieldManager=gitops-runtime"),
         at(APPLICATIONS, "team"),
         at(PROJECTS, "team-restricted"),
     ];
-    assert_eq!(cluster.writes_of(&operator)[..3], order);
+    assert_eq!(cluster.writes_of(&operator)[..4], order);
+    accepted(&cluster, source("team"));
+    assert_eq!(windows(&cluster, "team"), [""; 0]);
+    cluster.delete(&team);
+    becomes(|| names(&cluster), "copy team");
 
     let heir = cluster.create(with_spec(source("heir"), json!({"sourceNamespace": "cf-team"})));
     cluster.reaches(&heir, "False NamespaceTaken");
@@ -453,7 +500,7 @@ fn roles_and_suspend_hold_through_tokens_a_refusal_and_offboarding() {
     cluster.gone(&at(PROJECTS, "team-restricted"));
     let stored = cluster.get(&project);
     assert_eq!((&stored["spec"]["roles"], &stored["status"]["jwtTokensByRole"]), (&Value::Null, &json!({})));
-    assert_eq!(windows(&cluster, "team"), ["allow", SUSPENDED]);
+    becomes(|| windows(&cluster, "team"), ["allow", SUSPENDED, DELETED]);
 }
 
 #[test]

@@ -40,6 +40,12 @@ fn profile(fields: Value) -> Value {
     vec![], vec![with_spec(source("a"), json!({"clusterResourceWhitelist": [{"group": "*", "kind": "*"}]}))],
     1, &["add a", "EscapeAllowed a"],
 )]
+#[case::a_shared_destination(
+    vec![source("a")], vec![source("a"), deploying_to("b", "a-web")],
+    1, &["add b", "SharedDestination a", "SharedDestination b"],
+)]
+#[case::a_misspelt_key(vec![source("a")], vec![with_spec(source("a"), json!({"sourceRepo": []}))], 2, &["InvalidSpec a"])]
+#[case::too_large(vec![], vec![with_helm_values(source("a"), json!({"a": "x".repeat(300_000)}))], 2, &["OverLimit a"])]
 #[case::a_misspelt_field(vec![], vec![with_spec(source("a"), json!({"source": {"pth": "a"}}))], 1, &["add a", "FieldsDropped a"])]
 #[case::no_destination(vec![], vec![with_spec(source("a"), json!({"destinations": []}))], 2, &["InvalidSpec a"])]
 #[case::suspended_although_refused(
@@ -78,7 +84,7 @@ fn the_text_says_where_a_team_can_now_deploy_and_what() {
       destinations: drops {namespace: a-*, server: https://kubernetes.default.svc}
       namespaceResourceWhitelist: [{group: apps, kind: Deployment}] -> every kind
       sourceRepos: adds https://git.example/a/*
-      sourceRepos: drops *
+      sourceRepos: drops https://git.example/a.git
       suspend: (none) -> true
 ";
     assert_has(Folder::of(&[before], &[after]).plan_as("text").out, expected);

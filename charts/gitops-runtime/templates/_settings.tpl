@@ -32,6 +32,7 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "argocd-namespace" (include "gitops-runtime.argocdNamespace" .)
   "argocd-local-clusters" (join "," $v.gitSources.localClusters)
   "git-sources-allow-application-sets" (toString $v.gitSources.allowApplicationSets)
+  "git-sources-protected-namespaces" (join "," $v.gitSources.protectedNamespaces)
   "identity-adopt-existing" (toString $v.identity.adoptExisting)
   "identity-dry-run" (toString $v.identity.dryRun)
   "identity-mappings" (toJson $v.identity.mappings)

@@ -58,7 +58,7 @@ booleans into text under the keys that hold text, be they the chart's own or tho
 a volume or the like. Names may not be booleans: "false" would be a poor guess at the namespace no.
 */}}
 {{- define "gitops-runtime.restoreText" -}}
-{{- $names := list "argocdNamespace" "audience" "claimName" "clusterName" "confirm" "existingSecret" "fullnameOverride" "id" "key" "level" "localClusters" "manifestsForUser" "matchLabelKeys" "mismatchLabelKeys" "mountPath" "name" "nameOverride" "namespace" "namespaces" "path" "priorityClassName" "repository" "secretName" "storageClassName" "subPath" "tag" "topologyKey" }}
+{{- $names := list "argocdNamespace" "audience" "claimName" "clusterName" "confirm" "existingSecret" "fullnameOverride" "id" "key" "level" "localClusters" "manifestsForUser" "matchLabelKeys" "mismatchLabelKeys" "mountPath" "name" "nameOverride" "namespace" "namespaces" "path" "priorityClassName" "protectedNamespaces" "repository" "secretName" "storageClassName" "subPath" "tag" "topologyKey" }}
 {{- $freeText := list "annotations" "commonLabels" "labels" "matchLabels" "nodeSelector" "podAnnotations" "podLabels" "value" "values" "volumeAttributes" }}
 {{- range $key := .keys }}
 {{- $isFreeText := or $.isFreeText (has $key $freeText) }}

@@ -50,7 +50,7 @@ pub struct SourceSpec {
     /// Where the team's Applications may deploy.
     #[schemars(length(min = 1))]
     pub destinations: Vec<Destination>,
-    /// The repositories that they may deploy from. Absent means any, and empty means none.
+    /// The repositories that they may deploy from. Absent means the source's own, ["*"] any, and empty none.
     pub source_repos: Option<Vec<String>>,
     /// An Argo CD sync policy, passed through whole.
     pub sync_policy: Option<Passthrough>,
@@ -58,7 +58,7 @@ pub struct SourceSpec {
     pub cluster_resource_whitelist: Option<Vec<GroupKind>>,
     /// The cluster-scoped kinds that they may not deploy, even if the whitelist has them.
     pub cluster_resource_blacklist: Option<Vec<GroupKind>>,
-    /// The namespaced kinds that they may deploy. Absent means all, and empty means none.
+    /// The namespaced kinds that they may deploy. Empty means none, and absent all but those that give logins to a cluster.
     pub namespace_resource_whitelist: Option<Vec<GroupKind>>,
     /// The namespaced kinds that they may not deploy, even if the whitelist has them.
     pub namespace_resource_blacklist: Option<Vec<GroupKind>>,

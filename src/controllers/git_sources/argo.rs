@@ -31,6 +31,13 @@ pub struct Destination {
     pub unknown: Unknown,
 }
 
+impl Destination {
+    /// Its server, or else its name.
+    pub fn cluster(&self) -> &str {
+        if self.server.is_empty() { &self.name } else { &self.server }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GroupKind {
     /// The API group, as a glob. The core group is the empty string.
@@ -121,6 +128,11 @@ pub struct Project {
 impl Project {
     pub fn presence(&self, block: Block) -> Presence {
         self.blocks[block as usize]
+    }
+
+    /// The first of our windows that stops all its syncs.
+    pub fn blocked_by(&self) -> Option<Block> {
+        Block::ALL.into_iter().find(|block| self.presence(*block) == Presence::InForce)
     }
 }
 

@@ -18,6 +18,10 @@ pub enum Block {
     Suspended,
     /// In place of a restriction that Argo CD cannot store, and that has no wider form.
     RestrictionDropped,
+    /// The source is gone, and Applications still use its project.
+    SourceDeleted,
+    /// The source is refused, and the project that it left reaches a namespace that is protected now.
+    ProtectedNamespace,
 }
 
 /// What a project has of one block.
@@ -31,13 +35,16 @@ pub enum Presence {
 }
 
 impl Block {
-    pub const ALL: [Self; 2] = [Self::Suspended, Self::RestrictionDropped];
+    pub const ALL: [Self; 4] =
+        [Self::Suspended, Self::RestrictionDropped, Self::SourceDeleted, Self::ProtectedNamespace];
 
     /// With the version of this format.
     fn marker(self) -> &'static str {
         match self {
             Self::Suspended => "gitops-runtime.io/v1/suspended",
             Self::RestrictionDropped => "gitops-runtime.io/v1/restriction-dropped",
+            Self::SourceDeleted => "gitops-runtime.io/v1/source-deleted",
+            Self::ProtectedNamespace => "gitops-runtime.io/v1/protected-namespace",
         }
     }
 

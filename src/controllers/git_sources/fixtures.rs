@@ -19,7 +19,7 @@ use crate::runtime::reconcile::Report;
 pub fn settings() -> Settings {
     Settings {
         argocd_namespace: "argocd".into(),
-        protected: ["argocd", "operator", "kube-system"].map(String::from),
+        protected: ["argocd", "operator", "kube-system"].map(String::from).into(),
         local: vec![LOCAL_SERVER.into()],
         application_sets: false,
     }
@@ -55,7 +55,7 @@ pub fn integrity(url: &str) -> Value {
 
 /// The stored JSON, which is null for an object that does not exist.
 pub struct Objects {
-    settings: Settings,
+    pub settings: Settings,
     pub projects: [Value; 2],
     pub application: Value,
     pub others: Vec<Value>,
@@ -89,6 +89,11 @@ impl Objects {
 
     pub fn team(&self) -> &Value {
         &self.projects[0]["spec"]
+    }
+
+    pub fn denied_kinds(&self) -> Vec<String> {
+        let entries = self.team()["namespaceResourceBlacklist"].as_array().unwrap();
+        entries.iter().map(|entry| entry["kind"].as_str().unwrap().into()).collect()
     }
 
     pub fn add_application(&mut self, namespace: &str, name: &str, project: &str, status: Value) {

@@ -3,6 +3,9 @@
 //! No crate has this dialect, with its one oddity that matters to a guard: `kube-*-system` is
 //! tested as a prefix and a suffix, which may overlap, so it matches `kube-system`.
 
+use std::collections::HashSet;
+
+const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 const MOST_ALTERNATIVES: usize = 64;
 const LONGEST: usize = 512;
 
@@ -19,7 +22,7 @@ enum Token {
 pub struct Glob(Vec<Vec<Token>>);
 
 pub fn is_literal(pattern: &str) -> bool {
-    !pattern.contains(['*', '?', '[', ']', '{', '}', '\\'])
+    !pattern.contains(SPECIAL)
 }
 
 /// Every match contains at least one of these texts. An empty one says that nothing is known.
@@ -49,6 +52,62 @@ pub fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
         None => pattern == text,
         Some(glob) => glob.as_ref().ok().is_none_or(|glob| glob.matches(text)),
     }
+}
+
+/// Whether some text matches both. A pattern that cannot be judged counts as overlapping.
+pub fn can_overlap(one: &str, other: &str) -> bool {
+    if is_literal(one) {
+        return can_match(other, one);
+    }
+    if is_literal(other) {
+        return can_match(one, other);
+    }
+    let (Ok(one), Ok(other)) = (Glob::parse(one), Glob::parse(other)) else { return true };
+    one.0.iter().any(|one| other.0.iter().any(|other| have_a_common_match(one, other)))
+}
+
+/// The plain text at the start of every match, and at its end.
+pub fn affixes(pattern: &str) -> (&str, &str) {
+    (pattern.split(SPECIAL).next().unwrap_or_default(), pattern.rsplit(SPECIAL).next().unwrap_or_default())
+}
+
+impl Token {
+    fn accepts(&self, character: char) -> bool {
+        match self {
+            Self::Char(own) => *own == character,
+            Self::Class { negated, ranges } => {
+                ranges.iter().any(|(low, high)| (*low..=*high).contains(&character)) != *negated
+            }
+            Self::One | Self::Any => true,
+        }
+    }
+
+    fn shares_a_character_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Char(character), token) | (token, Self::Char(character)) => token.accepts(*character),
+            _ => (' '..='~').any(|character| self.accepts(character) && other.accepts(character)),
+        }
+    }
+}
+
+fn have_a_common_match(one: &[Token], other: &[Token]) -> bool {
+    // Each pair is how far into the two some text can lead.
+    let mut reached = HashSet::new();
+    let mut waiting = vec![(0, 0)];
+    while let Some((i, j)) = waiting.pop() {
+        if !reached.insert((i, j)) {
+            continue;
+        }
+        match (one.get(i), other.get(j)) {
+            (None, None) => return true,
+            (Some(Token::Any), Some(_)) | (Some(_), Some(Token::Any)) => waiting.extend([(i + 1, j), (i, j + 1)]),
+            (Some(Token::Any), None) => waiting.push((i + 1, j)),
+            (None, Some(Token::Any)) => waiting.push((i, j + 1)),
+            (Some(mine), Some(theirs)) if mine.shares_a_character_with(theirs) => waiting.push((i + 1, j + 1)),
+            _ => {}
+        }
+    }
+    false
 }
 
 impl Glob {
@@ -120,14 +179,7 @@ fn matches(tokens: &[Token], text: &[char]) -> bool {
             continue;
         }
         for (n, c) in text.iter().enumerate().rev() {
-            reached[n + 1] = reached[n]
-                && match token {
-                    Token::Char(own) => own == c,
-                    Token::Class { negated, ranges } => {
-                        ranges.iter().any(|(low, high)| (low..=high).contains(&c)) != *negated
-                    }
-                    Token::One | Token::Any => true,
-                };
+            reached[n + 1] = reached[n] && token.accepts(*c);
         }
         reached[0] = false;
     }
@@ -173,6 +225,19 @@ mod tests {
         #[values("", "team-*", "*-dev-*", "kube-system?", "[!k]*", "{a,b}", "kube\\*", "Kube-*")] pattern: &str,
     ) {
         assert!(!Glob::parse(pattern).unwrap().matches("kube-system"));
+    }
+
+    #[rstest]
+    #[case("a-*", "a-b-*", true)]
+    #[case("a-*", "*-b", true)]
+    #[case("a-*", "b-*", false)]
+    #[case("*-a", "*-ba", false)]
+    #[case("{a,b}-?", "[b-c]-[!a]", true)]
+    #[case("[a-c]*", "[!abc]*", false)]
+    #[case("a?", "a??*", false)]
+    #[case("shared", "sh*", true)]
+    fn two_patterns_overlap_if_some_name_matches_both(#[case] one: &str, #[case] other: &str, #[case] expected: bool) {
+        assert_eq!([can_overlap(one, other), can_overlap(other, one)], [expected; 2]);
     }
 
     #[rstest]

@@ -8,7 +8,9 @@ pub mod block;
 pub mod boundary;
 pub mod claims;
 pub mod decode;
+mod denied_kinds;
 mod dry_run;
+mod escapes;
 mod field_paths;
 #[cfg(test)]
 mod fixtures;
@@ -27,6 +29,7 @@ pub mod report;
 mod restrictions;
 pub mod rules;
 pub mod seen;
+pub mod sharing;
 mod source_integrity;
 pub mod suspension;
 mod tally;
@@ -125,9 +128,10 @@ impl GitSources<'_> {
         let accepted = self.accept(&seen, &source);
         let suspends = self.suspends(&seen, &source).await?;
         // An accepted source resumes in the write that also brings any new restriction.
-        let windows = seen.suspension(suspends);
+        let windows = seen.windows(suspends, accepted.is_err());
         if (suspends || accepted.is_err()) && windows.iter().any(Option::is_some) {
-            return job.reconcile(sources, &source, self.set_windows(job, seen, windows, suspends)).await;
+            let work = self.set_windows(job, seen, |seen| seen.windows(suspends, accepted.is_err()));
+            return job.reconcile(sources, &source, work).await;
         }
         let fallback = with_suspension(&source, seen.is_suspended());
         let work = async {
@@ -195,16 +199,15 @@ impl GitSources<'_> {
         &self,
         job: &Job<'_>,
         mut seen: Seen<'_>,
-        windows: [Option<Put>; 2],
-        suspends: bool,
+        windows: impl Fn(&Seen) -> [Option<Put>; 2],
     ) -> Result<Option<Report<SourceFields>>, Error> {
         let mut result = Ok(());
-        for (window, found) in windows.iter().zip(&mut seen.projects) {
+        for (window, found) in windows(&seen).iter().zip(&mut seen.projects) {
             // One failure must not leave the other project syncing.
             result = result.and(put(job, &self.view.projects, window.as_ref(), found).await);
         }
         result?;
-        match seen.suspension(suspends).into_iter().flatten().next() {
+        match windows(&seen).into_iter().flatten().next() {
             Some(undone) => Err(Error::Altered(format!("sync window of the AppProject {:?}", undone.name))),
             None => Ok(None),
         }
@@ -237,7 +240,9 @@ impl GitSources<'_> {
             put(job, &view.projects, project.as_ref(), found).await?;
         }
         put(job, &view.applications, plan.application.as_ref(), &mut seen.application).await?;
-        Ok(seen.report(spec, &wanted))
+        let mut report = seen.report(spec, &wanted);
+        report.warnings.extend(view.shared_destination(job.name(), spec));
+        Ok(report)
     }
 
     /// As much of `wanted` as Argo CD's CRD can keep, or why that is nothing.
@@ -294,9 +299,9 @@ impl GitSources<'_> {
         match seen.removal().filter(|_| self.has_argo_cd()) {
             Some(Removal::LeftBehind(app, note)) => job.raise(&APPLICATION, app, &note),
             Some(Removal::Wait(project, note)) => job.raise(&PROJECT, project, &note),
-            Some(Removal::Roles(project, put)) if self.may_remove(job, &PROJECT, project).await => {
+            Some(Removal::Close(project, put)) if self.may_remove(job, &PROJECT, project).await => {
                 projects.edit(project, &put, Put::apply_to).await?;
-                tracing::info!(name = project.name, "roles removed");
+                tracing::info!(name = project.name, "project closed");
             }
             Some(Removal::KeepOnlyFinalizers(app, kept)) if self.may_remove(job, &APPLICATION, app).await => {
                 applications.merge(app, json!({"metadata": {"finalizers": kept}})).await?;

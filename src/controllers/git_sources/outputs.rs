@@ -4,8 +4,8 @@ use super::api::SourceSpec;
 use super::argo::{ApplicationSpec, Destination, GroupKind, LOCAL_SERVER, ProjectSpec};
 use super::block::Block;
 use super::flags::Settings;
-use super::marks;
 use super::project_fields::Meanings;
+use super::{denied_kinds, marks};
 use crate::runtime::json::{JsonText, Texts};
 
 #[derive(Debug)]
@@ -30,9 +30,9 @@ fn blocks(spec: &SourceSpec) -> Vec<Block> {
     Vec::from_iter(spec.suspends().then_some(Block::Suspended))
 }
 
-pub fn team_project(spec: &SourceSpec, source_namespaces: Vec<String>) -> WantedProject {
+pub fn team_project(settings: &Settings, spec: &SourceSpec, source_namespaces: Vec<String>) -> WantedProject {
     let mut project = ProjectSpec {
-        source_repos: spec.source_repos.clone().unwrap_or_else(|| vec!["*".into()]),
+        source_repos: spec.source_repos.clone().unwrap_or_else(|| vec![spec.source.repository.clone()]),
         source_namespaces,
         destinations: spec.destinations.clone(),
         cluster_resource_whitelist: spec.cluster_resource_whitelist.clone().unwrap_or_default(),
@@ -40,6 +40,7 @@ pub fn team_project(spec: &SourceSpec, source_namespaces: Vec<String>) -> Wanted
         namespace_resource_whitelist: spec.namespace_resource_whitelist.clone(),
         namespace_resource_blacklist: spec.namespace_resource_blacklist.clone().unwrap_or_default(),
     };
+    project.namespace_resource_blacklist.extend(denied_kinds::denied(settings, spec));
     project.back_up_empty_whitelist();
     let fields = spec.project.as_ref().map(|fields| fields.to_texts()).unwrap_or_default();
     WantedProject { spec: project, fields, blocks: blocks(spec) }

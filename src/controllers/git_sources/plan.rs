@@ -50,7 +50,11 @@ impl Seen<'_> {
             let message = format!("a former source namespace stays in the project until these are deleted: {apps}");
             Note::new(Reason::FormerNamespaceInUse, message)
         });
-        let team = outputs::team_project(spec, std::iter::once(namespace).chain(kept).map(String::from).collect());
+        let team = outputs::team_project(
+            self.settings,
+            spec,
+            std::iter::once(namespace).chain(kept).map(String::from).collect(),
+        );
         if !team.fields.is_empty() && self.owned_fields(0).is_none() {
             let message = format!(
                 "spec.project cannot be applied, since the annotation {} of the AppProject {:?} is in a format that this release does not know: upgrade again, or remove it",

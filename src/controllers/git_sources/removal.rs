@@ -2,18 +2,20 @@
 
 use serde_json::json;
 
+use super::argo::{Application, Project};
+use super::block::{Block, Presence};
 use super::marks;
 use super::project_fields::ROLES;
 use super::put::Put;
 use super::seen::{Seen, names};
 use crate::reason::{Note, Reason};
-use crate::runtime::cache::Meta;
+use crate::runtime::cache::{Meta, Object};
 use crate::runtime::json::JsonText;
 
 /// The next thing to do for a source that is gone.
 pub enum Removal<'a> {
-    /// The project may stay for a long time, and nobody should keep access through it.
-    Roles(&'a Meta, Put),
+    /// The project may stay for a long time, and nobody should keep access or go on deploying through it.
+    Close(&'a Meta, Put),
     /// Without these, deleting the Application deletes nothing else.
     KeepOnlyFinalizers(&'a Meta, Vec<&'a String>),
     Application(&'a Meta),
@@ -30,7 +32,7 @@ impl Seen<'_> {
         {
             return self.left_behind_warning().map(|note| Removal::LeftBehind(&app.meta, note));
         }
-        if let Some(removal) = self.own_projects().find_map(|project| without_our_roles(&project.meta)) {
+        if let Some(removal) = self.own_projects().find_map(|project| self.closing(project)) {
             return Some(removal);
         }
         let is_ours = |meta: &&Meta| marks::owner(meta) == Some(self.name);
@@ -43,13 +45,33 @@ impl Seen<'_> {
         }
         let mut projects = self.projects.iter().rev().flatten().map(|project| &project.meta);
         let project = projects.find(|meta| is_ours(meta) && !meta.is_deleting())?;
-        // Where an Application has to be for Argo CD to let it use the project.
-        let admitted = marks::namespaces(project).chain([self.settings.argocd_namespace.as_str()]);
-        let Some(apps) = names(admitted.flat_map(|namespace| self.users_in(&project.name, namespace))) else {
-            return Some(Removal::Project(project));
-        };
-        let message = format!("the source is deleted, and this project stays until these are: {apps}");
+        let Some(apps) = names(self.users_of(project)) else { return Some(Removal::Project(project)) };
+        let message =
+            format!("the source is deleted, and this project stays, with syncs stopped, until these are: {apps}");
         Some(Removal::Wait(project, Note::new(Reason::ProjectInUse, message)))
+    }
+
+    /// Only those that are where Argo CD lets them use it.
+    fn users_of<'a>(&'a self, project: &'a Meta) -> impl Iterator<Item = &'a Object<Application>> {
+        let admitted = marks::namespaces(project).chain([self.settings.argocd_namespace.as_str()]);
+        admitted.flat_map(|namespace| self.users_in(&project.name, namespace))
+    }
+
+    /// Our roles go, and a team's project that is in use gets a deny window. Our other fields restrict the team, so
+    /// they stay for as long as the project does.
+    fn closing<'a>(&self, Object { meta, body }: &'a Object<Project>) -> Option<Removal<'a>> {
+        let mut put = Put { name: meta.name.clone(), ..Put::default() };
+        let is_in_use = meta.name == self.name && self.users_of(meta).next().is_some();
+        if is_in_use && body.presence(Block::SourceDeleted) != Presence::InForce {
+            put.blocks.push((Block::SourceDeleted, true));
+        }
+        let fields = marks::project_fields(meta).unwrap_or_default();
+        if fields.iter().any(|field| field == ROLES) {
+            let record = marks::project_fields_record(fields.iter().filter(|field| *field != ROLES));
+            put.annotations = json!({marks::PROJECT_FIELDS: record});
+            put.spec.insert(ROLES.into(), JsonText::default());
+        }
+        (!put.blocks.is_empty() || !put.spec.is_empty()).then_some(Removal::Close(meta, put))
     }
 }
 
@@ -61,22 +83,8 @@ pub fn orphaned(source: &str) -> Note {
     Note::new(Reason::Orphaned, message)
 }
 
-/// Our other fields restrict the team, so they stay for as long as the project does.
-fn without_our_roles(project: &Meta) -> Option<Removal<'_>> {
-    let fields = marks::project_fields(project).filter(|fields| fields.iter().any(|field| field == ROLES))?;
-    let record = marks::project_fields_record(fields.iter().filter(|field| *field != ROLES));
-    let put = Put {
-        name: project.name.clone(),
-        annotations: json!({marks::PROJECT_FIELDS: record}),
-        spec: [(ROLES.into(), JsonText::default())].into(),
-        ..Put::default()
-    };
-    Some(Removal::Roles(project, put))
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::block::Block;
     use super::super::fixtures::{Objects, role, window};
     use super::*;
     use serde_json::Value;
@@ -84,12 +92,29 @@ mod tests {
     fn next(objects: &Objects) -> String {
         match objects.seen().removal() {
             None => "nothing".into(),
-            Some(Removal::Roles(project, _)) => format!("remove the roles of {}", project.name),
+            Some(Removal::Close(project, _)) => format!("close {}", project.name),
             Some(Removal::KeepOnlyFinalizers(_, kept)) => format!("keep only {kept:?}"),
             Some(Removal::Application(_)) => "delete the Application".into(),
             Some(Removal::Project(project)) => format!("delete {}", project.name),
             Some(Removal::Wait(_, note) | Removal::LeftBehind(_, note)) => note.message,
         }
+    }
+
+    fn close(objects: &mut Objects) {
+        let seen = objects.seen();
+        let Some(Removal::Close(_, put)) = seen.removal() else { panic!("{}", next(objects)) };
+        objects.write_projects([Some(put), None]);
+    }
+
+    #[test]
+    fn a_project_in_use_stops_syncing_first_until_its_source_is_restored() {
+        let mut objects = Objects::of(json!({}));
+        objects.add_application("cf-team", "web", "team", json!({}));
+        close(&mut objects);
+        assert_eq!(objects.team()["syncWindows"], json!([Block::SourceDeleted.window()]));
+        assert_eq!(next(&objects), "delete the Application");
+        objects.reconcile(json!({})).unwrap();
+        assert_eq!(objects.team().get("syncWindows"), None);
     }
 
     #[test]
@@ -108,6 +133,7 @@ mod tests {
         for namespace in ["cf-team", "argocd", "not-admitted"] {
             objects.add_application(namespace, "web", "team", json!({}));
         }
+        close(&mut objects);
         assert!(next(&objects).ends_with("until these are: cf-team/web, argocd/web"));
         objects.others.drain(..2);
         assert_eq!(next(&objects), "delete team");
@@ -117,9 +143,7 @@ mod tests {
     fn our_roles_go_first_and_every_window_stays() {
         let project = json!({"roles": [role("dev")], "syncWindows": [window("allow")]});
         let mut objects = Objects::of(json!({"suspend": true, "project": project}));
-        let seen = objects.seen();
-        let Some(Removal::Roles(_, put)) = seen.removal() else { panic!("{}", next(&objects)) };
-        objects.write_projects([Some(put), None]);
+        close(&mut objects);
         assert_eq!(objects.team().get("roles"), None);
         assert_eq!(objects.team()["syncWindows"], json!([window("allow"), Block::Suspended.window()]));
         assert_eq!(next(&objects), "delete the Application");

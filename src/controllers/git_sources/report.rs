@@ -50,7 +50,8 @@ impl Seen<'_> {
 
     /// The status of a source whose objects stay as they are, apart from `spec.suspend`.
     pub fn report_unwritten(&self, outcome: Outcome, before: &SourceFields, suspends: bool) -> Report<SourceFields> {
-        let warnings = Vec::from_iter(self.unsuspendable().filter(|_| suspends));
+        let mut warnings = Vec::from_iter(self.unsuspendable().filter(|_| suspends));
+        warnings.extend(self.stopped_for_protection());
         Report { warnings, ..Report::new(outcome, self.observed(before.clone())) }
     }
 

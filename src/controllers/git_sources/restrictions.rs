@@ -195,7 +195,7 @@ mod tests {
     fn losing_the_last_namespaced_allow_entry_denies_everything() {
         let entry = json!({"group": "", "kind": "Secret", "name": "a"});
         let (objects, _) = narrowed(json!({"namespaceResourceWhitelist": [entry]}), "namespaceResourceWhitelist.name");
-        assert_eq!(objects.team()["namespaceResourceBlacklist"], json!([{"group": "*", "kind": "*"}]));
+        assert!(objects.denied_kinds().contains(&"*".into()));
     }
 
     #[test]

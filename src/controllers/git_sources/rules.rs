@@ -70,10 +70,7 @@ pub fn left_in(namespace: &str, source: &str) -> String {
 }
 
 fn check_repeats(spec: &SourceSpec) -> Result<(), String> {
-    let destinations = spec.destinations.iter().map(|destination| {
-        let Destination { server, name, namespace, .. } = destination;
-        (if server.is_empty() { name } else { server }, namespace)
-    });
+    let destinations = spec.destinations.iter().map(|destination| (destination.cluster(), &destination.namespace));
     listed_once("destinations", destinations)?;
     listed_once("sourceRepos", spec.source_repos.iter().flatten())
 }
@@ -176,22 +173,29 @@ fn check_patterns(settings: &Settings, spec: &SourceSpec) -> Result<(), Note> {
             Note::new(Reason::InvalidPattern, format!("the destination pattern {pattern:?} cannot be used: {why}"))
         })?;
     }
-    for pattern in local_patterns(settings, &spec.destinations) {
-        if let Some(namespace) = settings.protected.iter().find(|namespace| can_match(pattern, namespace)) {
-            let message = format!(
-                "the destination {pattern:?} can match {namespace:?} on this cluster, from where the team could become cluster admin: narrow it"
-            );
-            return Err(Note::new(Reason::ProtectedNamespace, message));
-        }
+    let mut local = local_patterns(settings, &spec.destinations);
+    if let Some((pattern, namespace)) = local.find_map(|pattern| Some((pattern, protected_match(settings, pattern)?))) {
+        let message = format!(
+            "the destination {pattern:?} can match {namespace:?} on this cluster, from where the team could become cluster admin: narrow it"
+        );
+        return Err(Note::new(Reason::ProtectedNamespace, message));
     }
     Ok(())
 }
 
+/// A protected namespace that the pattern can match.
+pub fn protected_match<'a>(settings: &'a Settings, pattern: &str) -> Option<&'a String> {
+    settings.protected.iter().find(|namespace| can_match(pattern, namespace))
+}
+
 /// Argo CD matches a destination by server or by name.
+pub fn is_local(settings: &Settings, destination: &Destination) -> bool {
+    settings.local.iter().any(|local| can_match(&destination.server, local) || can_match(&destination.name, local))
+}
+
 pub fn local_patterns<'a>(settings: &Settings, destinations: &'a [Destination]) -> impl Iterator<Item = &'a str> {
-    let is_local =
-        |d: &&Destination| settings.local.iter().any(|local| can_match(&d.server, local) || can_match(&d.name, local));
-    destinations.iter().filter(is_local).map(|destination| destination.namespace.as_str())
+    let local = destinations.iter().filter(|destination| is_local(settings, destination));
+    local.map(|destination| destination.namespace.as_str())
 }
 
 #[cfg(test)]

@@ -1,21 +1,43 @@
-//! `spec.suspend`, which is acted on apart from the rest of a source, so that nothing else can hold it up.
+//! The deny windows that are acted on apart from the rest of a source, so that nothing else can hold them up.
 
 use super::api::{SourceSpec, StoredSource};
 use super::block::{Block, Presence};
-use super::marks;
 use super::put::Put;
 use super::seen::Seen;
+use super::{marks, rules};
 use crate::reason::{Note, Reason};
 
 impl Seen<'_> {
-    /// For each of [`Seen::projects`], the write that changes only our window, if one is needed.
-    pub fn suspension(&self, is_on: bool) -> [Option<Put>; 2] {
+    /// For each of [`Seen::projects`], the write that changes only our windows, if one is needed. The projects of a
+    /// refused source stay as they are, which must not keep a protected namespace open to the team.
+    pub fn windows(&self, suspends: bool, is_refused: bool) -> [Option<Put>; 2] {
+        let mut blocks = vec![(Block::Suspended, suspends)];
+        if is_refused {
+            blocks.push((Block::ProtectedNamespace, self.reached_protected().is_some()));
+        }
         self.projects.each_ref().map(|project| {
             let project = project.as_ref().filter(|project| marks::owner(&project.meta) == Some(self.name))?;
-            let put =
-                || Put { name: project.meta.name.clone(), blocks: vec![(Block::Suspended, is_on)], ..Put::default() };
-            (project.body.presence(Block::Suspended) != Presence::wanted(is_on)).then(put)
+            let is_current =
+                blocks.iter().all(|(block, is_on)| project.body.presence(*block) == Presence::wanted(*is_on));
+            (!is_current).then(|| Put { name: project.meta.name.clone(), blocks: blocks.clone(), ..Put::default() })
         })
+    }
+
+    /// A protected namespace that our stored projects let the team deploy to.
+    fn reached_protected(&self) -> Option<&String> {
+        let destinations = self.own_projects().map(|project| &project.body.spec.destinations);
+        let mut patterns = destinations.flat_map(|destinations| rules::local_patterns(self.settings, destinations));
+        patterns.find_map(|pattern| rules::protected_match(self.settings, pattern))
+    }
+
+    /// For a refused source, whose team would otherwise sync as before.
+    pub fn stopped_for_protection(&self) -> Option<Note> {
+        let message = format!(
+            "all syncs of the team are stopped until the source is accepted, since its projects still reach the \
+             protected namespace {:?}",
+            self.reached_protected()?
+        );
+        Some(Note::new(Reason::ProtectedNamespace, message))
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -55,7 +77,7 @@ mod tests {
     use serde_json::{Value, json};
 
     fn switch(objects: &mut Objects, is_on: bool) {
-        objects.write_projects(objects.seen().suspension(is_on));
+        objects.write_projects(objects.seen().windows(is_on, false));
     }
 
     #[test]
@@ -98,6 +120,22 @@ mod tests {
         assert_eq!(objects.seen().is_suspended(), holds);
         switch(&mut objects, true);
         assert_eq!((objects.seen().is_suspended(), objects.writes), (true, usize::from(!holds)));
+    }
+
+    #[rstest]
+    fn a_refused_source_that_reaches_a_newly_protected_namespace_is_stopped(
+        #[values("team-web", "cf-team")] namespace: &str,
+    ) {
+        let mut objects = Objects::of(json!({}));
+        assert!(objects.seen().windows(false, true).iter().all(Option::is_none));
+        objects.settings.protected.push(namespace.into());
+        objects.write_projects(objects.seen().windows(false, true));
+        let stopped = json!([Block::ProtectedNamespace.window()]);
+        assert_eq!(objects.projects.each_ref().map(|project| &project["spec"]["syncWindows"]), [&stopped; 2]);
+        assert!(objects.seen().stopped_for_protection().unwrap().message.contains(namespace));
+        let elsewhere = json!({"sourceNamespace": "cf-moved", "destinations": [{"name": "remote", "namespace": "a"}]});
+        objects.reconcile(elsewhere).unwrap();
+        assert_eq!(objects.team().get("syncWindows"), None);
     }
 
     #[test]

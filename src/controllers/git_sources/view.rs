@@ -7,8 +7,10 @@ use super::api::{LIMITS, SOURCE, SourceFields, SourceSpec, StoredSource};
 use super::argo::{APPLICATION, Application, PROJECT, Project};
 use super::boundary::Boundary;
 use super::claims::{Holding, Ownership, Request};
-use super::flags::{Flags, Settings};
+use super::flags::Settings;
+use super::sharing::{Place, Sharing};
 use super::{decode, suspension, warnings};
+use crate::reason::Note;
 use crate::runtime::cache::{Body, Cache, Loads, Object, Watch, key};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::json::Document;
@@ -22,13 +24,14 @@ pub struct View {
     /// Grouped by [`decode::group`].
     pub applications: Cache<Application>,
     boundary: Rc<RefCell<Boundary>>,
-    /// The leader's, for sources whose verdict changes.
-    pub queue: OnceCell<Queue>,
+    sharing: Rc<RefCell<Sharing>>,
+    /// The leader's, for sources whose verdict or warnings change.
+    pub queue: Rc<OnceCell<Queue>>,
 }
 
 impl View {
-    pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
-        let settings = Rc::new(flags.settings(api.server.namespace()));
+    pub fn open(api: &Api, wake: &Wake, settings: Settings) -> Self {
+        let settings = Rc::new(settings);
         let home = settings.argocd_namespace.clone();
         let sources = Watch::decoded(SOURCE, move |json| decode::source(&home, json));
         let projects = Watch::decoded(PROJECT, decode::project).within(&[&settings.argocd_namespace]);
@@ -39,13 +42,33 @@ impl View {
             projects: Cache::start(api, wake, projects.noisy()),
             applications: Cache::start(api, wake, applications.noisy().grouped_by(decode::group)),
             boundary: Rc::default(),
-            queue: OnceCell::new(),
+            sharing: Rc::default(),
+            queue: Rc::default(),
             settings,
         };
         view.feed(&view.sources, wake, Request::of, Boundary::set_source);
         view.feed(&view.projects, wake, Holding::of, Boundary::set_project);
         view.feed(&view.applications, wake, |_, app| Ownership::of(&app.meta), Boundary::set_application);
+        view.follow_destinations();
         view
+    }
+
+    fn follow_destinations(&self) {
+        let settings = self.settings.clone();
+        let sharing = self.sharing.clone();
+        let queue = self.queue.clone();
+        self.projects.on_change(move |change| {
+            let Some(project) = change.both().next() else { return };
+            let places = change.new.map(|new| Place::all_of(&settings, new)).unwrap_or_default();
+            let concerned = sharing.borrow_mut().set(&project.meta.name, places);
+            if let Some(queue) = queue.get() {
+                concerned.iter().for_each(|name| queue.add(&key(&settings.argocd_namespace, name)));
+            }
+        });
+    }
+
+    pub fn shared_destination(&self, name: &str, spec: &SourceSpec) -> Option<Note> {
+        self.sharing.borrow().warning(&self.settings, name, &spec.destinations)
     }
 
     /// Tells the boundary what `read` makes of each object in Argo CD's namespace.
@@ -100,7 +123,8 @@ impl View {
         Ok(match verdict.and_then(|()| source.spec()) {
             Ok(spec) => {
                 let as_written = serde_json::from_str::<Document>(object)?.get(&["spec"]).unwrap_or_default();
-                Ok([warnings::of(&self.settings, spec), warnings::unknown_fields(as_written)].concat())
+                let shared = Vec::from_iter(self.shared_destination(&source.meta.name, spec));
+                Ok([warnings::of(&self.settings, spec), shared, warnings::unknown_fields(as_written)].concat())
             }
             Err(refusal)
                 if is_at_home && suspension::is_switch(&source, decode::suspends(object), stored.as_deref()) =>

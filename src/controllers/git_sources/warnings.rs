@@ -3,61 +3,22 @@
 use serde_json::{Value, json};
 
 use super::api::SourceSpec;
-use super::argo::{ApplicationSpec, GroupKind};
+use super::argo::ApplicationSpec;
+use super::escapes;
 use super::field_paths::{self, Shapes, is_zero, listed};
 use super::flags::Settings;
-use super::glob::can_match;
 use super::known_fields::{self, is_known};
 use crate::reason::{Note, Reason};
 
-/// With any of these a team can raise its own rights or reach past its namespaces.
-const ESCAPES: [(&str, &str); 9] = [
-    ("rbac.authorization.k8s.io", "ClusterRoleBinding"),
-    ("rbac.authorization.k8s.io", "ClusterRole"),
-    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
-    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io", "APIService"),
-    ("iamauthenticator.k8s.aws", "IAMIdentityMapping"),
-    ("", "Namespace"),
-    ("", "PersistentVolume"),
-];
-
 /// Those that both admission and status give.
 pub fn of(settings: &Settings, spec: &SourceSpec) -> Vec<Note> {
-    let escapes = ESCAPES.into_iter().filter(|(group, kind)| allows_escape(settings, spec, group, kind));
-    let escapes: Vec<_> = escapes.map(|(_, kind)| kind).collect();
-    let mut warnings = Vec::new();
-    if !escapes.is_empty() {
-        let message = format!(
-            "clusterResourceWhitelist allows {}, with which the team can escape its namespaces",
-            escapes.join(", ")
-        );
-        warnings.push(Note::new(Reason::EscapeAllowed, message));
-    }
+    let mut warnings = escapes::of(settings, spec);
     if spec.sync_policy.as_ref().is_some_and(|policy| policy.meaning.as_str().contains("\"managedNamespaceMetadata\":"))
     {
         let message = "syncPolicy.managedNamespaceMetadata cannot sync, since the source's project allows no Namespace: label the namespace yourself";
         warnings.push(Note::new(Reason::NamespaceMetadataUnsupported, message));
     }
     warnings
-}
-
-fn allows_escape(settings: &Settings, spec: &SourceSpec, group: &str, kind: &str) -> bool {
-    // A name confines a Namespace. A ClusterRoleBinding of any name can grant anything.
-    let is_confined = |entry: &GroupKind| {
-        let mut sensitive = settings.protected.iter().chain([&spec.source_namespace]);
-        let is_plain = !entry.name.is_empty() && !entry.name.contains("[^");
-        kind == "Namespace" && is_plain && !sensitive.any(|namespace| can_match(&entry.name, namespace))
-    };
-    let allows =
-        |entry: &GroupKind| can_match(&entry.group, group) && can_match(&entry.kind, kind) && !is_confined(entry);
-    let denies = |entry: &GroupKind| {
-        let covers = |pattern: &str, text: &str| pattern == "*" || pattern == text;
-        covers(&entry.group, group) && covers(&entry.kind, kind) && covers(&entry.name, "")
-    };
-    spec.cluster_resource_whitelist.iter().flatten().any(allows)
-        && !spec.cluster_resource_blacklist.iter().flatten().any(denies)
 }
 
 /// For admission, which cannot ask what the installed CRDs would keep.
@@ -104,26 +65,12 @@ fn is_a_setting(value: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::fixtures::{Objects, integrity, role, settings, source};
+    use super::super::fixtures::{Objects, integrity, role};
     use super::*;
     use rstest::rstest;
 
     fn entry(kind: &str, name: &str) -> Value {
         json!([{"group": "*", "kind": kind, "name": name}])
-    }
-
-    #[rstest]
-    #[case(entry("Namespace", ""), json!([]), true)]
-    #[case(entry("Namespace", "preview-*"), json!([]), false)]
-    #[case(entry("Namespace", "kube-*"), json!([]), true)]
-    #[case(entry("Namespace", "cf-*"), json!([]), true)]
-    #[case(entry("Namespace", "[^a]*"), json!([]), true)]
-    #[case(entry("ClusterRoleBinding", "team-*"), json!([]), true)]
-    #[case(entry("Namespace", ""), entry("*", ""), false)]
-    #[case(entry("Namespace", ""), entry("Namespace", "kube-system"), true)]
-    fn an_allowed_way_out_is_warned_of(#[case] allowed: Value, #[case] denied: Value, #[case] warns: bool) {
-        let source = source(json!({"clusterResourceWhitelist": allowed, "clusterResourceBlacklist": denied}));
-        assert_eq!(!of(&settings(), source.spec().unwrap()).is_empty(), warns);
     }
 
     #[rstest]

@@ -59,7 +59,7 @@ pub struct Flags {
     identity_access_entries_cluster_name: Option<String>,
     /// Where the AccessEntry objects go
     #[arg(long, default_value = "kube-system", value_parser = namespace)]
-    identity_access_entries_namespace: String,
+    pub identity_access_entries_namespace: String,
 }
 
 impl Flags {

@@ -157,8 +157,8 @@ spec:
                 type: array
               namespaceResourceWhitelist:
                 description: >-
-                  The namespaced kinds that they may deploy. Absent means all, and empty means
-                  none.
+                  The namespaced kinds that they may deploy. Empty means none, and absent all but
+                  those that give logins to a cluster.
                 items:
                   properties:
                     group:
@@ -443,8 +443,8 @@ spec:
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
               sourceRepos:
                 description: >-
-                  The repositories that they may deploy from. Absent means any, and empty means
-                  none.
+                  The repositories that they may deploy from. Absent means the source's own,
+                  ["*"] any, and empty none.
                 items:
                   maxLength: 2048
                   type: string

@@ -37,7 +37,32 @@ fn a_plain_source_is_written_once_with_no_dry_run_and_no_record() {
 #[test]
 fn an_empty_whitelist_is_backed_by_a_deny_entry() {
     let objects = Objects::of(json!({"namespaceResourceWhitelist": []}));
-    assert_eq!(objects.team()["namespaceResourceBlacklist"], json!([{"group": "*", "kind": "*"}]));
+    assert!(objects.denied_kinds().contains(&"*".into()));
+}
+
+#[rstest]
+#[case(Value::Null, json!(["https://git.example/team.git"]))]
+#[case(json!(["*"]), json!(["*"]))]
+#[case(json!([]), json!([]))]
+fn a_team_has_only_its_own_repository_unless_the_source_lists_others(#[case] listed: Value, #[case] allowed: Value) {
+    assert_eq!(Objects::of(json!({"sourceRepos": listed})).team()["sourceRepos"], allowed);
+}
+
+#[rstest]
+#[case(Value::Null, false, &["AccessEntry", "IdentityProviderConfig", "ApplicationSet"])]
+#[case(json!([{"group": "*", "kind": "*"}]), true, &["AccessEntry", "IdentityProviderConfig"])]
+#[case(json!([{"group": "*", "kind": "Access*"}]), true, &["AccessEntry", "IdentityProviderConfig"])]
+#[case(json!([{"group": "other", "kind": "AccessEntry"}]), true, &["AccessEntry", "IdentityProviderConfig"])]
+#[case(json!([{"group": "eks.services.k8s.aws", "kind": "AccessEntry"}]), true, &["IdentityProviderConfig"])]
+fn kinds_that_reach_past_a_namespace_are_denied_unless_they_are_asked_for(
+    #[case] whitelist: Value,
+    #[case] application_sets: bool,
+    #[case] denied: &[&str],
+) {
+    let mut objects = Objects::none();
+    objects.settings.application_sets = application_sets;
+    objects.reconcile(json!({"namespaceResourceWhitelist": whitelist})).unwrap();
+    assert_eq!(objects.denied_kinds(), denied);
 }
 
 #[rstest]

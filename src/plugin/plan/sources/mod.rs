@@ -149,6 +149,8 @@ fn team(argo_cd: &ArgoCd, name: &str) -> Fields {
         fields.extend(set.into_iter().map(|(name, value)| (format!("project.{name}"), value)));
         if project.body.presence(Block::Suspended) == Presence::InForce {
             fields.insert("suspend".into(), true.into());
+        } else if let Some(block) = project.body.blocked_by() {
+            fields.insert("stoppedFor".into(), json!(block));
         }
     }
     if let Some(restricted) = argo_cd.projects.get(&marks::restricted(name)) {

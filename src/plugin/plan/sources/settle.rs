@@ -10,10 +10,11 @@ use crate::controllers::git_sources::claims::{Holding, Ownership, Request};
 use crate::controllers::git_sources::flags::Settings;
 use crate::controllers::git_sources::removal::Removal;
 use crate::controllers::git_sources::seen::Seen;
+use crate::controllers::git_sources::sharing::{Place, Sharing};
 use crate::controllers::git_sources::{marks, removal, report, rules, suspension, warnings};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
-use crate::plugin::plan::findings::Finding;
+use crate::plugin::plan::findings::{Finding, Level};
 use crate::reason::{Note, Reason};
 use crate::runtime::cache::crd::Crd;
 use crate::runtime::reconcile::Outcome;
@@ -52,7 +53,22 @@ impl Controller<'_> {
             jobs.iter().for_each(|id| self.feed(&mut boundary, argo_cd, &id.name));
             jobs = boundary.settle().iter().map(|name| argo_cd.id(Kind::Source, name)).collect();
         }
-        Ok(findings.into_values().flatten().collect())
+        Ok(findings.into_values().flatten().chain(self.shared_destinations(&boundary, argo_cd)).collect())
+    }
+
+    /// These depend on every team's project, so they are asked for last.
+    fn shared_destinations(&self, boundary: &Boundary, argo_cd: &ArgoCd) -> Vec<Finding> {
+        let mut sharing = Sharing::default();
+        for (name, project) in &argo_cd.projects {
+            sharing.set(name, Place::all_of(self.settings, project));
+        }
+        let is_accepted =
+            |id: &Id| id.namespace == argo_cd.home && boundary.verdict(&id.name).is_some_and(Result::is_ok);
+        let warning = |(id, source): (&Id, &Rc<Source>)| {
+            let note = sharing.warning(self.settings, &id.name, &source.stored.spec().ok()?.destinations)?;
+            Some(Finding::new(Level::Warning, id, note))
+        };
+        self.sources.iter().filter(|(id, _)| is_accepted(id)).filter_map(warning).collect()
     }
 
     fn boundary(&self, argo_cd: &ArgoCd) -> Boundary {
@@ -133,7 +149,7 @@ impl Controller<'_> {
         let is_turned_away = |old: &&Source| !suspension::is_switch(&source.stored, source.suspends, Some(&old.stored));
         let suspends = source.previous.as_deref().filter(is_turned_away).unwrap_or(source).suspends;
         let seen = self.observe(id, Some(&source.stored), argo_cd);
-        seen.suspension(suspends).iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
+        seen.windows(suspends, true).iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
         let report = seen.report_unwritten(outcome, source.stored.fields(), suspends);
         Ok((report.outcome, report.warnings))
     }
@@ -146,12 +162,12 @@ impl Controller<'_> {
                 None => return Ok(None),
                 Some(Removal::Wait(_, note) | Removal::LeftBehind(_, note)) => return Ok(Some(note)),
                 Some(
-                    Removal::Roles(output, _)
+                    Removal::Close(output, _)
                     | Removal::KeepOnlyFinalizers(output, _)
                     | Removal::Application(output)
                     | Removal::Project(output),
                 ) if !self.crd.covers(output) => return Ok(Some(removal::orphaned(&id.name))),
-                Some(Removal::Roles(_, put)) => argo_cd.put(Kind::Project, &put)?,
+                Some(Removal::Close(_, put)) => argo_cd.put(Kind::Project, &put)?,
                 Some(Removal::KeepOnlyFinalizers(output, _) | Removal::Application(output)) => {
                     argo_cd.remove(&argo_cd.id(Kind::Application, &output.name));
                 }
