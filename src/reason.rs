@@ -82,6 +82,7 @@ pub enum Reason {
     InvalidPattern,
     InvalidProject,
     RestrictionDropped,
+    BoundaryNotEnforced,
     EscapeAllowed,
     SharedDestination,
     NamespaceMetadataUnsupported,
@@ -91,6 +92,8 @@ pub enum Reason {
     NotSuspended,
     LeftBehind,
     ProjectInUse,
+    DeleteHooksRefused,
+    SyncWouldStop,
 
     // Vendor
     Disclosed,

@@ -83,10 +83,15 @@ fn a_packaged_chart_upgrades_rolls_back_and_uninstalls_harmlessly(
     until("Vendors to be admitted again", || cluster.dry_create(&vendor("b")).is_ok());
     operator.stop();
 
-    let has_any = |kind| !cluster.list(&format!("/apis/admissionregistration.k8s.io/v1/{kind}")).is_empty();
-    assert_eq!(ADMISSION.map(has_any), [true; 3]);
+    let has_any = |selector: &'static str| {
+        let list =
+            |kind| cluster.list(&format!("/apis/admissionregistration.k8s.io/v1/{kind}?labelSelector={selector}"));
+        ADMISSION.map(|kind| !list(kind).is_empty())
+    };
+    assert_eq!(has_any("!gitops-runtime.io/boundary"), [true; 3]);
     run(&mut cluster.helm_from(later, &["uninstall", RELEASE]));
-    assert_eq!(ADMISSION.map(has_any), [false; 3]);
+    assert_eq!(has_any("!gitops-runtime.io/boundary"), [false; 3]);
+    assert_eq!(has_any("gitops-runtime.io/boundary"), [false, true, true]);
     assert!(!cluster.exists(WEBHOOK_SECRET) && !cluster.exists(DEPLOYMENT));
     assert_eq!(state(), before);
     helm(later, "install", json!({}));

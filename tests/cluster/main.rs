@@ -7,6 +7,7 @@ mod access_entries;
 mod admission;
 mod argo_cd;
 mod audit;
+mod boundary;
 mod compliance;
 mod crds;
 mod gates;

@@ -32,7 +32,13 @@ impl Alteration {
         if namespaces != wanted.spec.source_namespaces.join(",") {
             names.push(format!("the annotation {}", marks::NAMESPACES));
         }
-        Self::new(&names, || json!([wanted.spec, wanted_fields, wanted_blocks, spec, fields, blocks, namespaces]))
+        let hooks = [wanted.allows_delete_hooks, marks::allows_delete_hooks(&stored.meta)];
+        if hooks[0] != hooks[1] {
+            names.push(format!("the annotation {}", marks::DELETE_HOOKS.0));
+        }
+        Self::new(&names, || {
+            json!([wanted.spec, wanted_fields, wanted_blocks, spec, fields, blocks, namespaces, hooks])
+        })
     }
 
     pub fn of_application(wanted: &ApplicationSpec, stored: &ApplicationSpec) -> Option<Self> {

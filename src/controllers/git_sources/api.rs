@@ -63,6 +63,8 @@ pub struct SourceSpec {
     /// The namespaced kinds that they may not deploy, even if the whitelist has them.
     pub namespace_resource_blacklist: Option<Vec<GroupKind>>,
     pub project: Option<Box<ProjectFields>>,
+    /// Lets the team's PreDelete and PostDelete hooks run. Argo CD checks those against nothing, so the team can become cluster admin.
+    pub allow_delete_hooks: Option<bool>,
     /// Stops every sync of the team, manual ones too, and deletes nothing.
     pub suspend: Option<bool>,
     // Kept so that they can be refused. The API server would drop a misspelt restriction without a word.
@@ -76,6 +78,7 @@ impl Spec for SourceSpec {
 
 impl SourceSpec {
     pub const FIELDS: &[&str] = &[
+        "allowDeleteHooks",
         "clusterResourceBlacklist",
         "clusterResourceWhitelist",
         "destinations",
@@ -88,6 +91,10 @@ impl SourceSpec {
         "suspend",
         "syncPolicy",
     ];
+
+    pub fn allows_delete_hooks(&self) -> bool {
+        self.allow_delete_hooks == Some(true)
+    }
 
     pub fn suspends(&self) -> bool {
         self.suspend == Some(true)

@@ -15,6 +15,11 @@ pub const APPLICATION: Resource = Resource::new("argoproj.io", "v1alpha1", "Appl
 pub const PROJECT: Resource = Resource { kind: "AppProject", plural: "appprojects", ..APPLICATION };
 pub const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
 
+pub fn runs_delete_hooks(finalizer: &str) -> bool {
+    let prefixes = ["pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"];
+    prefixes.iter().any(|prefix| finalizer.starts_with(prefix))
+}
+
 /// A cluster, by server or by name, and a namespace. All three are globs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Destination {
@@ -193,6 +198,8 @@ pub struct Application {
     pub summary: Summary,
     /// It is in Argo CD's namespace, or we made it in a former one. Others are grouped by namespace.
     pub is_grouped_by_project: bool,
+    /// It has a finalizer with which Argo CD would run delete hooks.
+    pub has_delete_hooks: bool,
     /// Only for one that we made.
     pub details: Option<Box<ApplicationDetails>>,
 }

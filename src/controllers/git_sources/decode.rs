@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::api::StoredSource;
 use super::application_status::ApplicationStatus;
-use super::argo::{Application, Project, ProjectSpec};
+use super::argo::{Application, Project, ProjectSpec, runs_delete_hooks};
 use super::block::Block;
 use super::marks;
 use super::project_fields::{Meanings, WINDOWS};
@@ -60,9 +60,14 @@ pub fn project(json: &str) -> Result<Object<Project>, Error> {
 
 pub fn application(argocd_namespace: &str, json: &str) -> Result<Object<Application>, Error> {
     let Outline { metadata, spec, status } = Outline::of(json)?;
+    let has_delete_hooks = metadata.all_finalizers()?.iter().any(|finalizer| runs_delete_hooks(finalizer));
     // Labels say whose it is, or whether it could be adopted.
     let mut meta = metadata.into_labelled()?;
-    let mut body = Application { project: clip(&spec.project, LONGEST_PROJECT).into(), ..Application::default() };
+    let mut body = Application {
+        project: clip(&spec.project, LONGEST_PROJECT).into(),
+        has_delete_hooks,
+        ..Application::default()
+    };
     let is_beside_ours = meta.namespace == argocd_namespace;
     let is_left_behind = marks::owner(&meta).is_some_and(|source| marks::restricted(source) == spec.project);
     body.is_grouped_by_project = is_beside_ours || is_left_behind;

@@ -26,8 +26,13 @@ const CLUSTER_KINDS: [(&str, &str); 13] = [
 ];
 
 pub fn of(settings: &Settings, spec: &SourceSpec) -> Vec<Note> {
-    let messages =
-        [cluster_kinds(settings, spec), namespaced_kinds(spec), remote_namespace(settings, spec), role(spec)];
+    let messages = [
+        cluster_kinds(settings, spec),
+        namespaced_kinds(spec),
+        delete_hooks(spec),
+        remote_namespace(settings, spec),
+        role(spec),
+    ];
     messages.into_iter().flatten().map(|message| Note::new(Reason::EscapeAllowed, message)).collect()
 }
 
@@ -60,6 +65,12 @@ fn namespaced_kinds(spec: &SourceSpec) -> Option<String> {
     (!kinds.is_empty()).then(|| {
         format!("namespaceResourceWhitelist names {kinds}, with which the team can make itself admin of an EKS cluster")
     })
+}
+
+fn delete_hooks(spec: &SourceSpec) -> Option<String> {
+    let message =
+        "allowDeleteHooks lets the team create any object with Argo CD's own rights, and so become cluster admin";
+    spec.allows_delete_hooks().then(|| message.into())
 }
 
 /// On the local cluster, such a destination is refused.
@@ -134,6 +145,7 @@ mod tests {
     #[case(remote("*"), r#""*" on "prod" can match "kube-system""#)]
     #[case(remote("kube-*"), "kube-system")]
     #[case(remote("team-*"), "")]
+    #[case(json!({"allowDeleteHooks": true}), "allowDeleteHooks")]
     #[case(json!({"namespaceResourceWhitelist": entry("AccessEntry", "")}), "names AccessEntry")]
     #[case(json!({"namespaceResourceWhitelist": entry("*", "")}), "")]
     #[case(with_policy("applications, *, team/*, allow"), "PROJECT/cf-team/*")]

@@ -71,6 +71,32 @@ pub fn affixes(pattern: &str) -> (&str, &str) {
     (pattern.split(SPECIAL).next().unwrap_or_default(), pattern.rsplit(SPECIAL).next().unwrap_or_default())
 }
 
+/// A regular expression that Go and Rust read alike. With `in_paths`, only `**` matches a slash.
+pub fn to_regex(pattern: &str, in_paths: bool) -> Option<String> {
+    if is_literal(pattern) {
+        return Some(pattern.chars().map(escaped).collect());
+    }
+    let one = if in_paths { "[^/]" } else { "." };
+    let part = |run: &[Token]| match run {
+        [Token::Char(character)] => escaped(*character),
+        [Token::One] => one.into(),
+        [Token::Any] => format!("{one}*"),
+        [Token::Class { negated, ranges }] => {
+            let ranges: String =
+                ranges.iter().map(|(low, high)| format!("{}-{}", escaped(*low), escaped(*high))).collect();
+            format!("[{}{ranges}]", if *negated { "^" } else { "" })
+        }
+        _ => ".*".into(),
+    };
+    let are_stars = |one: &Token, next: &Token| *one == Token::Any && *next == Token::Any;
+    let whole = |tokens: &Vec<Token>| tokens.chunk_by(are_stars).map(part).collect::<String>();
+    Some(Glob::parse(pattern).ok()?.0.iter().map(whole).collect::<Vec<_>>().join("|"))
+}
+
+fn escaped(character: char) -> String {
+    if r"\.+*?()|[]{}^$-&~".contains(character) { format!("\\{character}") } else { character.into() }
+}
+
 impl Token {
     fn accepts(&self, character: char) -> bool {
         match self {

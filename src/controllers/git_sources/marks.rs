@@ -11,13 +11,15 @@ use crate::runtime::cache::{Meta, Object};
 
 /// The source's name.
 const SOURCE: &str = "gitops-runtime.io/git-source";
-const FORMAT: (&str, &str) = ("gitops-runtime.io/format", "1");
+pub const FORMAT: (&str, &str) = ("gitops-runtime.io/format", "1");
 /// On the team's project: its present and former source namespaces, with commas between. Kept apart
 /// from the spec so that an edit there cannot pass for a former namespace.
 pub const NAMESPACES: &str = "gitops-runtime.io/source-namespaces";
 /// On the team's project: which fields of the source's `spec.project` we have set.
 pub const PROJECT_FIELDS: &str = "gitops-runtime.io/project-fields";
 const PROJECT_FIELDS_VERSION: u32 = 1;
+/// On the team's project, and on its source namespaces while it is not blocked: the source's `allowDeleteHooks`.
+pub const DELETE_HOOKS: (&str, &str) = ("gitops-runtime.io/delete-hooks", "allowed");
 /// On a source: take over unmarked objects that have its names.
 pub const ADOPT: &str = "gitops-runtime.io/adopt";
 
@@ -38,6 +40,10 @@ pub fn owner(meta: &Meta) -> Option<&str> {
 
 pub fn is_adoptable(meta: &Meta) -> bool {
     meta.label(FORMAT.0).is_none()
+}
+
+pub fn allows_delete_hooks(project: &Meta) -> bool {
+    project.annotation(DELETE_HOOKS.0) == Some(DELETE_HOOKS.1)
 }
 
 pub fn namespaces(project: &Meta) -> impl Iterator<Item = &str> {

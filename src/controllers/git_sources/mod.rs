@@ -10,6 +10,7 @@ pub mod claims;
 pub mod decode;
 mod denied_kinds;
 mod dry_run;
+mod enforcement;
 mod escapes;
 mod field_paths;
 #[cfg(test)]
@@ -19,9 +20,11 @@ mod glob;
 mod index;
 mod known_fields;
 pub mod marks;
+mod namespace_marks;
 mod outputs;
 mod pace;
 mod plan;
+pub mod policy_rules;
 mod project_fields;
 pub mod put;
 pub mod removal;
@@ -49,6 +52,7 @@ pub use api::{RestrictedGitSource, SOURCE};
 use api::{SourceFields, SourceSpec, StoredSource};
 use argo::{APPLICATION, Application, PROJECT};
 use dry_run::DryRuns;
+use enforcement::Enforcement;
 pub use flags::Flags;
 use pace::Pace;
 use plan::Wanted;
@@ -59,18 +63,16 @@ pub use view::View;
 
 use crate::reason::Note;
 use crate::runtime::cache::crd::Check;
-use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Nothing, Object, Phase, Watch, key, worst};
+use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Object, Phase, key, worst};
 use crate::runtime::client::{Error, Resource};
 use crate::runtime::json::Document;
 use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report, Verdict};
 
-const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
-
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
-        let namespaces = context.watch(Watch::decoded(NAMESPACE, Object::decode_bare));
+        let enforcement = Enforcement::open(context, self);
         let sources =
-            GitSources { context, view: self, namespaces, dry_runs: DryRuns::default(), paces: RefCell::default() };
+            GitSources { context, view: self, enforcement, dry_runs: DryRuns::default(), paces: RefCell::default() };
         sources.run().boxed_local()
     }
 
@@ -86,7 +88,7 @@ impl Reconciler for View {
 struct GitSources<'a> {
     context: &'a Context,
     view: &'a View,
-    namespaces: Cache<Nothing>,
+    enforcement: Enforcement<'a>,
     dry_runs: DryRuns,
     paces: RefCell<HashMap<Key, Pace>>,
 }
@@ -98,9 +100,12 @@ impl GitSources<'_> {
         context.work_on(&view.sources);
         self.work_on_owners(&view.projects);
         self.work_on_owners(&view.applications);
-        let caches = [view.caches(), vec![&self.namespaces]].concat();
+        let caches = [view.caches(), vec![&self.enforcement.namespaces]].concat();
+        let optional = self.enforcement.optional_caches();
         let may_start = || {
-            let may_start = context.phase(&caches) <= Phase::Missing && view.sources.phase() == Phase::Synced;
+            let may_start = context.phase_beside(&caches, &optional) <= Phase::Missing
+                && view.sources.phase() == Phase::Synced
+                && optional.iter().all(|cache| cache.phase() != Phase::Loading);
             if may_start {
                 // This queues the sources whose verdict a neighbour's change has turned.
                 drop(view.boundary());
@@ -120,7 +125,23 @@ impl GitSources<'_> {
         });
     }
 
+    /// A project confines its team whatever has become of its source, and however the work on that ends.
     async fn reconcile(&self, job: &Job<'_>) -> Result<(), Error> {
+        let result = self.reconcile_source(job).await;
+        result.and(self.follow_project(job).await)
+    }
+
+    async fn follow_project(&self, job: &Job<'_>) -> Result<(), Error> {
+        if !self.is_at_home(job) || !self.has_argo_cd() {
+            return Ok(());
+        }
+        let source = job.read_own(&self.view.sources).filter(|source| !source.meta.is_deleting());
+        let accepted = source.as_deref().and_then(|source| self.verdict(source).ok());
+        let asked = accepted.map(|spec| spec.source_namespace.as_str());
+        self.enforcement.follow_project(job, &self.observe(job, source.as_deref()), asked).await
+    }
+
+    async fn reconcile_source(&self, job: &Job<'_>) -> Result<(), Error> {
         let sources = &self.view.sources;
         let source = job.read_own(sources).filter(|source| !source.meta.is_deleting());
         let seen = self.observe(job, source.as_deref());
@@ -231,16 +252,22 @@ impl GitSources<'_> {
         };
         let plan = seen.plan(&wanted, status);
         let _reserved = reserved.or_else(|| plan.projects[0].is_some().then(|| view.reserve(job.name())));
-        if job.read(&self.namespaces, "", &spec.source_namespace).is_none() {
-            job.writing(&NAMESPACE, &spec.source_namespace);
-            self.namespaces.create("", &json!({"metadata": {"name": spec.source_namespace}})).await?;
+        let namespace = spec.source_namespace.as_str();
+        self.enforcement.create_namespace(job, &seen, namespace, &wanted.projects[0]).await?;
+        if plan.projects[0].is_some()
+            && !seen.admits(namespace)
+            && let Some(gap) = self.enforcement.prepare(job, &seen, namespace, &wanted.projects[0]).await?
+        {
+            return Ok(seen.report_unwritten(Outcome::Problem(gap), status, spec.suspends()));
         }
         self.confirm_unused(job.name(), wanted.vacated.iter().map(String::as_str)).await?;
         for (project, found) in plan.projects.iter().zip(&mut seen.projects) {
             put(job, &view.projects, project.as_ref(), found).await?;
         }
         put(job, &view.applications, plan.application.as_ref(), &mut seen.application).await?;
+        self.enforcement.follow_project(job, &seen, Some(namespace)).await?;
         let mut report = seen.report(spec, &wanted);
+        report.outcome = self.enforcement.gap(job).map_or(report.outcome, Outcome::Problem);
         report.warnings.extend(view.shared_destination(job.name(), spec));
         Ok(report)
     }

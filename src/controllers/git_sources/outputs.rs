@@ -14,6 +14,7 @@ pub struct WantedProject {
     /// What the source's `spec.project` sets.
     pub fields: Texts,
     pub blocks: Vec<Block>,
+    pub allows_delete_hooks: bool,
 }
 
 impl WantedProject {
@@ -43,7 +44,7 @@ pub fn team_project(settings: &Settings, spec: &SourceSpec, source_namespaces: V
     project.namespace_resource_blacklist.extend(denied_kinds::denied(settings, spec));
     project.back_up_empty_whitelist();
     let fields = spec.project.as_ref().map(|fields| fields.to_texts()).unwrap_or_default();
-    WantedProject { spec: project, fields, blocks: blocks(spec) }
+    WantedProject { spec: project, fields, blocks: blocks(spec), allows_delete_hooks: spec.allows_delete_hooks() }
 }
 
 pub fn application(name: &str, spec: &SourceSpec) -> ApplicationSpec {
@@ -64,5 +65,5 @@ pub fn restricted_project(settings: &Settings, spec: &SourceSpec) -> WantedProje
         namespace_resource_whitelist: Some(kinds.iter().map(|kind| GroupKind::new("argoproj.io", kind)).collect()),
         ..ProjectSpec::default()
     };
-    WantedProject { spec: project, fields: Texts::new(), blocks: blocks(spec) }
+    WantedProject { spec: project, fields: Texts::new(), blocks: blocks(spec), allows_delete_hooks: false }
 }

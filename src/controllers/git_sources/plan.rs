@@ -122,7 +122,8 @@ impl Seen<'_> {
         let name = if index == 0 { self.name.into() } else { marks::restricted(self.name) };
         let mut put = self.put(name, &wanted.spec);
         let namespaces = Some(wanted.spec.source_namespaces.join(",")).filter(|list| !list.is_empty());
-        put.annotations = json!({marks::NAMESPACES: namespaces});
+        let hooks = wanted.allows_delete_hooks.then_some(marks::DELETE_HOOKS.1);
+        put.annotations = json!({marks::NAMESPACES: namespaces, marks::DELETE_HOOKS.0: hooks});
         put.blocks = Block::ALL.map(|block| (block, wanted.blocks.contains(&block))).into();
         let Some(owned) = self.owned_fields(index) else { return put };
         put.annotations[marks::PROJECT_FIELDS] = marks::project_fields_record(wanted.fields.keys());

@@ -13,6 +13,7 @@ use super::argo::Destination;
 use super::flags::Settings;
 use super::glob::{can_match, is_literal};
 use super::marks;
+use super::policy_rules::{self, LONGEST_RULE};
 use super::project_fields::{self, DestinationAccount, ProjectFields};
 use crate::names::{clip, is_dns_label};
 use crate::reason::{Note, Reason};
@@ -167,6 +168,11 @@ fn check_patterns(settings: &Settings, spec: &SourceSpec) -> Result<(), Note> {
         patterns::check_repository(pattern).map_err(|why| {
             Note::new(Reason::InvalidPattern, format!("the sourceRepos pattern {pattern:?} cannot be used: {why}"))
         })?;
+    }
+    if !policy_rules::repositories_fit(spec.source_repos.as_deref().unwrap_or_default()) {
+        let message =
+            format!("sourceRepos has more than {} KiB, which is the limit: use wildcards", LONGEST_RULE >> 10);
+        return Err(Note::new(Reason::OverLimit, message));
     }
     for pattern in destinations() {
         patterns::check_destination(pattern).map_err(|why| {

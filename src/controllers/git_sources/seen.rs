@@ -45,6 +45,11 @@ impl Seen<'_> {
         projects.filter(|project| marks::owner(&project.meta) == Some(self.name))
     }
 
+    /// Whether the team's project is ours, and has this source namespace.
+    pub fn admits(&self, namespace: &str) -> bool {
+        self.own_projects().any(|project| marks::namespaces(&project.meta).any(|held| held == namespace))
+    }
+
     /// The source's Application from when `gitSources.argocdNamespace` had another value.
     pub fn left_behind(&self) -> Option<&Meta> {
         let mut apps = self.application.iter().chain(&self.users).map(|app| &app.meta);

@@ -86,6 +86,11 @@ impl<'a> RawMeta<'a> {
         found.ok_or_else(|| ended.map_or_else(Error::from, |()| Error::Decode("there is no metadata".into())))
     }
 
+    /// Also those past the ones that a [`Meta`] keeps.
+    pub fn all_finalizers(&self) -> Result<Vec<String>, Error> {
+        Ok(self.finalizers.map(|list| serde_json::from_str(list.get())).transpose()?.unwrap_or_default())
+    }
+
     /// [`Meta::bare`], and our labels.
     pub fn into_labelled(self) -> Result<Meta, Error> {
         Ok(Meta { labels: marks(self.labels, &|key| key.starts_with(OUR_PREFIX))?, ..self.into_bare() })

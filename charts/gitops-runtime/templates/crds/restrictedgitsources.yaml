@@ -56,6 +56,11 @@ spec:
           spec:
             description: A team's repository of Applications, and what those may deploy.
             properties:
+              allowDeleteHooks:
+                description: >-
+                  Lets the team's PreDelete and PostDelete hooks run. Argo CD checks those
+                  against nothing, so the team can become cluster admin.
+                type: boolean
               clusterResourceBlacklist:
                 description: >-
                   The cluster-scoped kinds that they may not deploy, even if the whitelist has

@@ -29,10 +29,23 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [applications]
     verbs: [list, watch]
-  # Create a team's source namespace if it is missing.
+  # Take the finalizers that run delete hooks off a team's Applications. Kubernetes cannot limit a right to labelled namespaces.
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [patch]
+  # See in a dry run that the admission policy is in force, before a team gets its project.
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    resourceNames: [gitops-runtime-probe]
+    verbs: [create]
+  # Notice when that policy is missing.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list, watch]
+  # Create a team's source namespace if it is missing, and mark it for that policy.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [list, watch, create]
+    verbs: [list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -39,6 +39,7 @@ fn deploying_to(namespace: &str) -> Value {
 #[case(json!({"source": {"repoURL": "https://git.example/*"}}), "InvalidPattern")]
 #[case(json!({"source": {"repoURL": " "}}), "InvalidPattern")]
 #[case(json!({"destinations": 1}), "InvalidSpec")]
+#[case(json!({"sourceRepos": ["a".repeat(25_000)]}), "OverLimit: sourceRepos")]
 #[case(json!({"project": {"syncWindow": []}}), "InvalidProject: spec.project.syncWindow would not reach")]
 fn a_source_may_not_reach_past_its_team(#[case] fields: Value, #[case] expected: &str) {
     assert_verdict(fields, expected);

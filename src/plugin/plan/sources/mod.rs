@@ -147,6 +147,9 @@ fn team(argo_cd: &ArgoCd, name: &str) -> Fields {
     if let Some(project) = argo_cd.projects.get(name) {
         let set = fields_of(project.body.fields.to_map().into());
         fields.extend(set.into_iter().map(|(name, value)| (format!("project.{name}"), value)));
+        if marks::allows_delete_hooks(&project.meta) {
+            fields.insert("allowDeleteHooks".into(), true.into());
+        }
         if project.body.presence(Block::Suspended) == Presence::InForce {
             fields.insert("suspend".into(), true.into());
         } else if let Some(block) = project.body.blocked_by() {

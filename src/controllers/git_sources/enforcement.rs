@@ -1,0 +1,189 @@
+//! Keeps a team's source namespaces under the chart's admission policy, `templates/boundary-policy.yaml`.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::argo::{APPLICATION, Application, runs_delete_hooks};
+use super::namespace_marks::{self, Marks};
+use super::outputs::WantedProject;
+use super::policy_rules::{self, PolicyRules};
+use super::seen::Seen;
+use super::{View, marks};
+use crate::reason::{Note, Reason};
+use crate::runtime::cache::{Cache, Loads, Meta, Nothing, Object, Phase, RawMeta, Watch, key};
+use crate::runtime::client::{Error, Resource};
+use crate::runtime::reconcile::{Context, Job};
+
+const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
+const POLICY: Resource =
+    Resource::new("admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
+const BINDING: Resource =
+    Resource { kind: "ValidatingAdmissionPolicyBinding", plural: "validatingadmissionpolicybindings", ..POLICY };
+const SELECTOR: &str = "gitops-runtime.io/boundary";
+const ON_APPLICATIONS: &str = "gitops-runtime-team-applications";
+const ON_PARENTS: &str = "gitops-runtime-parent-applications";
+const ON_NAMESPACES: &str = "gitops-runtime-source-namespaces";
+/// The policy refuses a dry run of an Application of this name.
+const PROBE: &str = "gitops-runtime-probe";
+/// The API server sees a new label at once, and a new policy within a second.
+const PROBE_PAUSES: [u64; 5] = [0, 50, 200, 750, 1500];
+const PROBE_AGAIN: Duration = Duration::from_secs(5);
+
+pub struct Enforcement<'a> {
+    context: &'a Context,
+    view: &'a View,
+    pub namespaces: Cache<Option<Box<Marks>>>,
+    policies: Cache<Nothing>,
+    bindings: Cache<Nothing>,
+}
+
+impl<'a> Enforcement<'a> {
+    /// A marked namespace's source is a job even if it is gone.
+    pub fn open(context: &'a Context, view: &'a View) -> Self {
+        let namespaces = Watch::decoded(NAMESPACE, namespace_marks::decode).grouped_by(namespace_marks::group);
+        let namespaces = context.watch(namespaces);
+        let queue = context.queue();
+        let home = view.settings.argocd_namespace.clone();
+        namespaces.on_change(move |change| {
+            let marks = change.both().filter_map(|namespace| namespace.body.as_deref());
+            marks.filter(|marks| marks.home == home).for_each(|marks| queue.add(&key(&home, &marks.source)));
+        });
+        let watch = |resource| context.watch(Watch::decoded(resource, Object::decode_bare).labelled(SELECTOR));
+        Self { context, view, namespaces, policies: watch(POLICY), bindings: watch(BINDING) }
+    }
+
+    /// Sources go on working if these cannot be read, and say so.
+    pub fn optional_caches(&self) -> [&dyn Loads; 2] {
+        [&self.policies, &self.bindings]
+    }
+
+    /// Says which part of the policy is not there.
+    pub fn gap(&self, job: &Job) -> Option<Note> {
+        let policies = [ON_APPLICATIONS, ON_NAMESPACES].map(|name| (&self.policies, name));
+        let bindings = [ON_APPLICATIONS, ON_PARENTS, ON_NAMESPACES].map(|name| (&self.bindings, name));
+        let mut parts = policies.into_iter().chain(bindings);
+        let (cache, name) = parts.find(|(cache, name)| job.read(cache, "", name).is_none())?;
+        let kind = cache.resource().kind;
+        Some(not_enforced(&match cache.phase() {
+            Phase::Synced => format!("the {kind} {name:?} is missing: upgrade or sync the chart"),
+            _ => format!("the {kind} {name:?} cannot be listed: check the operator's rights"),
+        }))
+    }
+
+    /// Creates the source namespace if it is missing, with its marks.
+    pub async fn create_namespace(
+        &self,
+        job: &Job<'_>,
+        seen: &Seen<'_>,
+        name: &str,
+        project: &WantedProject,
+    ) -> Result<(), Error> {
+        if job.read(&self.namespaces, "", name).is_none() {
+            let mut metadata = seen.marking(&self.rules_of(project));
+            metadata["name"] = name.into();
+            job.writing(&NAMESPACE, name);
+            self.namespaces.create("", &json!({"metadata": metadata})).await?;
+        }
+        Ok(())
+    }
+
+    /// Puts a namespace under the policy before `project` admits it, or says why it is not.
+    pub async fn prepare(
+        &self,
+        job: &Job<'_>,
+        seen: &Seen<'_>,
+        name: &str,
+        project: &WantedProject,
+    ) -> Result<Option<Note>, Error> {
+        if let Some(gap) = self.gap(job) {
+            return Ok(Some(gap));
+        }
+        let rules = self.rules_of(project);
+        let namespace = self.namespaces.get("", name).ok_or(Error::Stale)?;
+        if seen.lacks_marks(&namespace, &rules) {
+            self.mark(job, &namespace.meta, seen.marking(&rules)).await?;
+        }
+        if !self.is_in_force(job, name).await? {
+            job.again_at(Instant::now() + PROBE_AGAIN);
+            let cause = format!(
+                "the {} {ON_APPLICATIONS:?} does not act in {name:?}: undo any edit of it and its binding",
+                POLICY.kind
+            );
+            return Ok(Some(not_enforced(&cause)));
+        }
+        if !rules.allows_delete_hooks {
+            self.remove_hooks(job, seen.users.iter().filter(|app| app.meta.namespace == name).map(AsRef::as_ref))
+                .await?;
+        }
+        Ok(None)
+    }
+
+    /// Makes the marks, and the finalizers of Applications, follow the team's stored project. `asked` is the source
+    /// namespace of an accepted source.
+    pub async fn follow_project(&self, job: &Job<'_>, seen: &Seen<'_>, asked: Option<&str>) -> Result<(), Error> {
+        let rules = seen.policy_rules();
+        let own = seen.source_namespaces(asked);
+        let marked = job.read_group(&self.namespaces, job.name()).into_iter();
+        let given_up = marked.filter(|namespace| !own.contains(namespace.meta.name.as_str()));
+        let held = own.iter().filter_map(|name| job.read(&self.namespaces, "", name));
+        for namespace in held.chain(given_up).collect::<Vec<_>>() {
+            if let Some(metadata) = seen.remarking(&namespace, &own, rules.as_ref()) {
+                self.mark(job, &namespace.meta, metadata).await?;
+            }
+        }
+        let refuses_hooks = rules.is_some_and(|rules| !rules.allows_delete_hooks);
+        let of_team = seen.users.iter().filter(|app| refuses_hooks && own.contains(app.meta.namespace.as_str()));
+        let parent = seen.application.iter().filter(|app| marks::owner(&app.meta) == Some(seen.name));
+        self.remove_hooks(job, of_team.chain(parent).map(AsRef::as_ref)).await
+    }
+
+    fn rules_of(&self, project: &WantedProject) -> PolicyRules {
+        PolicyRules::new(&self.view.settings, &project.spec, project.allows_delete_hooks && project.blocks.is_empty())
+    }
+
+    async fn mark(&self, job: &Job<'_>, namespace: &Meta, metadata: Value) -> Result<(), Error> {
+        job.writing(&NAMESPACE, &namespace.name);
+        self.namespaces.merge(namespace, json!({"metadata": metadata})).await?;
+        tracing::info!(kind = NAMESPACE.kind, name = namespace.name, "written");
+        Ok(())
+    }
+
+    /// If someone else's policy refuses the probe first, ours may be behind it, and is known to exist.
+    async fn is_in_force(&self, job: &Job<'_>, namespace: &str) -> Result<bool, Error> {
+        job.writing(&APPLICATION, PROBE);
+        let spec = json!({"project": job.name(), "destination": {}});
+        let probe = json!({"apiVersion": APPLICATION.api_version(), "kind": APPLICATION.kind, "metadata": {"name": PROBE}, "spec": spec});
+        for pause in PROBE_PAUSES {
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+            match self.context.api.dry_run().force_apply(&APPLICATION.collection(namespace), PROBE, probe.clone()).await
+            {
+                Err(Error::Status { code: 400..500, message, .. }) if message.contains(" denied ") => return Ok(true),
+                admitted => drop(admitted?),
+            }
+        }
+        Ok(false)
+    }
+
+    /// The policy refuses new finalizers for delete hooks. These were there before it, or before hooks were refused.
+    async fn remove_hooks(&self, job: &Job<'_>, apps: impl Iterator<Item = &Object<Application>>) -> Result<(), Error> {
+        let applications = &self.view.applications;
+        for app in apps.filter(|app| app.body.has_delete_hooks) {
+            job.writing(&APPLICATION, &app.meta.name);
+            let json = applications.fetch_json(&app.meta).await?;
+            let (hooks, kept): (Vec<_>, Vec<_>) =
+                RawMeta::of(&json)?.all_finalizers()?.into_iter().partition(|finalizer| runs_delete_hooks(finalizer));
+            if !hooks.is_empty() {
+                applications.merge(&Meta::bare(&json)?, json!({"metadata": {"finalizers": kept}})).await?;
+                job.warn(&APPLICATION, &app.meta, &policy_rules::hooks_refused(job.name()));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn not_enforced(cause: &str) -> Note {
+    let message =
+        format!("{cause}. Until then a team can get past its project, so none gets a new project or source namespace");
+    Note::new(Reason::BoundaryNotEnforced, message)
+}
