@@ -447,7 +447,7 @@ fn a_restriction_that_argo_cd_would_drop_fails_closed_until_its_crd_has_the_fiel
 }
 
 /// The markers of the operator's windows on a project, and the kinds of the others.
-fn windows(cluster: &Cluster, project: &str) -> Vec<String> {
+pub fn windows(cluster: &Cluster, project: &str) -> Vec<String> {
     let name = |window: &Value| text(window["applications"].get(1).unwrap_or(&window["kind"]));
     items(&cluster.get(&at(PROJECTS, project))["spec"]["syncWindows"]).iter().map(name).collect()
 }

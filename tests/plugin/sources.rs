@@ -32,7 +32,7 @@ fn profile(fields: Value) -> Value {
 #[case::a_project_in_use(
     vec![source("z"), application("cf-z", "web", "z", "z-web")],
     vec![application("cf-z", "web", "z", "z-web"), living_in("a", "cf-z")],
-    2, &["remove z", "NamespaceTaken a", "ProjectInUse z"],
+    2, &["remove z", "NamespaceTaken a", "ProjectInUse z", "SyncWouldStop web"],
 )]
 #[case::a_foreign_project(vec![], vec![project("a"), source("a")], 2, &["NameConflict a"])]
 #[case::adoption(vec![project("a")], vec![project("a"), annotated(source("a"), "gitops-runtime.io/adopt", "true")], 1, &["adopt a"])]
@@ -44,6 +44,7 @@ fn profile(fields: Value) -> Value {
     vec![source("a")], vec![source("a"), deploying_to("b", "a-web")],
     1, &["add b", "SharedDestination a", "SharedDestination b"],
 )]
+#[case::delete_hooks(vec![source("a")], vec![with_spec(source("a"), json!({"allowDeleteHooks": true}))], 1, &["update a", "EscapeAllowed a"])]
 #[case::a_misspelt_key(vec![source("a")], vec![with_spec(source("a"), json!({"sourceRepo": []}))], 2, &["InvalidSpec a"])]
 #[case::too_large(vec![], vec![with_helm_values(source("a"), json!({"a": "x".repeat(300_000)}))], 2, &["OverLimit a"])]
 #[case::a_misspelt_field(vec![], vec![with_spec(source("a"), json!({"source": {"pth": "a"}}))], 1, &["add a", "FieldsDropped a"])]
@@ -70,6 +71,28 @@ fn a_change_is_predicted(
     #[case] outline: &[&str],
 ) {
     plan(&base, &files).expect(code, outline);
+}
+
+fn from_repository(name: &str, url: &str) -> Value {
+    with_spec(application("cf-a", name, "a", "a-web"), json!({"source": {"repoURL": url}}))
+}
+
+#[rstest]
+#[case::repositories(json!({"sourceRepos": null}), &["SyncWouldStop chart", "SyncWouldStop several"])]
+#[case::namespaces(json!({"destinations": [{"name": "prod", "namespace": "a-web"}, {"server": LOCAL, "namespace": "a-web"}]}), &["SyncWouldStop jobs"])]
+#[case::clusters(json!({"clusterResourceWhitelist": [{"group": "", "kind": "Node"}]}), &["SyncWouldStop remote"])]
+fn each_application_that_a_change_would_stop_is_named(#[case] edit: Value, #[case] expected: &[&str]) {
+    let own = |name, rest| merged(from_repository(name, "https://git.example/A"), rest);
+    let applications = [
+        from_repository("chart", "https://charts.example"),
+        own("several", json!({"spec": {"sources": [{"repoURL": "https://charts.example"}]}})),
+        own("jobs", json!({"spec": {"destination": {"namespace": "a-jobs"}}})),
+        own("remote", json!({"spec": {"destination": {"server": "https://prod.example"}}})),
+        merged(from_repository("strangers", "https://charts.example"), json!({"metadata": {"namespace": "other"}})),
+    ];
+    let wide = with_spec(source("a"), json!({"sourceRepos": ["*"]}));
+    let files = |source| [&applications[..], &[source]].concat();
+    plan(&files(wide.clone()), &files(with_spec(wide, edit))).expect(1, &[&["update a"], expected].concat());
 }
 
 #[test]

@@ -16,7 +16,7 @@ mod field_paths;
 #[cfg(test)]
 mod fixtures;
 pub mod flags;
-mod glob;
+pub mod glob;
 mod index;
 mod known_fields;
 pub mod marks;

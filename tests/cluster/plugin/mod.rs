@@ -4,7 +4,7 @@ mod backend;
 mod connecting;
 mod live;
 #[path = "../../plugin/run.rs"]
-mod run;
+pub mod run;
 mod seeded;
 
 use std::path::PathBuf;
@@ -25,7 +25,7 @@ fn manifests(cluster: &Cluster, objects: &[Value]) -> PathBuf {
     cluster.write("files.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}))
 }
 
-fn plan(cluster: &Cluster, objects: &[Value], options: &[&str]) -> Run {
+pub fn plan(cluster: &Cluster, objects: &[Value], options: &[&str]) -> Run {
     Run::of(command(cluster, &["plan", "--output=json", "--filename"]).arg(manifests(cluster, objects)).args(options))
 }
 

@@ -2,6 +2,7 @@
 
 mod argo_cd;
 mod settle;
+mod stopped;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -16,7 +17,7 @@ use super::comparison::Comparison;
 use super::fields::{Fields, ObjectChange, differences, fields_of};
 use super::report::Report;
 use crate::controllers::git_sources::api::{LIMITS, StoredSource};
-use crate::controllers::git_sources::argo::Project;
+use crate::controllers::git_sources::argo::{Application, Project};
 use crate::controllers::git_sources::block::{Block, Presence};
 use crate::controllers::git_sources::flags::Settings;
 use crate::controllers::git_sources::{decode, marks, warnings};
@@ -49,13 +50,18 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let mut baseline = given.clone();
     let controller =
         Controller { settings: &settings[0], crd: &crd, has_argo_cd, sources: &within_limits(&old, &settings[0]) };
-    let known = if before.settings.is_on(GATE) { controller.settle(&mut baseline)? } else { Vec::new() };
+    let mut known = if before.settings.is_on(GATE) { controller.settle(&mut baseline)? } else { Vec::new() };
     let present = if comparison.is_live() { given } else { baseline };
 
     let new = within_limits(&edited(comparison, &old)?, &settings[1]);
     let mut next = present.seen_from(&settings[1].argocd_namespace)?;
     apply_others(comparison, &mut next)?;
-    let findings = Controller { settings: &settings[1], sources: &new, ..controller }.settle(&mut next)?;
+    let mut findings = Controller { settings: &settings[1], sources: &new, ..controller }.settle(&mut next)?;
+
+    // The operator in a cluster may be older than this plugin, so there Argo CD's word counts for what is known.
+    let is_stopped_now = |app: &Application| !comparison.is_live() || app.summary.failure.is_some();
+    known.extend(stopped::findings(&settings[0], &present, is_stopped_now)?);
+    findings.extend(stopped::findings(&settings[1], &next, |_| true)?);
 
     report.sources = changes(&present.seen_from(&next.home)?, &next, &new);
     report.add_findings(comparison, &known, findings);
