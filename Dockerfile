@@ -4,10 +4,9 @@ FROM docker.io/library/rust:1.95-bookworm AS compiled
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY src src
-COPY ci/layout.ld ci/
 RUN target=$(rustc --print host-tuple) \
  && RUSTFLAGS="-C target-feature=+crt-static" cargo rustc --release --locked --target "$target" \
-    --bin gitops-operator -- -C link-arg=-Wl,-T,ci/layout.ld -C link-arg=-Wl,-z,pack-relative-relocs \
+    --bin gitops-operator -- -C link-arg=-Wl,-z,pack-relative-relocs \
  && cp "target/$target/release/gitops-operator" /
 
 FROM scratch
