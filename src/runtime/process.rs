@@ -1,8 +1,5 @@
 //! What all threads of one process share.
 
-use std::cell::Cell;
-use std::time::Duration;
-
 use tokio::task::LocalSet;
 use tokio_util::sync::CancellationToken;
 
@@ -27,32 +24,12 @@ impl Process {
     }
 }
 
-/// How long replies collect before a thread with a backlog looks at them.
-const BATCH: Duration = Duration::from_millis(10);
-
-thread_local! {
-    static HAS_BACKLOG: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Waking for each reply costs more CPU than handling it. So while this is on, the calling thread
-/// pauses briefly whenever it runs out of work, and then handles several replies at once.
-pub fn batch_wake_ups(on: bool) {
-    HAS_BACKLOG.set(on);
-}
-
-fn let_replies_collect() {
-    if HAS_BACKLOG.get() {
-        std::thread::sleep(BATCH);
-    }
-}
-
 /// The event loop of one thread. Its tasks never move to another, so they need no locks.
 pub struct EventLoop(tokio::runtime::Runtime);
 
 impl EventLoop {
     pub fn new() -> Result<Self, String> {
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().on_thread_park(let_replies_collect).build();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         runtime.map(Self).map_err(|e| format!("cannot start: {e}"))
     }
 

@@ -18,7 +18,6 @@ use crate::reason::Reason;
 use crate::runtime::cache::{Body, Cache, Key, Loads, Object, Phase, Watch, worst};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::metrics::Metrics;
-use crate::runtime::process::batch_wake_ups;
 use crate::runtime::wake::Wake;
 
 pub struct Context {
@@ -29,13 +28,6 @@ pub struct Context {
     phase_changes: Cell<Option<u64>>,
     missing_crds: RefCell<Vec<String>>,
     first_job_done: CancellationToken,
-}
-
-/// A term can end at any moment, backlog or not.
-impl Drop for Context {
-    fn drop(&mut self) {
-        batch_wake_ups(false);
-    }
 }
 
 impl Context {
@@ -157,7 +149,6 @@ impl Context {
                 counts |= queue.schedule().has_caught_up(now);
                 due = queue.schedule().next_due(now);
             }
-            batch_wake_ups(due.is_some() && queue.schedule().has_backlog());
             if counts {
                 meters.set_not_ready(self.not_ready.get());
             }

@@ -138,10 +138,6 @@ impl Schedule {
         [timer, freed, way_is_clear].into_iter().flatten().min()
     }
 
-    pub fn has_backlog(&self) -> bool {
-        self.line.len() > MOST_PROMPT
-    }
-
     /// Whether every job has had its run, or is one of the slow ones.
     pub fn has_caught_up(&self, now: Instant) -> bool {
         self.line.keys().next().is_none_or(|turn| turn.is_retry) && self.prompt(now).next().is_none()
