@@ -8,7 +8,6 @@ pub mod exchange;
 pub mod kubeconfig;
 mod proxy;
 mod resource;
-mod right_of_way;
 mod server;
 mod tls;
 

@@ -11,7 +11,6 @@ use super::credentials::Source;
 use super::error::Error;
 use super::exchange;
 use super::kubeconfig::Credentials;
-use super::right_of_way::RightOfWay;
 use super::tls::Identity;
 use crate::runtime::metrics::{Family, Gauge};
 use crate::runtime::process::Process;
@@ -22,7 +21,6 @@ const OUTAGE_REMINDER: Duration = Duration::from_secs(60);
 pub struct Server {
     pub plane: &'static str,
     pub process: Arc<Process>,
-    pub right_of_way: RightOfWay,
     source: Source,
     namespace: Option<String>,
     state: watch::Sender<State>,
@@ -54,7 +52,6 @@ impl Server {
         let server = Arc::new(Self {
             plane,
             process: process.clone(),
-            right_of_way: RightOfWay::default(),
             source,
             namespace: credentials.namespace.clone(),
             trust: watch::Sender::default(),

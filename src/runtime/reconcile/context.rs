@@ -143,7 +143,6 @@ impl Context {
             let mut due = None;
             if may_start() {
                 let now = Instant::now();
-                queue.schedule().gives_way = self.api.server.right_of_way.is_taken(now);
                 let starting = std::iter::from_fn(|| queue.schedule().next(now));
                 running.extend(starting.map(|key| self.run_job(key, &work)));
                 counts |= queue.schedule().has_caught_up(now);
@@ -164,8 +163,6 @@ impl Context {
     }
 
     async fn run_job(&self, key: Key, work: &impl AsyncFn(&Job) -> Result<(), Error>) {
-        let is_urgent = self.common.queue.schedule().urgent.as_ref() == Some(&key);
-        let _right_of_way = is_urgent.then(|| self.api.server.right_of_way.take(Instant::now()));
         let job = Job::start(key, &self.common);
         let result = work(&job).await;
         job.finish(result);

@@ -16,8 +16,6 @@ const MOST_PROMPT: usize = 8;
 /// Each running job holds a connection. A backlog may take half of them, and the rest are for fresh changes.
 const MOST_RUNNING: usize = 128;
 const FRESH: Duration = Duration::from_secs(1);
-/// The urgent job may be on another thread, which does not say when it ends.
-const GIVING_WAY_POLL: Duration = Duration::from_millis(20);
 const LONGEST_URGENT_PAUSE: Duration = Duration::from_secs(5);
 
 /// Why a job should run. The later ones cut more waits short.
@@ -67,8 +65,6 @@ pub struct Schedule {
     running: Vec<(Key, Instant)>,
     /// This job waits for no other.
     pub urgent: Option<Key>,
-    /// Some controller's urgent job is running, so the others go one at a time.
-    pub gives_way: bool,
     patience: Patience,
     turns: u64,
     took_newest: bool,
@@ -133,9 +129,8 @@ impl Schedule {
     pub fn next_due(&self, now: Instant) -> Option<Instant> {
         let freed =
             self.prompt(now).next().filter(|_| !self.line.is_empty()).map(|started| started + self.patience.get());
-        let way_is_clear = (self.gives_way && !self.line.is_empty()).then_some(now + GIVING_WAY_POLL);
         let timer = self.timers.first().map(|(due, _)| *due);
-        [timer, freed, way_is_clear].into_iter().flatten().min()
+        timer.into_iter().chain(freed).min()
     }
 
     /// Whether every job has had its run, or is one of the slow ones.
@@ -155,8 +150,7 @@ impl Schedule {
     /// Takes turns between the newest change and the oldest, so that neither a backlog nor a
     /// stream of changes shuts the other out.
     fn next_in_line(&mut self, now: Instant) -> Option<Key> {
-        let most_prompt = if self.gives_way { 1 } else { MOST_PROMPT };
-        if self.prompt(now).count() >= most_prompt || self.running.len() >= MOST_RUNNING {
+        if self.prompt(now).count() >= MOST_PROMPT || self.running.len() >= MOST_RUNNING {
             return None;
         }
         let newest = self.line.range(..Turn { is_retry: true, number: 0 }).next_back().map(|(_, entry)| entry);
@@ -289,22 +283,6 @@ mod tests {
             schedule.run_no_later_than(&key, soon);
             assert_eq!(schedule.next_due(now), Some(expected));
         }
-    }
-
-    #[test]
-    fn while_it_gives_way_jobs_go_one_at_a_time_and_the_urgent_job_beside_them() {
-        let now = Instant::now();
-        let mut schedule = Schedule { urgent: Some("urgent".into()), gives_way: true, ..Schedule::default() };
-        (0..20).for_each(|n| schedule.add(&n.to_string().into(), Cause::Edit, now));
-        let started = start_all(&mut schedule, now);
-        assert_eq!(started.len(), 1);
-        assert_eq!(schedule.next_due(now), Some(now + GIVING_WAY_POLL));
-        schedule.succeeded(&started[0], None, now);
-        assert_eq!(start_all(&mut schedule, now).len(), 1);
-        schedule.add(&"urgent".into(), Cause::Edit, now);
-        assert_eq!(start_all(&mut schedule, now), [Key::from("urgent")]);
-        schedule.gives_way = false;
-        assert_eq!(start_all(&mut schedule, now).len(), MOST_PROMPT - 2);
     }
 
     #[test]
