@@ -5,7 +5,6 @@ mod custom;
 mod events;
 mod job;
 mod meters;
-mod patience;
 mod queue;
 mod reconciler;
 mod schedule;

@@ -7,11 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use super::patience::Patience;
 use crate::runtime::cache::Key;
 use crate::runtime::client::{Error, Retry};
 
-/// A job is *prompt* from its start, for as long as [`Patience`] says.
+/// A job is *prompt* for this long from its start.
+const PATIENCE: Duration = Duration::from_millis(250);
 const MOST_PROMPT: usize = 8;
 /// Each running job holds a connection. A backlog may take half of them, and the rest are for fresh changes.
 const MOST_RUNNING: usize = 128;
@@ -65,7 +65,6 @@ pub struct Schedule {
     running: Vec<(Key, Instant)>,
     /// This job waits for no other.
     pub urgent: Option<Key>,
-    patience: Patience,
     turns: u64,
     took_newest: bool,
 }
@@ -127,8 +126,7 @@ impl Schedule {
 
     /// When [`Self::next`] may have a job, if nothing else happens first.
     pub fn next_due(&self, now: Instant) -> Option<Instant> {
-        let freed =
-            self.prompt(now).next().filter(|_| !self.line.is_empty()).map(|started| started + self.patience.get());
+        let freed = self.prompt(now).next().filter(|_| !self.line.is_empty()).map(|started| started + PATIENCE);
         let timer = self.timers.first().map(|(due, _)| *due);
         timer.into_iter().chain(freed).min()
     }
@@ -139,8 +137,7 @@ impl Schedule {
     }
 
     fn prompt(&self, now: Instant) -> impl Iterator<Item = Instant> {
-        let patience = self.patience.get();
-        self.running.iter().map(|(_, started)| *started).filter(move |started| now < *started + patience)
+        self.running.iter().map(|(_, started)| *started).filter(move |started| now < *started + PATIENCE)
     }
 
     fn urgent_in_line(&self) -> Option<Key> {
@@ -162,9 +159,7 @@ impl Schedule {
     }
 
     fn finish(&mut self, key: &Key, due: Option<Instant>, now: Instant) {
-        for (_, started) in self.running.extract_if(.., |(running, _)| running == key) {
-            self.patience.note_job(now.saturating_duration_since(started));
-        }
+        self.running.retain(|(running, _)| running != key);
         let state = self.states.remove(key);
         if let Some(due) = due {
             self.wait_until(key, due);
