@@ -1,7 +1,7 @@
 //! What aws-auth needs so that a mapping has its access: an entry written, kept, or left to an AccessEntry.
 
-use super::aws_auth::edit::spell;
 use super::aws_auth::map::Broken;
+use super::aws_auth::splice::spell;
 use super::change::{Change, LineState, Request};
 use super::entries::seen::Need;
 use super::input::Input;

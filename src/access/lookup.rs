@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::aws_auth::edit::{NewEntry, spell};
 use super::aws_auth::entry::Entry;
 use super::aws_auth::key::Key;
 use super::aws_auth::list::List;
 use super::aws_auth::map::{Broken, Map};
+use super::aws_auth::splice::{NewEntry, spell};
 use super::mapping::Wanted;
 use super::record::{Claim, Principal};
 use crate::reason::{Note, Reason};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::arn::{self, Arn};
-use super::aws_auth::edit::NewEntry;
+use super::aws_auth::splice::NewEntry;
 use super::grant::Grant;
 use super::placeholders::{self, NODE_NAME, SESSION_NAMES};
 use super::record::{Digest, ON_DELETE, OnDelete, Principal};

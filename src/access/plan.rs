@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::aws_auth::edit::{self, Edit};
+use super::aws_auth::edit;
 use super::aws_auth::list::List;
 use super::aws_auth::map::Map;
+use super::aws_auth::splice::Edit;
 use super::change::{Change, Removal, Request};
 use super::decide::decide;
 use super::entries::plan::{EntryPlan, plan_entries};

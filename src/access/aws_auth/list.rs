@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::entry::Entry;
 use super::key::Key;
-use super::yaml::{self, BYTE_ORDER_MARK, LINE_ENDS, Mistake, Outline, Shape};
+use super::yaml::{self, LINE_ENDS, Mistake, Outline, Shape};
 
 /// One item of the list, which may or may not be an entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,8 +36,6 @@ pub(super) struct Layout {
     /// Where text starts that the authenticator never reads, comments and markers aside.
     pub ignored: Option<usize>,
     pub is_tagged: bool,
-    /// What an item means depends on no text but its own, and that of the list's start.
-    pub items_stand_alone: bool,
     pub line_end: &'static str,
 }
 
@@ -75,12 +73,12 @@ impl List {
     }
 }
 
-pub(super) fn read(key: Key, text: &str) -> Result<(Vec<Item>, Layout), Mistake> {
-    let line_end = line_end_of(text);
+fn read(key: Key, text: &str) -> Result<(Vec<Item>, Layout), Mistake> {
+    // We keep CRLF if there is any.
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     if matches!(text.trim(), "" | "\"\"" | "''" | "``") {
         let shape = Shape::Null(0..text.len());
-        let layout =
-            Layout { shape, next: text.len(), ignored: None, is_tagged: false, items_stand_alone: false, line_end };
+        let layout = Layout { shape, next: text.len(), ignored: None, is_tagged: false, line_end };
         return Ok((Vec::new(), layout));
     }
     let mut items = Vec::new();
@@ -95,21 +93,14 @@ pub(super) fn read(key: Key, text: &str) -> Result<(Vec<Item>, Layout), Mistake>
         Ok(())
     })?;
     items.shrink_to_fit();
-    let Outline { shape, next, is_tagged, has_anchors, aliased } = outline;
+    let Outline { shape, next, is_tagged, aliased } = outline;
     for (index, item) in items.iter_mut().enumerate() {
         item.is_aliased = aliased.contains(&index);
         if let Shape::Block { indent } = shape {
             item.span.start = item.span.start.saturating_sub(indent);
         }
     }
-    let has_inner_mark = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).contains(BYTE_ORDER_MARK);
-    let items_stand_alone = !has_anchors && !has_inner_mark && next == text.len();
-    Ok((items, Layout { shape, next, ignored: first_content(text, next), is_tagged, items_stand_alone, line_end }))
-}
-
-/// We keep CRLF if there is any.
-pub(super) fn line_end_of(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
+    Ok((items, Layout { shape, next, ignored: first_content(text, next), is_tagged, line_end }))
 }
 
 /// The offset after the first line end `within`, or else the end of that range.

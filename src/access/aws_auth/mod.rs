@@ -5,7 +5,7 @@ pub mod entry;
 pub mod key;
 pub mod list;
 pub mod map;
-mod splice;
+pub mod splice;
 #[cfg(test)]
 mod tests;
 pub mod yaml;

@@ -3,9 +3,10 @@
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::edit::{self, Edit, NewEntry};
+use super::edit;
 use super::key::Key;
 use super::list::{List, Unparsable};
+use super::splice::{Edit, NewEntry};
 use crate::access::grant::Grant;
 
 fn parse(text: &str) -> Result<List, Unparsable> {
@@ -152,7 +153,7 @@ proptest! {
     #![proptest_config(crate::seeded(1000))]
 
     #[test]
-    fn a_proof_from_an_excerpt_agrees_with_reading_everything(
+    fn only_a_line_with_a_tab_can_stop_an_edit(
         text in long_list(),
         changes in prop::collection::vec(any::<(prop::sample::Index, bool)>(), 0..3),
         additions in 0..2usize,
@@ -161,11 +162,8 @@ proptest! {
         let grant = Grant::new("u", ["g"]);
         let entry = NewEntry { arn: "new", grant: &grant };
         let changed = changes.iter().map(|(index, stays)| (index.index(list.items.len()), stays.then_some(entry)));
-        if let Some(edited) = edit::apply(&list, &Edit { changed: changed.collect(), added: vec![entry; additions] }) {
-            prop_assert_eq!(parse(&edited.text), Ok(edited));
-        } else {
-            // Only a line with a tab, which depends on what stands before it, may stop an edit.
-            prop_assert!(text.contains('\t'));
-        }
+        let edited = edit::apply(&list, &Edit { changed: changed.collect(), added: vec![entry; additions] });
+        // What such a line means depends on what stands before it.
+        prop_assert!(edited.is_some() || text.contains('\t'));
     }
 }

@@ -41,7 +41,6 @@ pub struct Outline {
     pub next: usize,
     /// The list itself has a tag.
     pub is_tagged: bool,
-    pub has_anchors: bool,
     /// The indexes of the items that hold an anchor which another item uses.
     pub aliased: BTreeSet<usize>,
 }
@@ -130,13 +129,7 @@ impl<'a> Reader<'a> {
         let start = self.scanner.next_start();
         let (shape, is_tagged) = if is_empty { (Shape::Null(start..start), false) } else { self.root(each)? };
         self.scanner.peek()?;
-        Ok(Outline {
-            shape,
-            next: self.scanner.next_start(),
-            is_tagged,
-            has_anchors: self.anchors_seen > 0,
-            aliased: std::mem::take(&mut self.aliased),
-        })
+        Ok(Outline { shape, next: self.scanner.next_start(), is_tagged, aliased: std::mem::take(&mut self.aliased) })
     }
 
     /// Reads directives and `---`. True if the document has no content.

@@ -23,6 +23,6 @@ mod value;
 
 pub use cursor::{BYTE_ORDER_MARK, LINE_ENDS, line_number};
 pub use document::{Document, Outline, Shape, read_document, read_list};
-pub use limits::{MOST_DEPTH, MOST_ITEMS};
+pub use limits::MOST_DEPTH;
 pub use mistake::Mistake;
 pub use value::{Field, Value};
