@@ -243,7 +243,7 @@ impl Seen {
 
 fn is_same(one: &Reading, other: &Reading) -> bool {
     match (one, other) {
-        (Ok(one), Ok(other)) => Rc::ptr_eq(one, other),
+        (Ok(one), Ok(other)) => one.text == other.text,
         _ => one.is_err() && other.is_err(),
     }
 }

@@ -2,51 +2,37 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
 
 use super::quoted::Quoted;
 use super::record::Digest;
 
 /// A username and groups. The order of groups means nothing.
-///
-/// There is one for every mapping and every entry, so the names share one string and a clone
-/// copies nothing.
 #[derive(Clone)]
 pub struct Grant {
-    names: Arc<str>,
-    /// Where each name ends, the username first.
-    ends: Arc<[u32]>,
+    username: String,
+    groups: Vec<String>,
 }
 
 impl Grant {
     pub fn new<'a>(username: &str, groups: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut names = username.to_owned();
-        let mut ends = vec![names.len() as u32];
-        for group in groups {
-            names += group;
-            ends.push(names.len() as u32);
-        }
-        Self { names: names.into(), ends: ends.into() }
+        Self { username: username.into(), groups: groups.into_iter().map(String::from).collect() }
     }
 
     /// The username, then the groups.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let starts = std::iter::once(&0).chain(self.ends.iter());
-        starts.zip(self.ends.iter()).filter_map(|(start, end)| self.names.get(*start as usize..*end as usize))
+        std::iter::once(self.username()).chain(self.groups())
     }
 
     pub fn username(&self) -> &str {
-        self.names().next().unwrap_or_default()
+        &self.username
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &str> {
-        self.names().skip(1)
+        self.groups.iter().map(String::as_str)
     }
 
     fn group_set(&self) -> BTreeSet<&str> {
-        let mut set = BTreeSet::new();
-        set.extend(self.groups());
-        set
+        self.groups().collect()
     }
 
     pub fn digest(&self) -> Digest {
@@ -64,8 +50,7 @@ impl Grant {
 
 impl PartialEq for Grant {
     fn eq(&self, other: &Self) -> bool {
-        let is_identical = self.names == other.names && self.ends == other.ends;
-        is_identical || (self.username() == other.username() && self.group_set() == other.group_set())
+        self.username == other.username && self.group_set() == other.group_set()
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Located<'a> {
 
 impl Located<'_> {
     pub fn is(&self, other: &Self) -> bool {
-        std::ptr::eq(self.entry, other.entry)
+        self.list.key == other.list.key && self.index == other.index && self.list.items.len() == other.list.items.len()
     }
 
     /// Such as `mapRoles[0]`.

@@ -27,7 +27,6 @@ pub struct Plan<'a> {
     pub changes: Vec<Change<'a>>,
     /// The lists whose text changes, each proved by reading it back.
     pub lists: Vec<Rc<List>>,
-    /// The input's own, if it does not change.
     pub record: Rc<Record>,
     /// None while no EKS cluster is named.
     pub entries: Option<EntryPlan>,
@@ -69,7 +68,7 @@ impl<'a> Plan<'a> {
 
     /// Whether aws-auth has to be written.
     pub fn needs_write(&self, input: &Input) -> bool {
-        let record_changes = !Rc::ptr_eq(&self.record, &input.ownership.record);
+        let record_changes = self.record != input.ownership.record;
         let writes_record = if input.ownership.is_rebuilt {
             !self.record.0.is_empty() && (record_changes || !input.repairs_are_paused)
         } else {

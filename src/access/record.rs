@@ -6,7 +6,6 @@
 //! meaning is digested, so the record survives reformatting. It is this terse because all of an
 //! object's annotations must fit in 256 KiB.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -28,7 +27,7 @@ pub const EXPIRY_BYTES: usize = 40;
 const VERSION: u64 = 1;
 
 /// The start of a SHA-256 in URL-safe base64.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tag<const N: usize>([u8; N]);
 pub type Principal = Tag<16>;
 pub type Digest = Tag<8>;
@@ -53,19 +52,6 @@ impl<const N: usize> Tag<N> {
 
     pub fn as_str(&self) -> &str {
         std::str::from_utf8(&self.0).unwrap_or_default()
-    }
-}
-
-/// The order of the bytes, as one comparison. A pass makes tens of thousands.
-impl Ord for Principal {
-    fn cmp(&self, other: &Self) -> Ordering {
-        u128::from_be_bytes(self.0).cmp(&u128::from_be_bytes(other.0))
-    }
-}
-
-impl PartialOrd for Principal {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
     }
 }
 

@@ -218,7 +218,7 @@ impl Identity<'_> {
         let reports = objects
             .iter()
             .zip(changes)
-            .filter_map(|(object, change)| Some((*object, report::news(object, change, plan, preview.as_ref())?)));
+            .filter_map(|(object, change)| Some((*object, report::report(object, change, plan, preview.as_ref())?)));
         self.statuses.replace(&self.view.mappings, reports);
     }
 

@@ -9,26 +9,6 @@ use crate::runtime::reconcile::{Outcome, Report};
 
 const ACCESS_ENTRY: &str = "AccessEntry";
 
-/// Like [`report`], but None if the status is known to be right. Most are, in every plan.
-pub fn news(
-    object: &StoredMapping,
-    change: &Change,
-    plan: &Plan,
-    dry_run: Option<&Preview>,
-) -> Option<Report<MappingFields>> {
-    let is_kept = matches!(change, Change::Keep(request) if !request.has_foreign_copy);
-    let is_simply_kept = is_kept && dry_run.is_none() && plan.entries.is_none();
-    let Some(spec) = object.spec().ok().filter(|_| is_simply_kept) else {
-        return report(object, change, plan, dry_run);
-    };
-    if spec.shows_kept.get() {
-        return None;
-    }
-    let report = report(object, change, plan, dry_run)?;
-    spec.shows_kept.set(object.body.status.shows(&report, object.meta.generation));
-    Some(report)
-}
-
 /// The status of `object` once the plan has been written, or in a dry run instead of that.
 pub fn report(
     object: &StoredMapping,
@@ -52,7 +32,7 @@ pub fn report(
     };
     let after = if dry_run.is_some() { before } else { status::written(change, before, plan) };
     let fields = MappingFields {
-        canonical_arn: Some(spec.checked.canonical_arn.clone()),
+        canonical_arn: Some(spec.canonical_arn.clone()),
         user_id: object.fields().user_id.clone(),
         written_arn: after.arn.map(String::from),
         owned_entry: after.owned.map(String::from),

@@ -17,6 +17,12 @@ struct Pending {
     report: Report<MappingFields>,
 }
 
+impl Pending {
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.object.meta.resource_version == other.object.meta.resource_version && self.report == other.report
+    }
+}
+
 pub struct Statuses {
     queue: Queue,
     pending: RefCell<HashMap<Key, Rc<Pending>>>,
@@ -62,7 +68,7 @@ impl Statuses {
         let Some(pending) = self.pending.borrow().get(&job.key).cloned() else { return Ok(()) };
         job.report(mappings, &pending.object, &pending.report).await?;
         let mut all = self.pending.borrow_mut();
-        if all.get(&job.key).is_some_and(|latest| Rc::ptr_eq(latest, &pending)) {
+        if all.get(&job.key).is_some_and(|latest| latest.is_same_as(&pending)) {
             all.remove(&job.key);
         }
         Ok(())

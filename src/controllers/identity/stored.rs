@@ -1,44 +1,22 @@
 //! An IAMIdentityMapping as it is kept, and what the planner reads from it.
 
-use std::cell::{Cell, OnceCell};
-
-use serde::Deserialize;
-
 use super::api::MappingFields;
 use crate::access::input::Deleted;
 use crate::access::mapping::{self, Checked, Mapping};
 use crate::access::near_misses;
-use crate::access::record::{Digest, ON_DELETE, OnDelete, owner_digest};
+use crate::access::record::{ON_DELETE, OnDelete, owner_digest};
 use crate::access::status::Written;
 use crate::reason::Note;
 use crate::runtime::cache::{Limits, Meta, Object};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Custom, Spec};
 
-pub type MappingBody = Custom<StoredSpec, MappingFields>;
+pub type MappingBody = Custom<Checked, MappingFields>;
 pub type StoredMapping = Object<MappingBody>;
 
 pub const LIMITS: Limits<MappingBody> = Limits::of(10_000);
 
-#[derive(Debug, Deserialize)]
-#[serde(transparent)]
-pub struct StoredSpec {
-    pub checked: Checked,
-    /// The digest of the object's name, which every plan needs.
-    #[serde(skip)]
-    owner: OnceCell<Digest>,
-    /// This version of the object was found to have the status of an entry that is simply kept.
-    #[serde(skip)]
-    pub shows_kept: Cell<bool>,
-}
-
-impl Spec for StoredSpec {}
-
-impl PartialEq for StoredSpec {
-    fn eq(&self, other: &Self) -> bool {
-        self.checked == other.checked
-    }
-}
+impl Spec for Checked {}
 
 /// Also keeps the marks that misspell our domain, to warn of them.
 pub fn decode(json: &str) -> Result<StoredMapping, Error> {
@@ -56,7 +34,7 @@ fn on_delete(meta: &Meta) -> Result<OnDelete, Note> {
 
 /// What is permitted in the object, but may not do what was meant.
 pub fn warnings(object: &StoredMapping) -> Vec<Note> {
-    let wanted = object.spec().ok().and_then(|spec| spec.checked.wanted.as_ref().ok());
+    let wanted = object.spec().ok().and_then(|spec| spec.wanted.as_ref().ok());
     let mut warnings = wanted.map(|wanted| wanted.warnings.to_vec()).unwrap_or_default();
     warnings.extend(on_delete(&object.meta).err());
     warnings.extend(object.meta.annotations.iter().find_map(|(key, _)| near_misses::annotation(key)));
@@ -72,12 +50,11 @@ pub fn written(object: &StoredMapping) -> Written<'_> {
 pub fn as_mapping(object: &StoredMapping) -> Mapping<'_> {
     let name = &object.meta.name;
     let spec = object.spec().ok();
-    let digest = || owner_digest(false, name);
     Mapping {
         name,
         from_chart: false,
-        owner: spec.map_or_else(digest, |spec| *spec.owner.get_or_init(digest)),
-        wanted: spec.map(|spec| &spec.checked.wanted),
+        owner: owner_digest(false, name),
+        wanted: spec.map(|spec| &spec.wanted),
         on_delete: on_delete(&object.meta).unwrap_or(OnDelete::Default),
     }
 }

@@ -95,7 +95,7 @@ impl<B: Body> Cache<B> {
 
     /// Tells this cache from all others that are open.
     pub fn id(&self) -> usize {
-        Rc::as_ptr(&self.shared).addr()
+        self.shared.id
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Rc<Object<B>>> {

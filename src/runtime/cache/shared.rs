@@ -3,6 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::crd::Crd;
 use super::listing;
@@ -45,7 +46,10 @@ impl<'a, B> Change<'a, B> {
 
 type Listener<B> = Box<dyn Fn(&Change<B>)>;
 
+static CACHES_OPENED: AtomicUsize = AtomicUsize::new(0);
+
 pub struct Shared<B> {
+    pub id: usize,
     pub api: Api,
     pub watch: Watch<B>,
     pub store: RefCell<Store<B>>,
@@ -64,6 +68,7 @@ pub struct Shared<B> {
 impl<B: Body> Shared<B> {
     pub fn new(api: &Api, wake: &Wake, watch: Watch<B>) -> Self {
         Self {
+            id: CACHES_OPENED.fetch_add(1, Ordering::Relaxed),
             api: api.clone(),
             store: RefCell::new(Store::new(watch.group, watch.limits)),
             phases: vec![Cell::new(Phase::Loading); watch.scopes.len()],

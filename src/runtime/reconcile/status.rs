@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::reason::{Note, Reason};
 
@@ -57,7 +57,7 @@ pub struct Status<F> {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "without_spare_room")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "conditions_schema")]
     pub conditions: Vec<Condition>,
     /// What is permitted, but may not do what was meant.
@@ -65,11 +65,6 @@ pub struct Status<F> {
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub fields: F,
-}
-
-/// A vector starts with room for four, and most objects have one condition.
-fn without_spare_room<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Condition>, D::Error> {
-    Box::<[Condition]>::deserialize(deserializer).map(Vec::from)
 }
 
 fn conditions_schema(_: &mut SchemaGenerator) -> Schema {

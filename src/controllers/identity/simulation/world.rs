@@ -313,7 +313,7 @@ impl World {
         let preview = is_dry_run.then(|| Preview::of(plan));
         let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart && self.sight != Sight::Loading);
         for (object, (_, change)) in objects.iter().zip(changes.collect::<Vec<_>>()) {
-            let report = report::news(object, change, plan, preview.as_ref()).unwrap();
+            let report = report::report(object, change, plan, preview.as_ref()).unwrap();
             if !object.body.status.shows(&report, 1) {
                 self.writes += 1;
                 let status = json!(object.body.status.after(&report, 1, self.now()));

@@ -123,7 +123,7 @@ fn changes(before: &ArgoCd, after: &ArgoCd, sources: &Sources) -> Vec<ObjectChan
     let change = |name: &str| {
         let outputs = [(Kind::Project, name), (Kind::Project, &marks::restricted(name)), (Kind::Application, name)];
         let ids = outputs.map(|(kind, name)| after.id(kind, name));
-        let is_untouched = |id| before.texts.get(id).map(Arc::as_ptr) == after.texts.get(id).map(Arc::as_ptr);
+        let is_untouched = |id| before.texts.get(id).map(|it| &it.json) == after.texts.get(id).map(|it| &it.json);
         if ids.iter().all(is_untouched) {
             return None;
         }
