@@ -101,27 +101,17 @@ impl Outbox {
     }
 }
 
-/// A default Milo serves only the older API. The newer one is tried there too, since a role from an
-/// earlier release grants only that.
-async fn publish(api: &Api, event: &Event, name: Option<&str>) -> Result<(), Error> {
-    if api.server.is_milo() {
-        match publish_as(&CORE_EVENT, api, event, name).await {
-            Err(error) if error.code() == Some(403) => {}
-            result => return result,
-        }
-    }
-    publish_as(&EVENT, api, event, name).await
-}
-
 /// With a `name`, only if no Event has that name.
-async fn publish_as(resource: &Resource, api: &Api, event: &Event, name: Option<&str>) -> Result<(), Error> {
+async fn publish(api: &Api, event: &Event, name: Option<&str>) -> Result<(), Error> {
+    // A default Milo serves only the core kind.
+    let resource = if api.server.is_milo() { CORE_EVENT } else { EVENT };
     let collection = resource.collection(if event.namespace.is_empty() { "default" } else { &event.namespace });
     if let Some(name) = name
         && api.get(&collection, name).await.is_ok()
     {
         return Ok(());
     }
-    let [note, regarding, controller] = match *resource {
+    let [note, regarding, controller] = match resource {
         CORE_EVENT => ["message", "involvedObject", "reportingComponent"],
         _ => ["note", "regarding", "reportingController"],
     };

@@ -24,7 +24,7 @@ rules:
     resources: [vendors/status]
     verbs: [update]
   # Record Events on Vendors and Subprocessors. Reading one first keeps a restart from repeating it.
-  - apiGroups: [events.k8s.io]
+  - apiGroups: [""]
     resources: [events]
     verbs: [get, create]
   # Check that a Vendor is gone before withdrawing its Subprocessor, and remove the finalizer that Milo's own controller left.
@@ -44,10 +44,6 @@ rules:
   - apiGroups: [compliance.miloapis.com]
     resources: [subprocessors/status]
     verbs: [update]
-  # Record the same Events on a default Milo, which serves only the core kind.
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [get, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
