@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use jiff::Timestamp;
+use strum::Display;
 
-pub use super::audit_kind::Kind;
 use super::aws_auth::key::Key;
 use super::aws_auth::list::List;
 use super::aws_auth::map::{ACCOUNTS, Map, Reading};
@@ -27,6 +27,19 @@ pub const AWS_AUTH: &str = "aws-auth";
 pub const ACCESS_ENTRY: &str = "access-entry";
 /// An Event is a request to the API server, and a first start may make thousands of changes.
 const MOST_EVENTS: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Display)]
+pub enum Kind {
+    Grant,
+    Update,
+    Revoke,
+    Release,
+    Adopt,
+    /// A move between backends writes the access here. It was in force already.
+    Copy,
+    /// A move between backends removes the access from here. It stays in force.
+    Retire,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {

@@ -3,6 +3,8 @@
 pub mod caller;
 pub mod usage;
 
+use strum::IntoStaticStr;
+
 use super::aws_auth::map::Map;
 use super::lookup::{Located, Lookup, in_use};
 use super::record::Record;
@@ -22,7 +24,8 @@ pub(super) fn login<'a>(entries: &[Located<'a>]) -> Option<Located<'a>> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Owner {
     Mapping,
     Chart,
@@ -33,11 +36,7 @@ impl Owner {
     pub const ALL: [Self; 3] = [Self::Mapping, Self::Chart, Self::Foreign];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Mapping => "mapping",
-            Self::Chart => "chart",
-            Self::Foreign => "foreign",
-        }
+        self.into()
     }
 
     /// An entry of ours that somebody has changed counts as foreign until it is repaired.

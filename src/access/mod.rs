@@ -18,7 +18,6 @@ pub mod allow;
 pub mod annotations;
 pub mod arn;
 pub mod audit;
-mod audit_kind;
 pub mod aws_auth;
 pub mod change;
 mod contenders;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::aws_auth::map::Map;
 use super::change::{Change, Request};
 use super::decide::decide;
-use super::entries::plan::EntryPlan;
+use super::entries::planner::EntryPlan;
 use super::entries::progress::{EntryState, Progress};
 use super::entries::settings::Backend;
 use super::input::Input;

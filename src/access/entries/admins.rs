@@ -7,7 +7,8 @@ use super::object::Ours;
 use super::planner::{Planner, Queued, deletion, effect_on};
 use super::progress::Progress;
 use super::withdrawals::Withdrawal;
-use super::write::{Action, Kind, Write};
+use super::write::{Action, Write};
+use crate::access::audit::Kind;
 use crate::access::change::Request;
 
 const LONGEST_SYNC: SignedDuration = SignedDuration::from_mins(5);

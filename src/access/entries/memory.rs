@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::foreign::LastSeen;
-use super::plan::EntryPlan;
+use super::planner::EntryPlan;
 use super::seen::{Rejection, Seen};
 use super::unanswered::Unanswered;
 use super::withdrawals::Withdrawals;

@@ -15,7 +15,7 @@ pub mod memory;
 mod notes;
 pub mod object;
 pub mod plan;
-mod planner;
+pub mod planner;
 pub mod progress;
 pub mod seen;
 mod serving;

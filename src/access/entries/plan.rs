@@ -7,12 +7,11 @@
 use std::collections::HashSet;
 
 use super::notes;
-pub use super::planner::EntryPlan;
-use super::planner::Planner;
+use super::planner::{EntryPlan, Planner};
 use super::progress::Progress;
 use super::seen::{Seen, Sight};
 use super::settings::Backend;
-use super::write::Kind;
+use crate::access::audit::Kind;
 use crate::access::aws_auth::map::Map;
 use crate::access::change::Change;
 use crate::access::input::Input;

@@ -11,7 +11,8 @@ use super::seen::Sight;
 use super::settings::Backend;
 use super::target::Target;
 use super::withdrawals::Withdrawal;
-use super::write::{Action, Effect, Kind, Write, manifest, marking};
+use super::write::{Action, Effect, Write, manifest, marking};
+use crate::access::audit::Kind;
 use crate::access::change::{LineState, Request};
 use crate::reason::Note;
 

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::object::Ours;
 use super::seen::{Objects, Sight};
-use super::write::{Action, Kind, Write};
+use super::write::{Action, Write};
+use crate::access::audit::Kind;
 use crate::access::record::Principal;
 
 /// The server gives up on a write well before this, and a watch that has gone silent is noticed.

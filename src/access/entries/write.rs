@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL, Marks};
 use super::object::Ours;
 use super::target::{EntryType, Target};
-pub use crate::access::audit_kind::Kind;
+use crate::access::audit::Kind;
 use crate::access::grant::Grant;
 use crate::access::record::Principal;
 use crate::reason::Note;

@@ -1,5 +1,7 @@
 //! Whether the authenticator would ever use an entry, and which accounts need none.
 
+use strum::IntoStaticStr;
+
 use crate::access::arn;
 use crate::access::aws_auth::entry::Entry;
 use crate::access::aws_auth::map::Map;
@@ -9,7 +11,8 @@ use crate::access::lookup::{Located, Lookup, in_use};
 const MOST_ACCOUNTS: usize = 100_000;
 
 /// Each but the first says why.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Usage {
     Active,
     /// It may be used, or may not.
@@ -22,12 +25,7 @@ pub enum Usage {
 
 impl Usage {
     pub fn as_str(&self) -> &'static str {
-        match self {
-            Self::Active => "active",
-            Self::Uncertain(_) => "uncertain",
-            Self::Shadowed(_) => "shadowed",
-            Self::Dead(_) => "dead",
-        }
+        self.into()
     }
 
     pub fn cause(&self) -> Option<&str> {

@@ -70,7 +70,7 @@ pub struct Applied {
 impl Applied {
     /// The audit trail in short, such as `Revoke m`.
     pub fn trail(&self) -> Vec<String> {
-        let short = |line: &Line| format!("{} {}", line.change.as_str(), line.arn.rsplit('/').next().unwrap());
+        let short = |line: &Line| format!("{} {}", line.change, line.arn.rsplit('/').next().unwrap());
         self.lines.iter().map(short).collect()
     }
 

@@ -80,7 +80,7 @@ impl<'a> Announcer<'a> {
 
 fn log(line: &Line, manager: &str) {
     let Line { change, store, arn, mapping, before, after, .. } = line;
-    tracing::info!(change = change.as_str(), arn, mapping, before, after, manager, store, "access changed");
+    tracing::info!(change = change.to_string(), arn, mapping, before, after, manager, store, "access changed");
 }
 
 pub struct Gauges {

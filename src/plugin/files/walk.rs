@@ -1,9 +1,9 @@
 //! Finds the manifests in a folder, to any depth.
 
 use std::collections::HashSet;
-use std::fs::FileType;
-use std::io;
 use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
 
 use super::generators::is_kustomization;
 
@@ -20,14 +20,6 @@ pub struct Found {
     pub is_file: bool,
 }
 
-/// A folder's listing gives the type of each entry, so only links need a look of their own.
-struct Listed {
-    path: PathBuf,
-    is_link: bool,
-    /// Of what a link leads to. None if that is nothing.
-    file_type: Option<FileType>,
-}
-
 /// Links are followed, and a folder that several paths lead to is searched once. A broken link is found as a file.
 #[derive(Default)]
 pub struct Walk {
@@ -40,47 +32,55 @@ impl Walk {
     /// In the order of their paths.
     pub fn files_in(&mut self, root: &Path) -> Result<Vec<Found>, String> {
         let mut files = Vec::new();
-        let mut folders = vec![Found { path: root.into(), is_template: false, is_file: false }];
-        while let Some(folder) = folders.pop() {
-            let cannot_read = |error| format!("cannot read the folder {}: {error}", folder.path.display());
-            if !self.visited.insert(folder.path.canonicalize().map_err(cannot_read)?) {
-                continue;
-            }
-            let is_chart = folder.path.join("Chart.yaml").is_file();
-            self.charts.extend(is_chart.then(|| folder.path.clone()));
-            for Listed { path, file_type, .. } in self.list(&folder.path).map_err(cannot_read)? {
-                let is_template = folder.is_template || (is_chart && path.ends_with("templates"));
-                let is_file = file_type.is_some_and(|it| it.is_file());
-                if file_type.is_some_and(|it| it.is_dir()) {
-                    let is_searched = !VERSION_CONTROL.iter().any(|name| path.ends_with(name));
-                    folders.extend(is_searched.then_some(Found { path, is_template, is_file }));
-                } else if is_manifest(&path) || file_type.is_none() {
-                    files.push(Found { path, is_template, is_file });
+        let mut templates = HashSet::new();
+        // A folder is found under its own name before a link's.
+        let mut entries = WalkDir::new(root)
+            .follow_links(true)
+            .sort_by_key(|it| (it.path_is_symlink(), it.file_name().to_owned()))
+            .into_iter();
+        while let Some(entry) = entries.next() {
+            self.count()?;
+            let (path, is_file) = match entry {
+                Ok(entry) if entry.file_type().is_dir() => {
+                    if !self.enters(entry.path())? {
+                        entries.skip_current_dir();
+                    } else if entry.path().join("Chart.yaml").is_file() {
+                        templates.insert(entry.path().join("templates"));
+                        self.charts.push(entry.into_path());
+                    }
+                    continue;
                 }
-            }
+                Ok(entry) if is_manifest(entry.path()) => (entry.path().to_owned(), entry.file_type().is_file()),
+                Ok(_) => continue,
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                Err(error) => (broken_link(&error)?, false),
+            };
+            let is_template = path.ancestors().any(|folder| templates.contains(folder));
+            files.push(Found { path, is_template, is_file });
         }
-        files.sort_by(|one, other| one.path.cmp(&other.path));
+        files.sort_by_cached_key(|found| found.path.as_os_str().to_owned());
         Ok(files)
     }
 
-    fn list(&mut self, folder: &Path) -> io::Result<Vec<Listed>> {
-        let mut listed = Vec::new();
-        for entry in std::fs::read_dir(folder)? {
-            self.entries += 1;
-            if self.entries > MOST_ENTRIES {
-                return Err(io::Error::other(format!("the limit is {MOST_ENTRIES} files and folders in all")));
-            }
-            let entry = entry?;
-            let path = entry.path();
-            let own_type = entry.file_type()?;
-            let is_link = own_type.is_symlink();
-            let file_type = if is_link { path.metadata().ok().map(|it| it.file_type()) } else { Some(own_type) };
-            listed.push(Listed { path, is_link, file_type });
+    fn count(&mut self) -> Result<(), String> {
+        self.entries += 1;
+        if self.entries > MOST_ENTRIES {
+            return Err(format!("there is too much to read: the limit is {MOST_ENTRIES} files and folders in all"));
         }
-        // The last is searched first, so a folder is found under its own name before a link's.
-        listed.sort_by_cached_key(|it| (!it.is_link, it.path.as_os_str().to_owned()));
-        Ok(listed)
+        Ok(())
     }
+
+    fn enters(&mut self, folder: &Path) -> Result<bool, String> {
+        let real =
+            folder.canonicalize().map_err(|error| format!("cannot read the folder {}: {error}", folder.display()))?;
+        Ok(!VERSION_CONTROL.iter().any(|name| folder.ends_with(name)) && self.visited.insert(real))
+    }
+}
+
+/// Any other failure is an error.
+fn broken_link(error: &walkdir::Error) -> Result<PathBuf, String> {
+    let link = error.path().filter(|path| path.is_symlink() && !path.exists());
+    link.map(PathBuf::from).ok_or_else(|| format!("cannot read a folder: {error}"))
 }
 
 fn is_manifest(path: &Path) -> bool {

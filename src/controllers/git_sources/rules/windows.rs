@@ -3,6 +3,8 @@
 
 use std::hash::Hash;
 
+use kube::core::Duration;
+
 use super::super::block::MARKER_PREFIX;
 use super::super::project_fields::SyncWindow;
 use super::{listed_once, patterns};
@@ -16,7 +18,6 @@ const CRON_FIELDS: [(&str, u32, u32, &str); 5] = [
     ("day of the week", 0, 6, "sun mon tue wed thu fri sat"),
 ];
 const LONGEST_DESCRIPTION: usize = 255;
-const UNITS: [&str; 8] = ["h", "m", "s", "ms", "us", "µs", "μs", "ns"];
 
 pub fn check(windows: &[SyncWindow]) -> Result<(), String> {
     for (index, window) in windows.iter().enumerate() {
@@ -38,7 +39,7 @@ fn check_window(window: &SyncWindow) -> Result<(), String> {
         return Err(format!(".kind must be allow or deny, not {kind:?}"));
     }
     check_schedule(schedule).map_err(|why| format!(".schedule {schedule:?} {why}"))?;
-    if !is_duration(duration) {
+    if !duration.parse::<Duration>().is_ok_and(|duration| duration > std::time::Duration::ZERO) {
         return Err(format!(".duration {duration:?} must be above zero, in the units h, m and s, such as 1h30m"));
     }
     if window.description.as_ref().is_some_and(|description| description.len() > LONGEST_DESCRIPTION) {
@@ -83,16 +84,4 @@ fn is_cron_item(item: &str, number: impl Fn(&str) -> Option<u32>) -> bool {
     let (first, last) = range.split_once('-').unwrap_or((range, range));
     let is_range = number(first).zip(number(last)).is_some_and(|(first, last)| first <= last);
     step.parse::<u32>().is_ok_and(|step| step > 0) && (is_range || range == "*" || range == "?")
-}
-
-/// As Go reads one.
-fn is_duration(text: &str) -> bool {
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let numbers = text.split(|c| !is_numeric(c)).filter(|number| !number.is_empty());
-    let mut units = text.split(is_numeric).filter(|unit| !unit.is_empty());
-    let total: Option<f64> = numbers.map(|number| number.parse::<f64>().ok()).sum();
-    text.starts_with(is_numeric)
-        && !text.ends_with(is_numeric)
-        && units.all(|unit| UNITS.contains(&unit))
-        && total.is_some_and(|total| total > 0.0)
 }

@@ -1,10 +1,11 @@
 //! Moving to access entries and back, and keeping the objects right.
 
+use json_patch::merge;
 use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::ack::{DELETION_POLICY, Entry, Fault};
-use super::world::{ADMIN, World, line, merge, role};
+use super::world::{ADMIN, World, line, role};
 use crate::access::entries::seen::Sight;
 use crate::access::entries::{marks, withdrawals};
 use crate::reason::Reason;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
+use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::super::observed::{Observer, Snapshot};
@@ -35,20 +36,6 @@ pub fn role(name: &str) -> String {
 /// A line for the role, as someone else would write it.
 pub fn line(name: &str, group: &str) -> String {
     format!("- rolearn: {}\n  username: u\n  groups: [\"{group}\"]\n", role(name))
-}
-
-/// As a JSON merge patch.
-pub fn merge(base: &mut Value, patch: &Value) {
-    let Some(fields) = patch.as_object() else { return *base = patch.clone() };
-    if !base.is_object() {
-        *base = json!({});
-    }
-    for (key, value) in fields {
-        match value {
-            Value::Null => drop(base.as_object_mut().unwrap().remove(key)),
-            _ => merge(&mut base[key], value),
-        }
-    }
 }
 
 pub struct World {
@@ -323,7 +310,7 @@ impl World {
     }
 
     fn say(&mut self, lines: &[Line], warnings: &[Note]) {
-        let short = |it: &Line| format!("{} {} {}", it.change.as_str(), it.arn.rsplit('/').next().unwrap(), it.store);
+        let short = |it: &Line| format!("{} {} {}", it.change, it.arn.rsplit('/').next().unwrap(), it.store);
         self.trail.extend(lines.iter().map(short));
         self.warnings.extend_from_slice(warnings);
     }
