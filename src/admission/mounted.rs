@@ -4,13 +4,12 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::serving::{POLL, Pair, Serving};
-use super::trust::{Trust, covers};
+use super::trust::{Trust, certificates, covers, to_pem};
 use crate::runtime::cache::{Loads, Phase};
 use crate::runtime::client::{Api, Retry};
 use crate::runtime::serve::probes::Hold;
 use crate::runtime::wake::Wake;
 
-const PEM_END: &str = "-----END CERTIFICATE-----";
 /// Replicas see a new Secret at different times, so earlier CAs stay trusted beside the new one.
 const EARLIER_CAS: usize = 2;
 
@@ -28,7 +27,7 @@ pub async fn follow(api: &Api, configuration: &str, folder: &Path, serving: &Ser
         let mut problem = None;
         match trust.current() {
             Some((configuration, bundle)) if !covers(&bundle, &authority) => {
-                match trust.publish(&configuration, widened(&bundle, &authority).as_bytes()).await {
+                match trust.publish(&configuration, &widened(&bundle, &authority)).await {
                     Err(error) if error.retry() != Retry::Now => problem = Some(error.to_string()),
                     // The API server needs a moment to learn of the new CA.
                     _ => switch_at = Instant::now() + POLL,
@@ -53,8 +52,7 @@ pub async fn follow(api: &Api, configuration: &str, folder: &Path, serving: &Ser
     }
 }
 
-fn widened(bundle: &[u8], authority: &[u8]) -> String {
-    let (bundle, authority) = (String::from_utf8_lossy(bundle), String::from_utf8_lossy(authority));
-    let earlier = bundle.split_inclusive(PEM_END).take(EARLIER_CAS).map(str::trim);
-    std::iter::once(authority.trim()).chain(earlier).collect::<Vec<_>>().join("\n")
+fn widened(bundle: &[u8], authority: &[u8]) -> Vec<u8> {
+    let earlier = certificates(bundle).into_iter().take(EARLIER_CAS);
+    to_pem(certificates(authority).into_iter().chain(earlier))
 }

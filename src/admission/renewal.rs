@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use k8s_openapi::ByteString;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair};
+use rustls::pki_types::CertificateDer;
 
 use super::serving::Pair;
+use super::trust::{certificates, to_pem};
 
 /// The Secret's data: `tls.*` is served, `next.*` is staged, and `ca.crt` is the bundle that covers
 /// both. Each `.crt` of a pair ends with its CA.
 pub type Data = BTreeMap<String, ByteString>;
-
-const PEM_START: &str = "-----BEGIN CERTIFICATE-----";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
@@ -37,9 +37,12 @@ pub fn bundle(data: &Data) -> &[u8] {
     data.get("ca.crt").map_or(&[], |bytes| &bytes.0)
 }
 
-fn authority(pair: &Pair) -> String {
-    let chain = String::from_utf8_lossy(&pair.certificate);
-    chain[chain.rfind(PEM_START).unwrap_or(0)..].into()
+fn authority(pair: &Pair) -> Option<CertificateDer<'static>> {
+    certificates(&pair.certificate).pop()
+}
+
+fn trusts(data: &Data, pair: &Pair) -> bool {
+    authority(pair).is_some_and(|authority| certificates(bundle(data)).contains(&authority))
 }
 
 /// `now` is in seconds since the epoch.
@@ -47,8 +50,8 @@ pub fn step(data: &Data, name: &str, now: i64) -> Step {
     let usable = |stem| {
         let pair = pair(data, stem)?;
         let loaded = pair.load().ok()?;
-        let trusted = String::from_utf8_lossy(bundle(data)).contains(&authority(&pair));
-        (trusted && now < loaded.valid.end && loaded.names.iter().any(|n| n == name)).then_some(loaded.valid)
+        (trusts(data, &pair) && now < loaded.valid.end && loaded.names.iter().any(|n| n == name))
+            .then_some(loaded.valid)
     };
     let Some(valid) = usable("tls") else { return Step::Replace };
     let life = valid.end - valid.start;
@@ -68,8 +71,8 @@ pub fn take(step: &Step, data: &Data, name: &str, now: i64, lifetime: Duration) 
         (Step::Promote(_), _, Some(next)) => (vec![next], bundle(data).to_vec()),
         (_, serving, _) => {
             let pairs: Vec<_> = serving.into_iter().chain([issue(name, now, lifetime)?]).collect();
-            let bundle: String = pairs.iter().map(authority).collect();
-            (pairs, bundle.into_bytes())
+            let bundle = to_pem(pairs.iter().filter_map(authority));
+            (pairs, bundle)
         }
     };
     let files = ["tls", "next"].iter().zip(pairs);
@@ -117,9 +120,7 @@ mod tests {
 
     #[test]
     fn a_certificate_is_trusted_before_and_after_it_is_served() {
-        let trusts = |data: &Data, served: &Data| {
-            String::from_utf8_lossy(bundle(data)).contains(&authority(&pair(served, "tls").unwrap()))
-        };
+        let trusts = |data: &Data, served: &Data| trusts(data, &pair(served, "tls").unwrap());
         let first = advance(&Data::new(), START, Step::Replace);
         advance(&first, START + 1800, Step::Keep);
         let staged = advance(&first, START + 2000, Step::Stage);

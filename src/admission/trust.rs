@@ -1,6 +1,9 @@
 //! The `caBundle` of our one webhook configuration. The chart leaves that field to us.
 
 use k8s_openapi::ByteString;
+use pem::{EncodeConfig, LineEnding, Pem};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -35,9 +38,20 @@ struct ClientConfig {
     ca_bundle: ByteString,
 }
 
+/// Those in a PEM text that can be read.
+pub fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(pem).flatten().collect()
+}
+
+pub fn to_pem<'a>(certificates: impl Iterator<Item = CertificateDer<'a>>) -> Vec<u8> {
+    let blocks: Vec<_> = certificates.map(|der| Pem::new("CERTIFICATE", der.to_vec())).collect();
+    pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF)).into_bytes()
+}
+
 /// Replicas may each want their own CAs in the bundle, so none insists on more than this.
 pub fn covers(bundle: &[u8], authorities: &[u8]) -> bool {
-    String::from_utf8_lossy(bundle).contains(String::from_utf8_lossy(authorities).trim())
+    let trusted = certificates(bundle);
+    certificates(authorities).iter().all(|authority| trusted.contains(authority))
 }
 
 pub struct Trust {

@@ -123,7 +123,5 @@ pub fn mentioned(text: &str) -> Vec<Kind> {
         let signs = Kind::OURS.into_iter().map(of_ours).chain(others);
         signs.filter_map(|(kind, sign)| Some((kind, Regex::new(&format!("(?i-u){sign}")).ok()?))).collect()
     });
-    // UTF-16 with no byte order mark has a zero beside each letter.
-    let text = text.replace('\0', "");
-    SIGNS.iter().filter(|(_, sign)| sign.is_match(&text)).map(|(kind, _)| *kind).collect()
+    SIGNS.iter().filter(|(_, sign)| sign.is_match(text)).map(|(kind, _)| *kind).collect()
 }

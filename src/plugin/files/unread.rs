@@ -1,6 +1,7 @@
 //! Files that were passed over. An object that one of them may hold does not count as deleted.
 
 use super::recognise::mentioned;
+use crate::access::aws_auth::yaml::is_forbidden;
 use crate::names::fingerprint;
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest, Place};
@@ -8,7 +9,7 @@ use crate::plugin::objects::{Id, Manifest, Place};
 pub struct Unread {
     pub place: Place,
     pub cause: String,
-    /// The kinds that it seems to hold. All of them if it is encrypted, or is not text.
+    /// The kinds that it seems to hold. All of them if it is encrypted, or has a character that no YAML has.
     kinds: Vec<Kind>,
     content: u64,
 }
@@ -17,8 +18,7 @@ impl Unread {
     pub fn new(place: Place, cause: String, text: &str) -> Self {
         let is_encrypted = ["$ANSIBLE_VAULT", "data: ENC["].iter().any(|sign| text.starts_with(sign))
             || [r#""data":"ENC["#, r#""data": "ENC["#].iter().any(|sign| text.contains(sign));
-        let is_binary = text.contains(['\0', char::REPLACEMENT_CHARACTER]);
-        let kinds = if is_binary || is_encrypted { Kind::OURS.into() } else { mentioned(text) };
+        let kinds = if is_encrypted || text.contains(is_forbidden) { Kind::OURS.into() } else { mentioned(text) };
         Self { content: fingerprint((text, &place.file.within)), place, cause, kinds }
     }
 

@@ -10,7 +10,7 @@ const BLOCK_BYTES: usize = 512;
 /// Go looks at most this many characters ahead: the digits of a `\U` escape.
 const LOOKAHEAD: usize = 8;
 
-fn is_forbidden(character: char) -> bool {
+pub fn is_forbidden(character: char) -> bool {
     let allowed_control = matches!(character, '\t' | '\n' | '\r' | '\u{85}');
     (character.is_control() && !allowed_control) || matches!(character, '\u{fffe}' | '\u{ffff}')
 }

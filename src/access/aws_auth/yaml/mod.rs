@@ -21,6 +21,7 @@ mod scanner;
 mod tags;
 mod value;
 
+pub use characters::is_forbidden;
 pub use cursor::{BYTE_ORDER_MARK, LINE_ENDS, line_number};
 pub use document::{Document, Outline, Shape, read_document, read_list};
 pub use limits::MOST_DEPTH;
