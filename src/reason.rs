@@ -93,6 +93,7 @@ pub enum Reason {
     LeftBehind,
     ProjectInUse,
     DeleteHooksRefused,
+    SyncEnded,
     SyncWouldStop,
 
     // Vendor

@@ -22,21 +22,21 @@ takes it over, and no older copy stays behind to refuse the new operator.
 {{- end }}
 
 {{- /*
-Argo CD syncs only while "operation" is set. It then takes the sources from there, from the spec, or from a
-status that says that a sync is under way. A team can write all three.
+Argo CD syncs only while "operation" is set. It then takes the sources from there, from any of three fields of the
+spec, or from a status that says that a sync is under way. A team can write all of these.
 */}}
 {{- define "gitops-runtime.cel.repositoriesOfSync" -}}
-{{- $state := print . ".?status.?operationState" -}}
-{{ . }} == null || !has({{ . }}.operation) ? [] : (
-  (has({{ . }}.spec.sourceHydrator)
-    ? [{{ . }}.spec.sourceHydrator.?drySource.orValue({}), {{ . }}.spec.sourceHydrator.?syncSource.orValue({})]
-    : size({{ . }}.spec.?sources.orValue([])) > 0 ? {{ . }}.spec.sources : [{{ . }}.spec.?source.orValue({})])
-  {{- range list (print . ".operation.?sync") (print $state ".?operation.?sync") (print $state ".?syncResult") }}
+{{ . }} == null || !has({{ . }}.operation) ? [] : [
+  {{ . }}.?status.?operationState.orValue({}).?phase.orValue('') in ['Succeeded', 'Failed', 'Error']
+    ? dyn({}) : {{ . }}.?status.?operationState.orValue({})
+].map(state, (
+  [{{ . }}.spec.?sourceHydrator.?drySource.orValue({}), {{ . }}.spec.?sourceHydrator.?syncSource.orValue({})]
+  {{- range list (print . ".?spec") (print . ".operation.?sync") "state.?operation.?sync" "state.?syncResult" }}
   + [{{ . }}.?source.orValue({})] + {{ . }}.?sources.orValue([])
   {{- end }}
 ).map(source, source.?repoURL.orValue(''))
-+ ({{ . }}.operation.?sync.?manifests.orValue([]) + {{ $state }}.?operation.?sync.?manifests.orValue([]))
-  .map(manifest, 'inline-manifests')
++ ({{ . }}.operation.?sync.?manifests.orValue([]) + state.?operation.?sync.?manifests.orValue([]))
+  .map(manifest, 'inline-manifests'))[0]
 {{- end }}
 
 {{- define "gitops-runtime.cel.clusterOfSync" -}}
@@ -84,6 +84,7 @@ spec:
     - name: oldRepositories
       expression: |- {{- include "gitops-runtime.cel.repositoriesOfSync" "oldObject" | nindent 8 }}
     # Only what a write adds is judged. Argo CD would retry a refused write of a sync's progress for ever.
+    # The operator ends a sync that was allowed when it began, and is not now.
     # The steps that normalise a URL are those of src/controllers/git_sources/policy_rules.rs.
     - name: refusedRepositories
       expression: |-

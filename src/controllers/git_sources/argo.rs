@@ -200,6 +200,8 @@ pub struct Application {
     pub is_grouped_by_project: bool,
     /// It has a finalizer with which Argo CD would run delete hooks.
     pub has_delete_hooks: bool,
+    /// Its repositories, while a sync is under way.
+    pub syncing_from: Box<[String]>,
     /// Only for one that we made.
     pub details: Option<Box<ApplicationDetails>>,
 }

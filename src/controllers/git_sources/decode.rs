@@ -1,14 +1,15 @@
 //! How much of each object the caches keep. Of other people's, that is next to nothing.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::api::StoredSource;
 use super::application_status::ApplicationStatus;
 use super::argo::{Application, Project, ProjectSpec, runs_delete_hooks};
 use super::block::Block;
-use super::marks;
 use super::project_fields::{Meanings, WINDOWS};
+use super::{marks, repositories};
 use crate::names::clip;
 use crate::reason::Note;
 use crate::runtime::cache::{Meta, Object, RawMeta};
@@ -59,7 +60,7 @@ pub fn project(json: &str) -> Result<Object<Project>, Error> {
 }
 
 pub fn application(argocd_namespace: &str, json: &str) -> Result<Object<Application>, Error> {
-    let Outline { metadata, spec, status } = Outline::of(json)?;
+    let Outline { metadata, spec, operation, status } = Outline::of(json)?;
     let has_delete_hooks = metadata.all_finalizers()?.iter().any(|finalizer| runs_delete_hooks(finalizer));
     // Labels say whose it is, or whether it could be adopted.
     let mut meta = metadata.into_labelled()?;
@@ -76,6 +77,7 @@ pub fn application(argocd_namespace: &str, json: &str) -> Result<Object<Applicat
         body.details = Some(serde_json::from_str(json)?);
     } else if !body.is_grouped_by_project {
         body.summary = status.summary();
+        body.syncing_from = operation.map(|_| repositories::of(json)).unwrap_or_default();
         meta = meta.into_bare();
     }
     Ok(Object { meta, body })
@@ -93,6 +95,7 @@ struct Outline<'a> {
     metadata: RawMeta<'a>,
     #[serde(default)]
     spec: SpecOutline,
+    operation: Option<IgnoredAny>,
     #[serde(default, deserialize_with = "skimmed")]
     status: ApplicationStatus,
 }

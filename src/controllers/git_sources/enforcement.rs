@@ -132,10 +132,34 @@ impl<'a> Enforcement<'a> {
                 self.mark(job, &namespace.meta, metadata).await?;
             }
         }
+        let team_apps = seen.users.iter().filter(|app| own.contains(app.meta.namespace.as_str()));
+        if let Some(rules) = &rules {
+            self.end_syncs(job, rules, team_apps.clone().map(AsRef::as_ref)).await?;
+        }
         let refuses_hooks = rules.is_some_and(|rules| !rules.allows_delete_hooks);
-        let of_team = seen.users.iter().filter(|app| refuses_hooks && own.contains(app.meta.namespace.as_str()));
+        let of_team = team_apps.filter(|_| refuses_hooks);
         let parent = seen.application.iter().filter(|app| marks::owner(&app.meta) == Some(seen.name));
         self.remove_hooks(job, of_team.chain(parent).map(AsRef::as_ref)).await
+    }
+
+    /// The policy lets a sync go on that began under wider rules, and a team can make one last for ever.
+    async fn end_syncs(
+        &self,
+        job: &Job<'_>,
+        rules: &PolicyRules,
+        apps: impl Iterator<Item = &Object<Application>>,
+    ) -> Result<(), Error> {
+        let is_allowed = rules.allows_repository();
+        for app in apps {
+            let Some(url) = app.body.syncing_from.iter().find(|url| !is_allowed(url)) else { continue };
+            job.writing(&APPLICATION, &app.meta.name);
+            self.view
+                .applications
+                .merge(&app.meta, json!({"operation": null, "status": {"operationState": null}}))
+                .await?;
+            job.warn(&APPLICATION, &app.meta, &policy_rules::sync_ended(job.name(), url));
+        }
+        Ok(())
     }
 
     fn rules_of(&self, project: &WantedProject) -> PolicyRules {

@@ -29,6 +29,7 @@ mod project_fields;
 pub mod put;
 pub mod removal;
 pub mod report;
+pub mod repositories;
 mod restrictions;
 pub mod rules;
 pub mod seen;

@@ -1,7 +1,10 @@
 //! What the chart's admission policy lets a team's Applications do. Argo CD checks repositories and clusters only
 //! when it refreshes an Application, which a team can skip, and it never checks delete hooks.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
+
+use regex::Regex;
 
 use super::argo::{Project, ProjectSpec};
 use super::flags::Settings;
@@ -38,6 +41,28 @@ impl PolicyRules {
         let allows_delete_hooks = marks::allows_delete_hooks(&project.meta) && project.body.blocked_by().is_none();
         Self::new(settings, &project.body.spec, allows_delete_hooks)
     }
+
+    pub fn allows_repository(&self) -> impl Fn(&str) -> bool + use<> {
+        let rule = matcher(&self.repositories);
+        move |url| rule(&normalised(url))
+    }
+
+    pub fn allows_cluster(&self) -> impl Fn(&str) -> bool + use<> {
+        matcher(&self.clusters)
+    }
+}
+
+/// Most rules are never asked, so each is compiled when it first is.
+fn matcher(rule: &str) -> impl Fn(&str) -> bool + use<> {
+    let rule = rule.to_owned();
+    let compiled = LazyCell::new(move || Regex::new(&rule));
+    move |text| compiled.as_ref().is_ok_and(|rule| rule.is_match(text))
+}
+
+pub fn sync_ended(source: &str, url: &str) -> Note {
+    let message =
+        format!("its sync from {url:?} was ended, since that is not in the sourceRepos of the source {source:?}");
+    Note::new(Reason::SyncEnded, message)
 }
 
 pub fn hooks_refused(source: &str) -> Note {

@@ -116,6 +116,7 @@ fn shortened(meta: &Meta) -> Meta {
         labels: first_short(&meta.labels, mark_size),
         annotations: first_short(&meta.annotations, mark_size),
         owner_references: first_short(&meta.owner_references, |owner| owner.size()),
+        finalizers: Box::default(),
         ..meta.clone()
     }
 }

@@ -135,6 +135,7 @@ mod tests {
     #[case(json!({"spec": {"text": vec![0; 8000]}}), "")]
     #[case(json!({"metadata": {"annotations": {"gitops-runtime.io/a": "x".repeat(20_000)}}, "spec": {}}), "16 KiB together")]
     #[case(json!({"metadata": {"ownerReferences": [{"name": "x".repeat(20_000)}]}, "spec": {}}), "16 KiB together")]
+    #[case(json!({"metadata": {"finalizers": vec!["x".repeat(300); 60]}, "spec": {}}), "16 KiB together")]
     #[case(json!({"metadata": {"annotations": {"other": "x".repeat(20_000)}}, "spec": {}}), "")]
     #[case(json!({"spec": {}, "status": {"junk": "x".repeat(100_000)}}), "")]
     fn whatever_is_large_is_refused_by_name_or_not_kept(#[case] mut object: Value, #[case] expected: &str) {

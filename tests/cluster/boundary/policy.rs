@@ -35,6 +35,12 @@ fn syncing(namespace: &str, url: &str) -> Value {
     )
 }
 
+fn mark_as_the_operator(cluster: &Cluster, annotation: &str, value: &str) {
+    let user = cluster.token(RELEASE);
+    let operators = Kube::new(&cluster.write("operator.kubeconfig", kubeconfig(cluster.address(), user, NAMESPACE)));
+    operators.request_text("PATCH", TEAM_NAMESPACE, &annotated(json!({}), annotation, value).to_string()).json();
+}
+
 #[track_caller]
 fn assert_refused(reply: Reply, cause: &str) {
     assert_has(&reply.text, "ValidatingAdmissionPolicy 'gitops-runtime-");
@@ -123,10 +129,7 @@ fn hooks_that_were_there_before_cannot_run_and_are_taken_off() {
     let web = with_hooks(application("cf-team", "web", "team", "team-web"));
     until("hooks to be allowed", || cluster.try_create(&web).is_ok());
     operator.stop();
-    let patch = annotated(json!({}), "gitops-runtime.io/delete-hooks", "refused").to_string();
-    let user = cluster.token(RELEASE);
-    let operators = Kube::new(&cluster.write("operator.kubeconfig", kubeconfig(cluster.address(), user, NAMESPACE)));
-    operators.request_text("PATCH", TEAM_NAMESPACE, &patch).json();
+    mark_as_the_operator(&cluster, "gitops-runtime.io/delete-hooks", "refused");
     until("the new mark", || !cluster.dry_create(&with_hooks(application("cf-team", "a", "", ""))).is_ok());
     assert_refused(cluster.request("DELETE", &path_of(&web), &Value::Null), "first remove the finalizers");
     cluster.patch(&path_of(&web), json!({"status": {"health": {"status": "Healthy"}}}));
@@ -171,28 +174,55 @@ fn it_matches_repositories_as_our_samples_say() {
 }
 
 #[test]
-fn a_sync_under_way_can_record_its_progress_after_its_repository_is_no_longer_allowed() {
+fn a_sync_from_a_repository_that_is_no_longer_allowed_can_record_its_progress_and_is_ended() {
     let cluster = installed();
-    let _operator = cluster.launch().start();
+    let operator = cluster.launch().start();
     let url = "https://git.example/former";
     let team = accepted(&cluster, with_spec(source("team"), json!({"sourceRepos": [url]})));
-    let started = syncing("cf-team", url);
+    let started = with_spec(syncing("cf-team", url), json!({"source": {"repoURL": url}}));
     let path = cluster.create(started.clone());
-    cluster.patch(&team, json!({"spec": {"sourceRepos": null}}));
+    operator.stop();
+    mark_as_the_operator(&cluster, "gitops-runtime.io/repositories", "^$");
     until("the narrower rule", || {
         cluster.dry_create(&merged(started.clone(), json!({"metadata": {"name": "a"}}))).code == 422
     });
-
     let result = json!({"revision": "a", "source": {"repoURL": url}});
     let state = json!({"phase": "Running", "startedAt": "2026-01-01T00:00:00Z", "operation": started["operation"], "syncResult": result});
     cluster.patch(&path, json!({"status": {"operationState": state}}));
-    cluster.patch(&path, json!({"operation": null}));
-    // What is left in the status would be resumed.
-    assert_refused(cluster.request("PATCH", &path, &json!({"operation": {"sync": {}}})), "git.example/former");
-    let hydrator = json!({"drySource": {"repoURL": url, "path": ".", "targetRevision": "a"}, "syncSource": {"path": "a", "targetBranch": "b"}});
-    for spec in [json!({"sourceHydrator": hydrator}), json!({"sources": [{"repoURL": url}]})] {
-        let fresh = merged(application("cf-team", "fresh", "team", "team-web"), json!({"spec": spec}));
-        cluster.dry_create(&fresh).json();
-        assert_refused(cluster.dry_create(&merged(fresh, json!({"operation": {"sync": {}}}))), "git.example/former");
+
+    cluster.patch(&team, json!({"spec": {"sourceRepos": null}}));
+    let _operator = cluster.launch().start();
+    assert_has(cluster.warning("SyncEnded"), url);
+    assert_eq!(cluster.get(&path).get("operation"), None);
+}
+
+#[test]
+fn a_sync_is_judged_by_every_field_that_argo_cd_could_take_a_repository_from() {
+    let cluster = installed();
+    let _operator = cluster.launch().start();
+    accepted(&cluster, source("team"));
+    let [own, other] = ["team", "other"].map(|name| json!({"repoURL": format!("https://git.example/{name}")}));
+    let hydrator = |source: &Value| {
+        let dry = merged(source.clone(), json!({"path": ".", "targetRevision": "a"}));
+        json!({"drySource": dry, "syncSource": {"path": "a", "targetBranch": "b"}})
+    };
+    let left_over = |phase: &str| {
+        let result = json!({"revision": "a", "source": other});
+        let state = json!({"phase": phase, "startedAt": "2026-01-01T00:00:00Z", "operation": {}, "syncResult": result});
+        json!({"status": {"operationState": state}})
+    };
+    let at_rest =
+        |rest| merged(with_spec(application("cf-team", "a", "team", "team-web"), json!({"source": own})), rest);
+    let syncing = |rest| merged(at_rest(rest), json!({"operation": {"sync": {}}}));
+    for rest in [
+        json!({"spec": {"sourceHydrator": hydrator(&other)}}),
+        json!({"spec": {"sources": [other]}}),
+        json!({"spec": {"sourceHydrator": hydrator(&own), "sources": [other]}}),
+        json!({"spec": {"source": other, "sources": [own]}}),
+        left_over("Running"),
+    ] {
+        cluster.dry_create(&at_rest(rest.clone())).json();
+        assert_refused(cluster.dry_create(&syncing(rest)), "git.example/other");
     }
+    cluster.dry_create(&syncing(left_over("Succeeded"))).json();
 }

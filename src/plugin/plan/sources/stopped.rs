@@ -1,6 +1,5 @@
 //! The teams' Applications that could not sync under their projects, or whose delete hooks would not run.
 
-use regex::Regex;
 use serde::Deserialize;
 
 use super::argo_cd::ArgoCd;
@@ -8,8 +7,8 @@ use crate::controllers::git_sources::argo::{Application, Destination, GroupKind,
 use crate::controllers::git_sources::block::Block;
 use crate::controllers::git_sources::flags::Settings;
 use crate::controllers::git_sources::glob::can_match;
-use crate::controllers::git_sources::marks;
-use crate::controllers::git_sources::policy_rules::{PolicyRules, hooks_refused, normalised};
+use crate::controllers::git_sources::policy_rules::{PolicyRules, hooks_refused};
+use crate::controllers::git_sources::{marks, repositories};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
 use crate::plugin::plan::findings::{Finding, Level};
@@ -30,11 +29,12 @@ pub fn findings(
         if users.is_empty() {
             continue;
         }
-        let team = Team::of(settings, project)?;
+        let team = Team::of(settings, project);
         for app in users {
             let id = Id::new(Kind::Application, &app.meta.namespace, &app.meta.name);
             let Some(manifest) = argo_cd.texts.get(&id) else { continue };
-            let obstacle = team.obstacle(&manifest.decode(&id, |json| serde_json::from_str(json))?);
+            let obstacle = team
+                .obstacle(&manifest.decode(&id, |json| serde_json::from_str(json))?, &repositories::of(&manifest.json));
             let stopped =
                 obstacle.map(|cause| Note::new(Reason::SyncWouldStop, format!("under the source {name:?}, {cause}")));
             let hooks = (app.body.has_delete_hooks && !team.allows_delete_hooks).then(|| hooks_refused(name));
@@ -46,24 +46,23 @@ pub fn findings(
 
 struct Team<'a> {
     project: &'a Project,
-    repositories: Regex,
-    clusters: Regex,
+    allows_repository: Box<dyn Fn(&str) -> bool>,
+    allows_cluster: Box<dyn Fn(&str) -> bool>,
     allows_delete_hooks: bool,
 }
 
 impl<'a> Team<'a> {
-    fn of(settings: &Settings, project: &'a Object<Project>) -> Result<Self, String> {
-        let PolicyRules { repositories, clusters, allows_delete_hooks } = PolicyRules::of(settings, project);
-        let compile = |rule: &str| Regex::new(rule).map_err(|e| format!("the AppProject {:?}: {e}", project.meta.name));
-        Ok(Self {
+    fn of(settings: &Settings, project: &'a Object<Project>) -> Self {
+        let rules = PolicyRules::of(settings, project);
+        Self {
             project: &project.body,
-            repositories: compile(&repositories)?,
-            clusters: compile(&clusters)?,
-            allows_delete_hooks,
-        })
+            allows_repository: Box::new(rules.allows_repository()),
+            allows_cluster: Box::new(rules.allows_cluster()),
+            allows_delete_hooks: rules.allows_delete_hooks,
+        }
     }
 
-    fn obstacle(&self, Outline { spec, status }: &Outline) -> Option<String> {
+    fn obstacle(&self, Outline { spec, status }: &Outline, repositories: &[String]) -> Option<String> {
         match self.project.blocked_by() {
             Some(Block::SourceDeleted) => return Some("all syncs are stopped, since that source is deleted".into()),
             Some(Block::ProtectedNamespace) => {
@@ -72,11 +71,11 @@ impl<'a> Team<'a> {
             // The source's own change or refusal says so.
             Some(Block::Suspended | Block::RestrictionDropped) | None => {}
         }
-        if let Some(url) = spec.repositories().find(|url| !self.repositories.is_match(&normalised(url))) {
+        if let Some(url) = repositories.iter().find(|url| !(self.allows_repository)(url)) {
             return Some(format!("the repository {url:?} is not allowed: list it in sourceRepos"));
         }
         let cluster = spec.destination.cluster();
-        if !self.clusters.is_match(cluster) {
+        if !(self.allows_cluster)(cluster) {
             return Some(format!("the cluster {cluster:?} is not allowed: name it as the source's destinations do"));
         }
         let namespace = &spec.destination.namespace;
@@ -113,38 +112,9 @@ struct Outline {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 struct Spec {
     destination: Destination,
-    source: Option<Source>,
-    sources: Vec<Source>,
-    source_hydrator: Option<Hydrator>,
-}
-
-impl Spec {
-    /// The hydrator takes the place of `sources`, and those of `source`.
-    fn repositories(&self) -> impl Iterator<Item = &str> {
-        let used = match &self.source_hydrator {
-            Some(hydrator) => vec![&hydrator.dry_source, &hydrator.sync_source],
-            None if self.sources.is_empty() => Vec::from_iter(&self.source),
-            None => Vec::from_iter(&self.sources),
-        };
-        used.into_iter().map(|source| source.url.as_str()).filter(|url| !url.is_empty())
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Hydrator {
-    dry_source: Source,
-    sync_source: Source,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Source {
-    #[serde(rename = "repoURL")]
-    url: String,
 }
 
 #[derive(Default, Deserialize)]
