@@ -4,18 +4,23 @@
 
 pub mod access;
 mod admission;
+mod bootstrap;
 pub mod cli;
 pub mod controllers;
+pub mod crds;
 pub mod gates;
-mod names;
+mod go_yaml;
+pub mod model;
+pub mod offline;
 mod operator;
 pub mod plugin;
-pub mod reason;
 mod runtime;
+mod sources;
+mod vendors;
 
 use std::process::ExitCode;
 
-use runtime::serve::logging::{self, EXIT, Filter};
+use crate::runtime::serve::logging::{self, EXIT, Filter};
 
 /// Parses the process's flags and variables, and runs until it is told to stop.
 pub fn main() -> ExitCode {

@@ -15,15 +15,15 @@ use tokio_util::sync::CancellationToken;
 use crate::admission::{self, Validator};
 use crate::cli::Cli;
 use crate::controllers::Controller;
-use crate::controllers::compliance::api::VENDOR;
 use crate::gates;
 use crate::runtime::client::{Api, Server, Source};
 use crate::runtime::leader::{Election, Plane, Worker};
 use crate::runtime::metrics::Gauge;
 use crate::runtime::process::{EventLoop, Process};
-use crate::runtime::serve::probes::Readiness;
-use crate::runtime::serve::{http, probes};
+use crate::runtime::serve::http;
+use crate::runtime::serve::probes::{self, Readiness};
 use crate::runtime::wake::Wake;
+use crate::vendors::api::VENDOR;
 
 /// Milo's own compliance controller takes this Lease, so the two never run together.
 const MILO_LEASE: &str = "compliance.miloapis.com";

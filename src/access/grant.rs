@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::ownership::record::Digest;
 use super::quoted::Quoted;
-use super::record::Digest;
 
 /// A username and groups. The order of groups means nothing.
 #[derive(Clone)]

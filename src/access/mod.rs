@@ -14,35 +14,15 @@
 //! The guards are [`allow`], [`expiry`] and [`guard`].
 //! What the controller carries from one pass to the next is in [`memory`].
 
-pub mod allow;
-pub mod annotations;
-pub mod arn;
-pub mod audit;
 pub mod aws_auth;
-pub mod change;
-mod contenders;
-mod contest;
-mod decide;
+pub mod decide;
 pub mod entries;
-pub mod expiry;
 pub mod grant;
-pub mod guard;
-pub mod input;
-mod lines;
-pub mod logins;
-pub mod lookup;
 pub mod mapping;
-pub mod memory;
-pub mod near_misses;
-mod notes;
-mod placeholders;
-pub mod plan;
+pub mod ownership;
 mod quoted;
-pub mod record;
-mod refusals;
-mod removals;
-pub mod search;
-pub mod status;
+pub mod recovery;
+pub mod snapshot;
 #[cfg(test)]
 mod tests;
-pub mod warnings;
+pub mod views;

@@ -12,8 +12,9 @@ use serde_json::json;
 use super::renewal::{self, Data, Step};
 use super::serving::{POLL, Serving};
 use super::trust::{Trust, covers};
-use crate::runtime::cache::{Cache, Object, Phase, Watch, worst};
-use crate::runtime::client::{Api, Error, Resource, Retry};
+use crate::model::{Object, Resource};
+use crate::runtime::cache::{Cache, Phase, Watch, worst};
+use crate::runtime::client::{Api, Error, Retry};
 use crate::runtime::serve::probes::Hold;
 use crate::runtime::wake::Wake;
 

@@ -14,16 +14,16 @@ use hyper::body::Incoming;
 use hyper::{Method, Request, StatusCode};
 use tokio::net::TcpListener;
 
-use body::{Budget, Received};
 pub use issuer::Issuer;
 pub use review::Validator;
-use serving::Serving;
 pub use serving::expiry_gauge;
 
 use crate::runtime::client::Api;
 use crate::runtime::process::Process;
 use crate::runtime::serve::http::{self, Response, plain};
 use crate::runtime::serve::probes::Hold;
+use body::{Budget, Received};
+use serving::Serving;
 
 pub enum Certificate {
     Issued(Issuer),

@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::reason::Note;
-use crate::runtime::client::Resource;
+use crate::model::{Note, Resource};
 use crate::runtime::reconcile::{Review, Verdict};
 
 pub struct Validator {

@@ -7,9 +7,10 @@ use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::runtime::cache::{Cache, Meta, Watch};
-use crate::runtime::client::{Api, Error, Resource};
-use crate::runtime::json::Document;
+use crate::model::json::Document;
+use crate::model::{Meta, Resource};
+use crate::runtime::cache::{Cache, Watch};
+use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;
 
 const CONFIGURATION: Resource = Resource::new(

@@ -1,20 +1,19 @@
 //! The table of controllers. They never import each other.
 
 pub(crate) mod compliance;
-pub mod crd_templates;
-mod field_limits;
 pub(crate) mod git_sources;
 pub(crate) mod identity;
 mod kops;
 
 use std::rc::Rc;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
-
-use crate::runtime::client::{Api, Resource};
+use crate::access::mapping::api::MAPPING;
+use crate::model::Resource;
+use crate::runtime::client::Api;
 use crate::runtime::reconcile::Reconciler;
 use crate::runtime::wake::Wake;
+use crate::sources::api::SOURCE;
+use crate::sources::settings::Settings;
 
 pub struct Controller {
     /// Its feature gate, which is also its name in logs and metrics.
@@ -35,7 +34,7 @@ pub static CONTROLLERS: [Controller; 4] = [
         default: true,
         milo: false,
         goes_first: false,
-        validates: Some(git_sources::SOURCE),
+        validates: Some(SOURCE),
         open: |api, wake, flags| Rc::new(git_sources::View::open(api, wake, flags.git_sources(api.server.namespace()))),
     },
     Controller {
@@ -43,7 +42,7 @@ pub static CONTROLLERS: [Controller; 4] = [
         default: true,
         milo: false,
         goes_first: true,
-        validates: Some(identity::MAPPING),
+        validates: Some(MAPPING),
         open: |api, wake, flags| Rc::new(identity::View::open(api, wake, &flags.identity)),
     },
     Controller {
@@ -76,22 +75,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub(crate) fn git_sources(&self, own_namespace: &str) -> git_sources::flags::Settings {
+    pub(crate) fn git_sources(&self, own_namespace: &str) -> Settings {
         self.git_sources.settings(own_namespace, &self.identity.identity_access_entries_namespace)
     }
-}
-
-/// Each gate's CRDs, from which the chart's are generated. They are not in the table so that the
-/// linker can leave them out of the binary.
-pub fn crds() -> [(&'static str, Vec<CustomResourceDefinition>); CONTROLLERS.len()] {
-    [
-        ("GitSources", vec![git_sources::RestrictedGitSource::crd()]),
-        ("IdentityMappings", vec![identity::IAMIdentityMapping::crd()]),
-        ("Compliance", vec![compliance::Vendor::crd(), compliance::Subprocessor::crd()]),
-        (
-            "KopsBootstrap",
-            vec![kops::KopsConfig::crd(), kops::KopsConfigTemplate::crd(), kops::KopsControlPlane::crd()],
-        ),
-    ]
-    .map(|(gate, crds)| (gate, crds.into_iter().map(field_limits::limited).collect()))
 }

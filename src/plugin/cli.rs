@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 
-use crate::names::namespace;
+use crate::model::names::namespace;
 
 pub const PROGRAM: &str = "kubectl-gitops";
 

@@ -9,18 +9,17 @@ use serde::Serialize;
 use super::kind::Kind;
 use super::live::Crds;
 use super::objects::{Id, Manifest, Objects};
+use crate::access::aws_auth::config_map::ConfigMap;
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
+use crate::access::decide::input::{CrdState, Input};
 use crate::access::grant::Grant;
-use crate::access::input::{CrdState, Input};
-use crate::access::logins::Owner;
-use crate::access::mapping::Mapping;
-use crate::access::memory::Memory;
-use crate::access::record::{Claim, Digest, Record};
-use crate::access::warnings;
-use crate::controllers::identity::map::ConfigMap;
-use crate::controllers::identity::observed::{Observed, Observer, Snapshot};
-use crate::controllers::identity::stored;
-use crate::runtime::cache::Object;
+use crate::access::mapping::{Mapping, stored};
+use crate::access::ownership::record::{Claim, Digest, Record};
+use crate::access::recovery::memory::Memory;
+use crate::access::snapshot::{Observed, Observer, Snapshot};
+use crate::access::views::logins::Owner;
+use crate::access::views::warnings;
+use crate::model::Object;
 
 /// As long as a real UID, since the record's size counts.
 pub const UNKNOWN_CRD: &str = "00000000-0000-0000-0000-000000000000";

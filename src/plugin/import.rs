@@ -13,13 +13,13 @@ use super::output::{Answer, Status};
 use super::plan::NEWEST;
 use super::present::{Present, Subject, flaws};
 use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::lookup::Lookup;
 use crate::access::aws_auth::map::Map;
-use crate::access::change::Change;
-use crate::access::input::Input;
-use crate::access::lookup::Lookup;
-use crate::access::plan::plan;
-use crate::controllers::identity::stored::{self, StoredMapping};
-use crate::names::{clip, sha256};
+use crate::access::decide::change::Change;
+use crate::access::decide::input::Input;
+use crate::access::decide::plan::plan;
+use crate::access::mapping::stored::{self, StoredMapping};
+use crate::model::names::{clip, sha256};
 
 /// With its digest, a name then fits in a label's value.
 const LONGEST_STEM: usize = 54;

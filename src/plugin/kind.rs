@@ -2,12 +2,12 @@
 
 use strum::VariantArray;
 
-use crate::controllers::compliance::api::{SUBPROCESSOR, VENDOR};
-use crate::controllers::git_sources::SOURCE;
-use crate::controllers::git_sources::argo::{APPLICATION, PROJECT};
-use crate::controllers::identity::MAPPING;
-use crate::controllers::identity::access_entry::ACCESS_ENTRY;
-use crate::runtime::client::Resource;
+use crate::access::entries::decode::ACCESS_ENTRY;
+use crate::access::mapping::api::MAPPING;
+use crate::model::Resource;
+use crate::sources::api::SOURCE;
+use crate::sources::argo::{APPLICATION, PROJECT};
+use crate::vendors::api::{SUBPROCESSOR, VENDOR};
 
 const DEPLOYMENT: Resource = Resource::new("apps", "v1", "Deployment", "deployments");
 

@@ -13,11 +13,10 @@ use super::deployment;
 use super::kind::Kind;
 use super::objects::{Id, Manifest, Objects};
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
-use crate::runtime::cache::Meta;
-use crate::runtime::cache::crd::{CRD, Crd};
+use crate::model::{CRD, Crd, Meta, Resource};
 use crate::runtime::client::connect::{self, Client};
 use crate::runtime::client::kubeconfig::{self, Credentials};
-use crate::runtime::client::{Error, PLUGIN_FAILED, Resource, Source, exchange};
+use crate::runtime::client::{Error, PLUGIN_FAILED, Source, exchange};
 
 const PAGE: u32 = 500;
 const DEADLINE: Duration = Duration::from_secs(30);

@@ -12,14 +12,13 @@ use super::live::{Cluster, Crds};
 use super::objects::Objects;
 use super::settings::Settings;
 use crate::access::aws_auth::map::Map;
+use crate::access::decide::input::Input;
+use crate::access::decide::plan::plan;
 use crate::access::entries::object::AccessEntry;
-use crate::access::entries::settings as entries;
-use crate::access::input::Input;
-use crate::access::memory::Memory;
-use crate::access::plan::plan;
-use crate::access::warnings;
-use crate::controllers::identity::access_entry;
-use crate::controllers::identity::observed::{Observed, Observer, Snapshot};
+use crate::access::entries::{decode as access_entry, settings as entries};
+use crate::access::recovery::memory::Memory;
+use crate::access::snapshot::{Observed, Observer, Snapshot};
+use crate::access::views::warnings;
 
 /// What a command cannot do without.
 #[derive(Clone, Copy, PartialEq)]

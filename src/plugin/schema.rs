@@ -7,8 +7,8 @@ use regex::Regex;
 use serde_json::json;
 
 use super::kind::Kind;
-use crate::access::aws_auth::yaml::{Field, Value};
-use crate::controllers::crds;
+use crate::crds;
+use crate::go_yaml::{Field, Value};
 
 type Schema = serde_json::Value;
 
@@ -42,7 +42,7 @@ pub struct Schemas {
 
 impl Schemas {
     pub fn new() -> Self {
-        let crds: Vec<_> = crds().into_iter().flat_map(|(_, crds)| crds).collect();
+        let crds: Vec<_> = crds::all().into_iter().flat_map(|(_, crds)| crds).collect();
         let of_crd = |kind: Kind| {
             let crd = crds.iter().find(|crd| crd.spec.names.kind == kind.name())?;
             let schema = json!(crd.spec.versions.first()?.schema.as_ref()?.open_api_v3_schema);

@@ -7,7 +7,7 @@ use super::kind::Kind;
 use super::objects::{Id, Manifest, Objects};
 use crate::access::entries::settings::Backend;
 use crate::cli::Cli;
-use crate::controllers::{git_sources, identity};
+use crate::controllers::identity;
 use crate::gates;
 
 pub const IDENTITY_MAPPINGS: &str = "IdentityMappings";
@@ -90,7 +90,7 @@ impl Settings {
         self.identity().access_entries().map(|settings| settings.backend).unwrap_or_default()
     }
 
-    pub fn git_sources(&self) -> git_sources::flags::Settings {
+    pub fn git_sources(&self) -> crate::sources::settings::Settings {
         self.cli.controllers.git_sources(&self.namespace)
     }
 }

@@ -6,7 +6,6 @@
 pub mod cache;
 pub mod client;
 pub mod duration;
-pub mod json;
 pub mod leader;
 pub mod metrics;
 pub mod process;

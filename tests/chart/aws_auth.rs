@@ -7,12 +7,12 @@ use std::rc::Rc;
 use gitops_operator::access::aws_auth::key::Key;
 use gitops_operator::access::aws_auth::list::List;
 use gitops_operator::access::aws_auth::map::{Map, Parsed};
-use gitops_operator::access::change::Change;
-use gitops_operator::access::input::{CrdState, Input, Ownership};
-use gitops_operator::access::logins::logins;
+use gitops_operator::access::decide::change::Change;
+use gitops_operator::access::decide::input::{CrdState, Input, Ownership};
+use gitops_operator::access::decide::plan::plan;
 use gitops_operator::access::mapping::{Checked, Mapping, Spec};
-use gitops_operator::access::plan::plan;
-use gitops_operator::access::record::{OnDelete, Record, owner_digest};
+use gitops_operator::access::ownership::record::{OnDelete, Record, owner_digest};
+use gitops_operator::access::views::logins::logins;
 use serde::Deserialize;
 
 use crate::support::*;

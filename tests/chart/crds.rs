@@ -1,15 +1,15 @@
 //! What every CRD of the chart promises.
 
-use gitops_operator::controllers::crds;
+use gitops_operator::crds;
 
 use crate::support::helm::*;
 use crate::support::*;
 
 fn specs() -> Vec<Value> {
-    let gates = crds().map(|(gate, _)| gate);
+    let gates = crds::all().map(|(gate, _)| gate);
     let objects = render(only(&gates));
     let specs: Vec<_> = of_kind(&objects, "CustomResourceDefinition").iter().map(|crd| crd["spec"].clone()).collect();
-    assert_eq!(specs.len(), crds().iter().map(|(_, crds)| crds.len()).sum::<usize>());
+    assert_eq!(specs.len(), crds::all().iter().map(|(_, crds)| crds.len()).sum::<usize>());
     specs
 }
 

@@ -4,7 +4,8 @@ mod rights;
 
 use std::path::Path;
 
-use gitops_operator::controllers::{CONTROLLERS, Controller, crd_templates, crds};
+use gitops_operator::controllers::{CONTROLLERS, Controller};
+use gitops_operator::crds;
 
 use crate::support::helm::CHART;
 use crate::support::*;
@@ -31,7 +32,7 @@ fn the_charts_generated_files_and_the_rights_page_are_current() {
 }
 
 fn crds_are_those_of_the_rust_types() {
-    let templates = crd_templates::templates().unwrap();
+    let templates = crds::templates::templates().unwrap();
     for (file, template) in &templates {
         assert_current(&format!("{CHART}/templates/crds/{file}"), template);
     }
@@ -40,7 +41,7 @@ fn crds_are_those_of_the_rust_types() {
 }
 
 fn chart_entry(controller: &Controller) -> Value {
-    let own_crds = crds().into_iter().filter(|(gate, _)| *gate == controller.gate).flat_map(|(_, crds)| crds);
+    let own_crds = crds::all().into_iter().filter(|(gate, _)| *gate == controller.gate).flat_map(|(_, crds)| crds);
     let names: Vec<_> = own_crds.map(|crd| crd.metadata.name).collect();
     let rule = controller
         .validates

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gitops_operator::reason::Reason;
+use gitops_operator::model::Reason;
 use strum::VariantArray;
 
 use crate::support::*;

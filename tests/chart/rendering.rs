@@ -160,7 +160,7 @@ fn crds_are_kept_from_helm_and_argo_cd_alike(#[values(true, false)] keep: bool) 
     let all: Vec<_> = gitops_operator::controllers::CONTROLLERS.iter().map(|controller| controller.gate).collect();
     let objects = render(merged(only(&all), json!({"crds": {"keep": keep}})));
     let crds = of_kind(&objects, "CustomResourceDefinition");
-    assert_eq!(crds.len(), gitops_operator::controllers::crds().iter().map(|(_, crds)| crds.len()).sum::<usize>());
+    assert_eq!(crds.len(), gitops_operator::crds::all().iter().map(|(_, crds)| crds.len()).sum::<usize>());
     for annotations in crds.iter().map(|crd| &crd["metadata"]["annotations"]) {
         assert_eq!(annotations["helm.sh/resource-policy"] == "keep", keep);
         assert_eq!(annotations["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false", keep);

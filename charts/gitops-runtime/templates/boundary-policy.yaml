@@ -1,7 +1,7 @@
 {{- include "gitops-runtime.completeValues" . }}
 {{- /*
 Holds a team's Applications to what Argo CD does not check against their project. The operator marks each
-source namespace with what its team may do (src/controllers/git_sources/namespace_marks.rs), and the second
+source namespace with what its team may do (src/sources/namespace_marks.rs), and the second
 policy keeps everyone else from changing those marks.
 
 Like the projects, all of this outlives the release. The names are fixed, so that a later release of any name
@@ -85,7 +85,7 @@ spec:
       expression: |- {{- include "gitops-runtime.cel.repositoriesOfSync" "oldObject" | nindent 8 }}
     # Only what a write adds is judged. Argo CD would retry a refused write of a sync's progress for ever.
     # The operator ends a sync that was allowed when it began, and is not now.
-    # The steps that normalise a URL are those of src/controllers/git_sources/policy_rules.rs.
+    # The steps that normalise a URL are those of src/sources/policy_rules.rs.
     - name: refusedRepositories
       expression: |-
         variables.repositories.filter(url, url != '' && !(url in variables.oldRepositories))

@@ -6,9 +6,9 @@
 use std::rc::Rc;
 
 use super::key::Key;
-use super::yaml::Value;
 use crate::access::grant::Grant;
-use crate::access::record::{Digest, Principal};
+use crate::access::ownership::record::{Digest, Principal};
+use crate::go_yaml::Value;
 
 pub const PARTITIONS: [&str; 8] =
     ["aws", "aws-cn", "aws-us-gov", "aws-iso", "aws-iso-b", "aws-iso-e", "aws-iso-f", "aws-eusc"];

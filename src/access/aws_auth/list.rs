@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::entry::Entry;
 use super::key::Key;
-use super::yaml::{self, LINE_ENDS, Mistake, Outline, Shape};
+use crate::go_yaml;
+use crate::go_yaml::{LINE_ENDS, Mistake, Outline, Shape};
 
 /// One item of the list, which may or may not be an entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +52,7 @@ pub struct Unparsable {
 impl List {
     pub fn parse(key: Key, text: &str) -> Result<Self, Unparsable> {
         let (items, layout) = read(key, text).map_err(|mistake| Unparsable {
-            line: yaml::line_number(text, mistake.offset),
+            line: go_yaml::line_number(text, mistake.offset),
             cause: mistake.cause,
             loses_the_key: mistake.loses_the_key,
         })?;
@@ -65,7 +66,7 @@ impl List {
 
     /// The first line of text after the end of the list, which the authenticator never reads.
     pub fn ignored_line(&self) -> Option<usize> {
-        self.layout.ignored.map(|offset| yaml::line_number(&self.text, offset))
+        self.layout.ignored.map(|offset| go_yaml::line_number(&self.text, offset))
     }
 
     pub fn text_of(&self, index: usize) -> &str {
@@ -82,7 +83,7 @@ fn read(key: Key, text: &str) -> Result<(Vec<Item>, Layout), Mistake> {
         return Ok((Vec::new(), layout));
     }
     let mut items = Vec::new();
-    let outline = yaml::read_list(text, &mut |item| {
+    let outline = go_yaml::read_list(text, &mut |item| {
         items.push(Item {
             fingerprint: item.value.fingerprint()?,
             entry: Entry::read(key, &item.value),
@@ -100,7 +101,7 @@ fn read(key: Key, text: &str) -> Result<(Vec<Item>, Layout), Mistake> {
             item.span.start = item.span.start.saturating_sub(indent);
         }
     }
-    Ok((items, Layout { shape, next, ignored: first_content(text, next), is_tagged, line_end }))
+    Ok((items, Layout { shape, next, ignored: go_yaml::first_content(text, next), is_tagged, line_end }))
 }
 
 /// The offset after the first line end `within`, or else the end of that range.
@@ -109,17 +110,4 @@ fn end_of_line(text: &str, within: Range<usize>) -> usize {
     let line = gap.split_inclusive(LINE_ENDS).next().unwrap_or_default();
     let is_half_of_crlf = line.ends_with('\r') && gap[line.len()..].starts_with('\n');
     within.start + line.len() + usize::from(is_half_of_crlf)
-}
-
-/// The first line at or after `from` with more than a comment or a document marker.
-pub fn first_content(text: &str, from: usize) -> Option<usize> {
-    let mut offset = from;
-    for line in text.get(from..)?.split_inclusive(LINE_ENDS) {
-        let content = line.split('#').next().unwrap_or_default().trim();
-        if !matches!(content, "" | "---" | "...") {
-            return Some(offset);
-        }
-        offset += line.len();
-    }
-    None
 }

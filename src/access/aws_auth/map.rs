@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use super::key::Key;
 use super::list::{List, Unparsable};
-use crate::access::record::Principal;
-use crate::reason::{Note, Reason};
+use crate::access::ownership::record::Principal;
+use crate::model::{Note, Reason};
 
 pub const NAMESPACE: &str = "kube-system";
 pub const NAME: &str = "aws-auth";

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::list::{Item, List};
-use super::yaml::{BYTE_ORDER_MARK, LINE_ENDS, Shape};
 use crate::access::grant::Grant;
 use crate::access::quoted::Quoted;
+use crate::go_yaml::{BYTE_ORDER_MARK, LINE_ENDS, Shape};
 
 /// An entry as we write it.
 #[derive(Clone, Copy)]

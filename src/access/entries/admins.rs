@@ -8,8 +8,8 @@ use super::planner::{Planner, Queued, deletion, effect_on};
 use super::progress::Progress;
 use super::withdrawals::Withdrawal;
 use super::write::{Action, Write};
-use crate::access::audit::Kind;
-use crate::access::change::Request;
+use crate::access::decide::change::Request;
+use crate::access::views::audit::Kind;
 
 const LONGEST_SYNC: SignedDuration = SignedDuration::from_mins(5);
 /// ACK works on one object at a time, so an admin's policy would wait behind more new objects than these.

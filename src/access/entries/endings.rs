@@ -7,10 +7,10 @@ use super::notes;
 use super::object::Ours;
 use super::planner::{Planner, deletion, effect_on, write_to};
 use super::write::{Action, marking};
-use crate::access::audit::Kind;
 use crate::access::aws_auth::map::Map;
-use crate::access::change::{Change, Removal};
+use crate::access::decide::change::{Change, Removal};
 use crate::access::mapping::Mapping;
+use crate::access::views::audit::Kind;
 
 const LONGEST_DELETION: SignedDuration = SignedDuration::from_secs(30);
 

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::target::EntryType;
-use crate::access::record::{self, Claim, Digest, OnDelete, Unreadable, check_version};
-use crate::names::{clip, sha256};
+use crate::access::ownership::record::{self, Claim, Digest, OnDelete, Unreadable, check_version};
+use crate::model::names::{clip, sha256};
 
 pub const LABEL: &str = "gitops-runtime.io/access-entry";
 pub const ANNOTATION: &str = record::ANNOTATION;
@@ -124,7 +124,7 @@ pub fn object_name(arn: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::access::record::owner_digest;
+    use crate::access::ownership::record::owner_digest;
 
     /// Every later release must read this text as these marks, and give the principal this name.
     #[test]

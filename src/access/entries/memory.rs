@@ -8,9 +8,9 @@ use super::planner::EntryPlan;
 use super::seen::{Rejection, Seen};
 use super::unanswered::Unanswered;
 use super::withdrawals::Withdrawals;
-use crate::access::change::Change;
-use crate::access::record::Principal;
-use crate::reason::Note;
+use crate::access::decide::change::Change;
+use crate::access::ownership::record::Principal;
+use crate::model::Note;
 
 #[derive(Default)]
 pub struct EntryMemory {

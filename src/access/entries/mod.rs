@@ -8,6 +8,7 @@
 //! turns the resulting changes into [`write`]s, in an order that is safe.
 
 mod admins;
+pub mod decode;
 mod endings;
 pub mod foreign;
 pub mod marks;

@@ -3,7 +3,7 @@
 use super::marks::DELETION_POLICY;
 use super::object::{Foreign, Ours};
 use super::withdrawals::{self, Withdrawal};
-use crate::reason::{Note, Reason};
+use crate::model::{Note, Reason};
 
 pub fn synced(object: &Ours) -> Note {
     Note::new(Reason::Synced, format!("the AccessEntry {} is synced{}", object.name, from_ack(object)))

@@ -9,11 +9,11 @@ use serde::de::IgnoredAny;
 use super::marks::{Identity, Marks, object_name};
 use super::settings::Settings;
 use super::target::{ADMIN_POLICY, ADMINS, EntryType, Target};
-use crate::access::arn;
 use crate::access::aws_auth::entry::Entry;
 use crate::access::grant::Grant;
-use crate::access::record::{Claim, Principal, Unreadable};
-use crate::names::clip;
+use crate::access::mapping::arn;
+use crate::access::ownership::record::{Claim, Principal, Unreadable};
+use crate::model::names::clip;
 
 pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";
 /// Others decide how large their objects are, and we keep these only to name them in the log.

@@ -11,10 +11,10 @@ use super::planner::{EntryPlan, Planner};
 use super::progress::Progress;
 use super::seen::{Seen, Sight};
 use super::settings::Backend;
-use crate::access::audit::Kind;
 use crate::access::aws_auth::map::Map;
-use crate::access::change::Change;
-use crate::access::input::Input;
+use crate::access::decide::change::Change;
+use crate::access::decide::input::Input;
+use crate::access::views::audit::Kind;
 
 pub fn plan_entries(changes: &[Change], input: &Input, seen: &Seen, map: &Map) -> EntryPlan {
     let backend = seen.settings.backend;

@@ -11,10 +11,10 @@ use super::seen::Seen;
 use super::settings::Backend;
 use super::withdrawals::Withdrawals;
 use super::write::{Action, Effect, Write, marking, releasing};
-use crate::access::audit::Kind;
-use crate::access::input::Input;
-use crate::access::record::Principal;
-use crate::reason::Note;
+use crate::access::decide::input::Input;
+use crate::access::ownership::record::Principal;
+use crate::access::views::audit::Kind;
+use crate::model::Note;
 
 #[derive(Default)]
 pub struct EntryPlan {

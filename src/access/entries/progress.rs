@@ -1,6 +1,6 @@
 //! How far a mapping's access entry has got.
 
-use crate::reason::Note;
+use crate::model::Note;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {

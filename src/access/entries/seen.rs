@@ -12,10 +12,10 @@ use super::translate::translate;
 use super::withdrawals::Withdrawals;
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::list::List;
-use crate::access::lookup::Located;
+use crate::access::aws_auth::lookup::Located;
 use crate::access::mapping::{Mapping, Wanted};
-use crate::access::record::{Digest, Principal};
-use crate::reason::Note;
+use crate::access::ownership::record::{Digest, Principal};
+use crate::model::Note;
 
 /// How well the objects are known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

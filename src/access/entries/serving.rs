@@ -12,9 +12,9 @@ use super::settings::Backend;
 use super::target::Target;
 use super::withdrawals::Withdrawal;
 use super::write::{Action, Effect, Write, manifest, marking};
-use crate::access::audit::Kind;
-use crate::access::change::{LineState, Request};
-use crate::reason::Note;
+use crate::access::decide::change::{LineState, Request};
+use crate::access::views::audit::Kind;
+use crate::model::Note;
 
 /// ACK's times are whole seconds.
 const ONE_TICK: SignedDuration = SignedDuration::from_secs(1);

@@ -5,9 +5,9 @@ use strum::VariantArray;
 use super::target::{ADMINS, EntryType, Target};
 use crate::access::grant::Grant;
 use crate::access::mapping::Wanted;
-use crate::access::placeholders::SESSION_NAMES;
-use crate::access::record::TYPE_ANNOTATION;
-use crate::reason::{Note, Reason};
+use crate::access::mapping::placeholders::SESSION_NAMES;
+use crate::access::ownership::record::TYPE_ANNOTATION;
+use crate::model::{Note, Reason};
 
 const RESERVED_PREFIXES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 

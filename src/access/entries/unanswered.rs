@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::object::Ours;
 use super::seen::{Objects, Sight};
 use super::write::{Action, Write};
-use crate::access::audit::Kind;
-use crate::access::record::Principal;
+use crate::access::ownership::record::Principal;
+use crate::access::views::audit::Kind;
 
 /// The server gives up on a write well before this, and a watch that has gone silent is noticed.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL, Marks};
 use super::object::Ours;
 use super::target::{EntryType, Target};
-use crate::access::audit::Kind;
 use crate::access::grant::Grant;
-use crate::access::record::Principal;
-use crate::reason::Note;
+use crate::access::ownership::record::Principal;
+use crate::access::views::audit::Kind;
+use crate::model::Note;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {

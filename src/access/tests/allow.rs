@@ -4,12 +4,12 @@ use proptest::prelude::*;
 use rstest::rstest;
 
 use super::world::{World, expiring, full, mapping};
-use crate::access::allow::AllowLists;
+use crate::access::decide::input::Input;
+use crate::access::decide::plan::plan;
 use crate::access::grant::Grant;
-use crate::access::input::Input;
-use crate::access::placeholders;
-use crate::access::plan::plan;
-use crate::access::status::verdict;
+use crate::access::mapping::allow::AllowLists;
+use crate::access::mapping::placeholders;
+use crate::access::views::status::verdict;
 
 fn list(patterns: &[&str]) -> Option<Vec<String>> {
     Some(patterns.iter().map(|pattern| pattern.to_string()).collect())

@@ -5,11 +5,11 @@ use std::time::Instant;
 use rstest::rstest;
 
 use super::world::{World, full, mapping};
-use crate::access::audit::{ForeignChange, Kind, Line, events};
-use crate::access::input::Deleted;
-use crate::access::logins::{Census, Owner};
-use crate::access::memory::Memory;
-use crate::access::plan::plan;
+use crate::access::decide::input::Deleted;
+use crate::access::decide::plan::plan;
+use crate::access::recovery::memory::Memory;
+use crate::access::views::audit::{ForeignChange, Kind, Line, events};
+use crate::access::views::logins::{Census, Owner};
 
 const ADMIN: &str = r#"{"username":"u","groups":["system:masters"]}"#;
 const NOBODY: &str = r#"{"username":"u","groups":[]}"#;

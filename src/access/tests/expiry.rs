@@ -3,10 +3,10 @@
 use rstest::rstest;
 
 use super::world::{World, at, expiring, full, mapping};
-use crate::access::allow::AllowLists;
-use crate::access::input::Input;
-use crate::access::plan::plan;
-use crate::reason::Reason;
+use crate::access::decide::input::Input;
+use crate::access::decide::plan::plan;
+use crate::access::mapping::allow::AllowLists;
+use crate::model::Reason;
 
 #[rstest]
 fn it_is_revoked_at_its_time_and_granted_again_when_that_moves(#[values("m", "chart/m")] name: &str) {
@@ -116,7 +116,8 @@ fn times_that_do_not_fit_in_the_annotations_hold_their_mappings_and_no_revocatio
     let all: Vec<_> = (0..4000).map(|n| expiring(&format!("m{n}"), &format!("R/m{n}"), &[], 250_000_000_000)).collect();
     let mut world = World::new("", "");
     assert_eq!(world.reasons(&all).pop(), Some("AwsAuthFull"));
-    let bytes: usize = crate::access::annotations::encode(&world.record).iter().flatten().map(String::len).sum();
+    let bytes: usize =
+        crate::access::ownership::annotations::encode(&world.record).iter().flatten().map(String::len).sum();
     assert!((250 << 10..256 << 10).contains(&bytes), "{bytes}");
     assert_eq!(world.apply(&all[1..]).trail()[0], "Revoke m0");
 }

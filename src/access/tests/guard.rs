@@ -6,11 +6,11 @@ use proptest::prelude::*;
 use rstest::rstest;
 
 use super::world::{Named, World, at, expiring, full, mapping};
-use crate::access::allow::AllowLists;
-use crate::access::guard::{Guard, Settings, Verdict};
-use crate::access::input::Input;
-use crate::access::plan::plan;
-use crate::access::record::OnDelete;
+use crate::access::decide::guard::{Guard, Settings, Verdict};
+use crate::access::decide::input::Input;
+use crate::access::decide::plan::plan;
+use crate::access::mapping::allow::AllowLists;
+use crate::access::ownership::record::OnDelete;
 
 const MAX: usize = 3;
 const SETTLE: u64 = 10;
@@ -43,7 +43,7 @@ impl Guarded {
         self.look_and(World::write);
     }
 
-    fn look_and(&mut self, write: impl FnOnce(&mut World, &crate::access::plan::Plan)) {
+    fn look_and(&mut self, write: impl FnOnce(&mut World, &crate::access::decide::plan::Plan)) {
         let mappings = self.world.mappings(&self.named);
         let mut input = self.world.input(Input { mappings: &mappings, ..Input::default() });
         let map = self.world.map();

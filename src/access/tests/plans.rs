@@ -5,7 +5,7 @@ use rstest::rstest;
 use serde_json::json;
 
 use super::world::{World, full, mapping};
-use crate::reason::Reason;
+use crate::model::Reason;
 
 #[rstest]
 #[case::plain("- rolearn: R/a\n  username: x\n")]

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::world::{Named, World, mapping};
-use crate::access::memory::Memory;
-use crate::access::plan::plan;
-use crate::reason::{Note, Reason};
+use crate::access::decide::plan::plan;
+use crate::access::recovery::memory::Memory;
+use crate::model::{Note, Reason};
 
 struct Guarded {
     world: World,

@@ -3,7 +3,7 @@
 use rstest::rstest;
 
 use super::world::{World, full, mapping};
-use crate::reason::Reason;
+use crate::model::Reason;
 
 fn with_our_entry() -> World {
     let mut world = World::new("", "");

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::access::allow::AllowLists;
-use crate::access::annotations;
-use crate::access::audit::{ForeignChange, Line, our_changes, uncovered};
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::map::{Map, Parsed};
-use crate::access::change::Change;
-use crate::access::input::{CrdState, Input, Ownership};
+use crate::access::decide::change::Change;
+use crate::access::decide::input::{CrdState, Input, Ownership};
+use crate::access::decide::plan::{Plan, plan};
+use crate::access::mapping::allow::AllowLists;
 use crate::access::mapping::{Checked, Mapping, Spec};
-use crate::access::plan::{Plan, plan};
-use crate::access::record::{OnDelete, Record, owner_digest};
-use crate::access::warnings;
-use crate::reason::{Note, Reason};
+use crate::access::ownership::annotations;
+use crate::access::ownership::record::{OnDelete, Record, owner_digest};
+use crate::access::views::audit::{ForeignChange, Line, our_changes, uncovered};
+use crate::access::views::warnings;
+use crate::model::{Note, Reason};
 
 pub fn full(text: &str) -> String {
     text.replace("R/", "arn:aws:iam::111122223333:role/").replace("U/", "arn:aws:iam::111122223333:user/")

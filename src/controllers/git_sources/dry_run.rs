@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::argo::PROJECT;
-use super::put::Put;
-use super::restrictions::Kept;
-use crate::names::fingerprint;
-use crate::runtime::cache::{Key, Loads};
+use crate::model::Key;
+use crate::model::json::Document;
+use crate::model::names::fingerprint;
+use crate::runtime::cache::Loads;
 use crate::runtime::client::{Api, Error};
-use crate::runtime::json::Document;
 use crate::runtime::reconcile::Job;
+use crate::sources::argo::PROJECT;
+use crate::sources::put::Put;
+use crate::sources::restrictions::Kept;
 
 /// Argo CD may have been upgraded since.
 const GOOD_FOR: Duration = Duration::from_secs(30);

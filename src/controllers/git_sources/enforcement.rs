@@ -4,16 +4,17 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::argo::{APPLICATION, Application, runs_delete_hooks};
-use super::namespace_marks::{self, Marks};
-use super::outputs::WantedProject;
-use super::policy_rules::{self, PolicyRules};
-use super::seen::Seen;
-use super::{View, marks};
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Cache, Loads, Meta, Nothing, Object, Phase, RawMeta, Watch, key};
-use crate::runtime::client::{Error, Resource};
+use super::View;
+use crate::model::{Meta, Note, Nothing, Object, RawMeta, Reason, Resource, key};
+use crate::runtime::cache::{Cache, Loads, Phase, Watch};
+use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job};
+use crate::sources::argo::{APPLICATION, Application, runs_delete_hooks};
+use crate::sources::marks;
+use crate::sources::namespace_marks::{self, Marks};
+use crate::sources::outputs::WantedProject;
+use crate::sources::policy_rules::{self, PolicyRules};
+use crate::sources::seen::Seen;
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
 const POLICY: Resource =

@@ -2,8 +2,9 @@
 
 use clap::ArgAction;
 
-use super::argo::LOCAL_SERVER;
-use crate::names::namespace;
+use crate::model::names::namespace;
+use crate::sources::argo::LOCAL_SERVER;
+use crate::sources::settings::Settings;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
@@ -20,16 +21,6 @@ pub struct Flags {
     /// Further namespaces that no team may use
     #[arg(long, value_delimiter = ',', value_parser = namespace, action = ArgAction::Set)]
     git_sources_protected_namespaces: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub argocd_namespace: String,
-    /// From any of these a team could make itself cluster admin.
-    pub protected: Vec<String>,
-    /// Names and URLs of the local cluster.
-    pub local: Vec<String>,
-    pub application_sets: bool,
 }
 
 impl Flags {

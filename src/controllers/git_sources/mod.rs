@@ -1,44 +1,10 @@
 //! Turns each RestrictedGitSource into two Argo CD projects and an Application that confine a team.
 
-mod alteration;
-pub mod api;
-mod application_status;
-pub mod argo;
-pub mod block;
-pub mod boundary;
-pub mod claims;
-pub mod decode;
-mod denied_kinds;
 mod dry_run;
 mod enforcement;
-mod escapes;
-mod field_paths;
-#[cfg(test)]
-mod fixtures;
 pub mod flags;
-pub mod glob;
-mod index;
-mod known_fields;
-pub mod marks;
-mod namespace_marks;
-mod outputs;
 mod pace;
-mod plan;
-pub mod policy_rules;
-mod project_fields;
-pub mod put;
-pub mod removal;
-pub mod report;
-pub mod repositories;
-mod restrictions;
-pub mod rules;
-pub mod seen;
-pub mod sharing;
-mod source_integrity;
-pub mod suspension;
-mod tally;
 mod view;
-pub mod warnings;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -49,25 +15,25 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-pub use api::{RestrictedGitSource, SOURCE};
-use api::{SourceFields, SourceSpec, StoredSource};
-use argo::{APPLICATION, Application, PROJECT};
-use dry_run::DryRuns;
-use enforcement::Enforcement;
 pub use flags::Flags;
-use pace::Pace;
-use plan::Wanted;
-use put::Put;
-use removal::Removal;
-use seen::Seen;
 pub use view::View;
 
-use crate::reason::Note;
+use crate::model::json::Document;
+use crate::model::{Body, Custom, Key, Meta, Note, Object, Outcome, Report, Resource, key};
 use crate::runtime::cache::crd::Check;
-use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Object, Phase, key, worst};
-use crate::runtime::client::{Error, Resource};
-use crate::runtime::json::Document;
-use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report, Verdict};
+use crate::runtime::cache::{Cache, Loads, Phase, worst};
+use crate::runtime::client::Error;
+use crate::runtime::reconcile::{Context, Job, Reconciler, Verdict};
+use crate::sources::api::{SourceFields, SourceSpec, StoredSource};
+use crate::sources::argo::{APPLICATION, Application, PROJECT};
+use crate::sources::plan::Wanted;
+use crate::sources::put::Put;
+use crate::sources::removal::{self, Removal};
+use crate::sources::seen::Seen;
+use crate::sources::{decode, marks, report, rules};
+use dry_run::DryRuns;
+use enforcement::Enforcement;
+use pace::Pace;
 
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {

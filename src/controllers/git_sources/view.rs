@@ -3,19 +3,19 @@
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
-use super::api::{LIMITS, SOURCE, SourceFields, SourceSpec, StoredSource};
-use super::argo::{APPLICATION, Application, PROJECT, Project};
-use super::boundary::Boundary;
-use super::claims::{Holding, Ownership, Request};
-use super::flags::Settings;
-use super::sharing::{Place, Sharing};
-use super::{decode, suspension, warnings};
-use crate::reason::Note;
-use crate::runtime::cache::{Body, Cache, Loads, Object, Watch, key};
+use crate::model::json::Document;
+use crate::model::{Body, Custom, Note, Object, key};
+use crate::runtime::cache::{Cache, Loads, Watch};
 use crate::runtime::client::{Api, Error};
-use crate::runtime::json::Document;
-use crate::runtime::reconcile::{Custom, Queue, Verdict};
+use crate::runtime::reconcile::{Queue, Verdict};
 use crate::runtime::wake::Wake;
+use crate::sources::api::{LIMITS, SOURCE, SourceFields, SourceSpec, StoredSource};
+use crate::sources::argo::{APPLICATION, Application, PROJECT, Project};
+use crate::sources::boundary::Boundary;
+use crate::sources::claims::{Holding, Ownership, Request};
+use crate::sources::settings::Settings;
+use crate::sources::sharing::{Place, Sharing};
+use crate::sources::{decode, suspension, warnings};
 
 pub struct View {
     pub settings: Rc<Settings>,

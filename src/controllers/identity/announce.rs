@@ -1,18 +1,17 @@
 //! Sends what `access` has to say about aws-auth to the log, to Events and to the gauges.
 
-use super::map::{self, ConfigMap};
-use crate::access::audit::{self, ForeignChange, Line};
+use crate::access::aws_auth::config_map as map;
+use crate::access::aws_auth::config_map::ConfigMap;
 use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
+use crate::access::decide::guard::Verdict;
 use crate::access::entries::foreign::Difference;
 use crate::access::entries::write::Write;
-use crate::access::guard::Verdict;
-use crate::access::logins::{Census, Owner};
-use crate::access::memory::Report;
-use crate::access::record::Record;
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Meta, Object};
-use crate::runtime::client::{FIELD_MANAGER, Resource};
+use crate::access::ownership::record::Record;
+use crate::access::recovery::memory::Report;
+use crate::access::views::audit::{self, ForeignChange, Line};
+use crate::access::views::logins::{Census, Owner};
+use crate::model::{FIELD_MANAGER, Meta, Note, Object, Reason, Resource};
 use crate::runtime::metrics::{Family, Gauge, Metrics};
 use crate::runtime::reconcile::Job;
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::flags::Flags;
 use crate::access::aws_auth::map::NAMESPACE;
-use crate::runtime::cache::Meta;
-use crate::runtime::client::{Error, Resource};
+use crate::model::{Meta, Resource};
+use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job};
 
 const ROLE: Resource = Resource::new("rbac.authorization.k8s.io", "v1", "Role", "roles");
@@ -59,6 +59,6 @@ impl<'a> DryRun<'a> {
     async fn role_is_marked(&self) -> bool {
         let Some(name) = &self.flags.identity_role else { return false };
         let role = self.context.api.get(&ROLE.collection(NAMESPACE), name).await;
-        role.and_then(|json| Meta::of(&json)).is_ok_and(|meta| meta.annotation(MARK) == Some("true"))
+        role.is_ok_and(|json| Meta::of(&json).is_ok_and(|meta| meta.annotation(MARK) == Some("true")))
     }
 }

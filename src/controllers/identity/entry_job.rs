@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use super::announce::Announcer;
-use super::observed::Observed;
 use super::{ENTRIES_JOB, Identity};
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
 use crate::access::entries::write::{Action, Write};
+use crate::access::snapshot::Observed;
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::Job;
 

@@ -5,9 +5,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::access_entry::{EntryBody, StoredEntry};
+use crate::access::entries::decode::{EntryBody, StoredEntry};
 use crate::access::entries::write::{Action, Effect, Write};
-use crate::runtime::cache::{Cache, Key, key};
+use crate::model::{Key, key};
+use crate::runtime::cache::Cache;
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::Queue;
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::access::allow::AllowLists;
-use crate::access::entries::settings::{self as entries, Backend};
-use crate::access::guard;
+use crate::access::decide::guard;
+use crate::access::entries::settings as entries;
+use crate::access::entries::settings::Backend;
+use crate::access::mapping::allow::AllowLists;
 use crate::access::mapping::{Checked, Spec};
-use crate::access::record::OnDelete;
-use crate::names::namespace;
+use crate::access::ownership::record::OnDelete;
+use crate::model::names::namespace;
 use crate::runtime::duration::duration;
 
 #[derive(Clone, Debug, clap::Args)]

@@ -5,24 +5,26 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::Identity;
 use super::announce::Announcer;
 use super::entry_writes::EntryWrites;
-use super::map::{self, ConfigMap};
-use super::observed::Observed;
-use super::stored::StoredMapping;
-use super::{Identity, report};
+use crate::access::aws_auth::config_map as map;
+use crate::access::aws_auth::config_map::ConfigMap;
 use crate::access::aws_auth::map::{Map, NAME, NAMESPACE};
+use crate::access::decide::guard;
+use crate::access::decide::input::{CrdState, Input};
+use crate::access::decide::plan::{Plan, plan};
 use crate::access::entries::withdrawals;
-use crate::access::guard;
-use crate::access::input::{CrdState, Input};
-use crate::access::plan::{Plan, plan};
-use crate::access::record::Newer;
-use crate::access::status::Preview;
-use crate::access::warnings;
+use crate::access::mapping::stored::StoredMapping;
+use crate::access::ownership::record::Newer;
+use crate::access::snapshot::Observed;
+use crate::access::views::status::Preview;
+use crate::access::views::{report, warnings};
+use crate::model::{Object, Outcome, Resource};
 use crate::runtime::cache::crd::Check;
-use crate::runtime::cache::{Object, Phase, worst};
-use crate::runtime::client::{Error, Resource, Retry};
-use crate::runtime::reconcile::{Job, Outcome};
+use crate::runtime::cache::{Phase, worst};
+use crate::runtime::client::{Error, Retry};
+use crate::runtime::reconcile::Job;
 
 /// After these, the AccessEntries no longer wait for a write of aws-auth that is throttled or gets no answer.
 const MOST_FAILED_PASSES: u32 = 2;

@@ -3,21 +3,13 @@
 //!
 //! This folder only watches, reads and writes. `access` decides, and words what there is to say.
 
-pub mod access_entry;
 mod announce;
-mod api;
 mod dry_run;
 mod entry_job;
 mod entry_writes;
-mod flags;
-pub mod map;
+pub mod flags;
 mod map_job;
-pub mod observed;
-pub mod report;
-#[cfg(test)]
-mod simulation;
 mod statuses;
-pub mod stored;
 mod view;
 
 use std::cell::{Cell, RefCell};
@@ -27,18 +19,19 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use announce::Gauges;
-pub use api::{IAMIdentityMapping, MAPPING};
-use dry_run::DryRun;
-use entry_writes::EntryWrites;
 pub use flags::Flags;
-use statuses::Statuses;
 pub use view::View;
 
-use crate::access::memory::Memory;
-use crate::runtime::cache::{self, Loads, Phase};
+use crate::access::mapping::stored;
+use crate::access::recovery::memory::Memory;
+use crate::model::Key;
+use crate::runtime::cache::{Loads, Phase};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job, Reconciler, Verdict};
+use announce::Gauges;
+use dry_run::DryRun;
+use entry_writes::EntryWrites;
+use statuses::Statuses;
 
 /// The job that plans and writes the map. A job with an object's key writes that mapping's status, or that AccessEntry.
 const MAP_JOB: &str = "aws-auth";
@@ -109,7 +102,7 @@ impl<'a> Identity<'a> {
 
     fn plan_on_changes(&self) {
         let queue = self.context.queue();
-        let job = cache::Key::from(MAP_JOB);
+        let job = Key::from(MAP_JOB);
         queue.make_urgent(&job);
         let plan_again = move || queue.add_now(&job);
         plan_again();

@@ -5,11 +5,12 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::api::MappingFields;
-use super::stored::{MappingBody as Body, StoredMapping};
-use crate::runtime::cache::{Cache, Change, Key};
+use crate::access::mapping::api::MappingFields;
+use crate::access::mapping::stored::{MappingBody as Body, StoredMapping};
+use crate::model::{Key, Report};
+use crate::runtime::cache::{Cache, Change};
 use crate::runtime::client::Error;
-use crate::runtime::reconcile::{Job, Queue, Report};
+use crate::runtime::reconcile::{Job, Queue};
 
 struct Pending {
     /// The mapping as it was planned.

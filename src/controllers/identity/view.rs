@@ -4,20 +4,22 @@ use std::cell::Cell;
 
 use jiff::Timestamp;
 
-use super::access_entry::{self, ACCESS_ENTRY, EntryBody};
-use super::api::MAPPING;
 use super::flags::Flags;
-use super::map::ConfigMap;
-use super::observed::{Observed, Observer, Snapshot};
-use super::stored::{LIMITS, MappingBody, decode, warnings};
+use crate::access::aws_auth::config_map::ConfigMap;
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
+use crate::access::decide::input::{CrdState, Input};
+use crate::access::entries::decode as access_entry;
+use crate::access::entries::decode::{ACCESS_ENTRY, EntryBody};
 use crate::access::entries::seen::Sight;
 use crate::access::entries::settings::Settings;
-use crate::access::input::{CrdState, Input};
-use crate::access::memory::Memory;
-use crate::access::status;
+use crate::access::mapping::api::MAPPING;
+use crate::access::mapping::stored::{LIMITS, MappingBody, decode, warnings};
+use crate::access::recovery::memory::Memory;
+use crate::access::snapshot::{Observed, Observer, Snapshot};
+use crate::access::views::status;
+use crate::model::Resource;
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
-use crate::runtime::client::{Api, Error, Resource};
+use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::Verdict;
 use crate::runtime::wake::Wake;
 

@@ -1,12 +1,7 @@
 //! A Cluster API bootstrap provider: checks the worker script that kOps made, and serves it.
 //! `control_plane` is the optional control plane provider beside it.
 
-mod api;
 mod control_plane;
-mod objects;
-mod pause;
-mod plan;
-mod script;
 mod scripts;
 
 use std::cell::OnceCell;
@@ -18,20 +13,19 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
 
-use api::{CONFIG, ConfigFields, ConfigSpec, StoredConfig};
-pub use api::{KopsConfig, KopsConfigTemplate};
-use control_plane::ControlPlanes;
-pub use control_plane::KopsControlPlane;
-use objects::{CLUSTER, CLUSTER_API_PREFIX, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, Source};
-use plan::{OUTPUT_LABEL, SOURCE_LABEL, Seen};
-use scripts::{Fetched, Scripts};
-
-use crate::names::namespace;
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::{Body, Cache, Limits, Loads, Object, Phase, Watch};
-use crate::runtime::client::{Api, Error, Resource};
-use crate::runtime::reconcile::{Context, Custom, Job, Outcome, Reconciler, Report};
+use crate::bootstrap::api::{CONFIG, ConfigFields, ConfigSpec, StoredConfig};
+use crate::bootstrap::objects::{
+    CLUSTER, CLUSTER_API_PREFIX, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, Source,
+};
+use crate::bootstrap::plan::{self, OUTPUT_LABEL, SOURCE_LABEL, Seen};
+use crate::model::names::namespace;
+use crate::model::{Body, Custom, Limits, Note, Object, Outcome, Reason, Report, Resource};
+use crate::runtime::cache::{Cache, Loads, Phase, Watch};
+use crate::runtime::client::{Api, Error};
+use crate::runtime::reconcile::{Context, Job, Reconciler};
 use crate::runtime::wake::Wake;
+use control_plane::ControlPlanes;
+use scripts::{Fetched, Scripts};
 
 /// Secrets that are not ours are not watched, so one that is in the way is read again this often.
 const RECHECK: Duration = Duration::from_secs(10);

@@ -5,9 +5,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::objects::{self, Output, Script, Source};
-use crate::runtime::cache::{Cache, Key, Loads, Object};
-use crate::runtime::client::{Api, Error, Resource};
+use crate::bootstrap::objects::{self, Output, Script, Source};
+use crate::model::{Key, Object, Resource};
+use crate::runtime::cache::{Cache, Loads};
+use crate::runtime::client::{Api, Error};
 
 /// A larger script is fetched for each look, so that many large ones cannot fill our memory.
 const LARGEST_KEPT: usize = 64 << 10;

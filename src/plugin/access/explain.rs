@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::rows::{self, Row};
 use crate::access::aws_auth::map::Map;
-use crate::access::input::Input;
-use crate::access::logins::caller::Caller;
-use crate::access::logins::usage::{Usage, accounts};
+use crate::access::decide::input::Input;
+use crate::access::views::logins::caller::Caller;
+use crate::access::views::logins::usage::{Usage, accounts};
 use crate::plugin::identity::Access;
 use crate::plugin::output::page::{Item, Line, Page, Section};
 

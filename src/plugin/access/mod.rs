@@ -5,15 +5,14 @@ pub mod rows;
 
 use serde_json::json;
 
-use explain::Explanation;
-use rows::Row;
-
 use super::cli::{AccessFlags, AccessFormat, ClusterFlags};
 use super::identity::Access;
 use super::output::escape::word;
 use super::output::{self, Answer, Status, table};
 use super::present::{Present, Subject, flaws};
-use crate::access::logins::caller::Caller;
+use crate::access::views::logins::caller::Caller;
+use explain::Explanation;
+use rows::Row;
 
 pub fn run(flags: &AccessFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
     // jq and the AWS CLI print it in quotes.

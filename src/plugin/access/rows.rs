@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use crate::access::aws_auth::key::Key;
+use crate::access::aws_auth::lookup::{Located, Lookup};
 use crate::access::aws_auth::map::{ACCOUNTS, Map};
+use crate::access::decide::input::Input;
 use crate::access::grant::Grant;
-use crate::access::input::Input;
-use crate::access::logins::usage::{Usage, accounts, usages};
-use crate::access::lookup::{Located, Lookup};
+use crate::access::views::logins::usage::{Usage, accounts, usages};
 use crate::plugin::identity::{Access, Owners, account_access, account_pattern};
 
 #[derive(Clone, Serialize)]

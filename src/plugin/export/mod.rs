@@ -9,15 +9,15 @@ use super::cli::{ClusterFlags, ExportFlags, ExportFormat};
 use super::output::Answer;
 use super::output::escape::word;
 use super::present::{Present, Subject};
-use crate::access::change::{Change, Request};
+use crate::access::decide::change::{Change, Request};
+use crate::access::decide::input::Input;
+use crate::access::decide::plan::{Plan, plan};
 use crate::access::entries::marks::object_name;
 use crate::access::entries::seen::{Objects, Seen, Sight};
 use crate::access::entries::settings::{Backend, Settings};
 use crate::access::entries::target::Target;
-use crate::access::input::Input;
 use crate::access::mapping::Mapping;
-use crate::access::plan::{Plan, plan};
-use crate::access::status::{self, State, Written};
+use crate::access::views::status::{self, State, Written};
 
 struct Entry {
     /// That of the AccessEntry object, which depends on the principal alone.

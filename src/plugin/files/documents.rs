@@ -1,8 +1,7 @@
 //! Splits a file into documents, and parses each one as kubectl does.
 
 use super::json;
-use crate::access::aws_auth::list::first_content;
-use crate::access::aws_auth::yaml::{BYTE_ORDER_MARK, Document, Mistake, Value, read_document};
+use crate::go_yaml::{BYTE_ORDER_MARK, Document, Mistake, Value, first_content, read_document};
 
 pub const MOST_VALUES: usize = 1_000_000;
 

@@ -8,7 +8,7 @@ use super::documents::Lines;
 use super::json::{check_keys, from_yaml};
 use super::recognise::Header;
 use crate::access::aws_auth::map::NAMESPACE;
-use crate::access::aws_auth::yaml::{Mistake, Value};
+use crate::go_yaml::{Mistake, Value};
 use crate::plugin::deployment;
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{File, Id, Invalid, Manifest, Place};

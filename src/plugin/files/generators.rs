@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::documents::parts;
 use super::recognise::text_at;
-use crate::access::aws_auth::yaml::Value;
+use crate::go_yaml::Value;
 
 const CHART: &str = "gitops-runtime";
 

@@ -7,7 +7,7 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::access::aws_auth::yaml::{Field, MOST_DEPTH, Mistake, Value};
+use crate::go_yaml::{Field, MOST_DEPTH, Mistake, Value};
 
 /// Each value of the stream that starts at `start`. YAML 1.1 lacks some of JSON's escapes.
 pub fn values(text: &str, start: usize, most_values: usize) -> Result<Vec<Value<'static>>, Mistake> {

@@ -18,18 +18,18 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use documents::{Lines, MOST_VALUES, parts};
-use extract::Extractor;
-use generators::{installs_our_chart, is_kustomization, patches};
-use recognise::{Header, mentioned};
 pub use unread::Unread;
-use walk::{Found, Walk};
 
 use super::kind::Kind;
 use super::objects::{File, Id, Manifest, Objects, Place};
 use super::schema::Schemas;
-use crate::access::aws_auth::yaml::{MOST_DEPTH, Mistake};
-use crate::runtime::json::Document;
+use crate::go_yaml::{MOST_DEPTH, Mistake};
+use crate::model::json::Document;
+use documents::{Lines, MOST_VALUES, parts};
+use extract::Extractor;
+use generators::{installs_our_chart, is_kustomization, patches};
+use recognise::{Header, mentioned};
+use walk::{Found, Walk};
 
 pub const STANDARD_INPUT: &str = "-";
 const LARGEST_FILE: u64 = 64 << 20;

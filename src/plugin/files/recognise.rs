@@ -8,7 +8,7 @@ use strsim::osa_distance;
 use strum::VariantArray;
 
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
-use crate::access::aws_auth::yaml::Value;
+use crate::go_yaml::Value;
 use crate::plugin::kind::Kind;
 
 const SLIPS_IN_A_KIND: usize = 2;

@@ -1,8 +1,8 @@
 //! Files that were passed over. An object that one of them may hold does not count as deleted.
 
 use super::recognise::mentioned;
-use crate::access::aws_auth::yaml::is_forbidden;
-use crate::names::fingerprint;
+use crate::go_yaml::is_forbidden;
+use crate::model::names::fingerprint;
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest, Place};
 

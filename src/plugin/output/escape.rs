@@ -81,7 +81,7 @@ pub fn cell(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::access::aws_auth::yaml::read_document;
+    use crate::go_yaml::read_document;
     use proptest::prelude::*;
     use pulldown_cmark::{Event, Options, Parser};
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::apply::{self, Applied};
 use super::findings::Finding;
 use super::threads::side_by_side;
+use crate::model::Meta;
 use crate::plugin::cli::{ClusterFlags, PlanFlags};
 use crate::plugin::files::{STANDARD_INPUT, Tree, Unread};
 use crate::plugin::identity::most_common;
@@ -15,7 +16,6 @@ use crate::plugin::kind::Kind;
 use crate::plugin::live::{Cluster, Crds};
 use crate::plugin::objects::{Id, Manifest, Objects};
 use crate::plugin::settings::{COMPLIANCE, GIT_SOURCES, IDENTITY_MAPPINGS, Settings};
-use crate::runtime::cache::Meta;
 
 /// The creation time of an object that the files add.
 pub const NEWEST: &str = "9999";

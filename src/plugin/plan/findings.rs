@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
+use crate::model::{Note, Outcome, Reason};
 use crate::plugin::objects::Id;
-use crate::reason::{Note, Reason};
-use crate::runtime::reconcile::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {

@@ -8,7 +8,7 @@ use super::fields::{FieldChange, ObjectChange};
 use super::findings::Finding;
 use super::report::{AccessChange, Action, Backends, Held, Move, Origins, Report};
 use crate::access::entries::settings::Backend;
-use crate::access::logins::Owner;
+use crate::access::views::logins::Owner;
 use crate::plugin::identity::Access;
 use crate::plugin::output::escape::word;
 use crate::plugin::output::page::{Item, Line, Page, Section};

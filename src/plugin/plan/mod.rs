@@ -15,13 +15,13 @@ mod sources;
 mod threads;
 mod vendors;
 
-use comparison::Comparison;
 pub use comparison::NEWEST;
-use report::Report;
-use threads::side_by_side;
 
 use super::cli::{ClusterFlags, PlanFlags, PlanFormat};
 use super::output::{self, Answer};
+use comparison::Comparison;
+use report::Report;
+use threads::side_by_side;
 
 pub fn run(flags: &PlanFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
     let comparison = Comparison::read(flags, cluster, warnings)?;

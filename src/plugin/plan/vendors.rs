@@ -10,12 +10,12 @@ use super::comparison::{Comparison, NEWEST};
 use super::fields::{Fields, ObjectChange, differences, fields_of};
 use super::findings::Finding;
 use super::report::Report;
-use crate::controllers::compliance::api::{LIMITS, StoredSubprocessor, StoredVendor};
-use crate::controllers::compliance::plan::{Action, is_ours, plan};
+use crate::model::Object;
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest, Objects};
 use crate::plugin::settings::COMPLIANCE as GATE;
-use crate::runtime::cache::Object;
+use crate::vendors::api::{LIMITS, StoredSubprocessor, StoredVendor};
+use crate::vendors::plan::{Action, is_ours, plan};
 
 type Vendors = BTreeMap<String, Rc<StoredVendor>>;
 type Subprocessors = BTreeMap<String, Rc<StoredSubprocessor>>;

@@ -2,39 +2,11 @@
 
 use std::time::Duration;
 
-use super::object::Meta;
-use crate::reason::{Note, Reason};
-use crate::runtime::client::{Api, Error, Resource};
+use crate::model::{CRD, Crd, Meta, Note, Reason, Resource};
+use crate::runtime::client::{Api, Error};
 
-pub const CRD: Resource =
-    Resource::new("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
-/// On an output: the UID of the CRD that its input was read under.
-pub const UID_LABEL: &str = "gitops-runtime.io/crd-uid";
 /// How often a CRD that cannot be read is asked for again.
 pub const RECHECK: Duration = Duration::from_secs(3);
-
-/// The CRD that a cache's objects were read under. Both fields are empty until it has been read.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Crd {
-    pub uid: String,
-    pub created: String,
-}
-
-impl Crd {
-    pub fn of(meta: &Meta) -> Self {
-        Self { uid: meta.uid.clone(), created: meta.creation_timestamp.clone() }
-    }
-
-    /// The value of [`UID_LABEL`] for an output that is written now.
-    pub fn label(&self) -> Option<&str> {
-        Some(self.uid.as_str()).filter(|uid| !uid.is_empty())
-    }
-
-    /// Whether the output's input is, or was, an object of this CRD and not of an earlier one.
-    pub fn covers(&self, output: &Meta) -> bool {
-        output.label(UID_LABEL).map_or(self.created <= output.creation_timestamp, |uid| uid == self.uid)
-    }
-}
 
 /// What the server says now of the CRD that a cache was read under.
 pub enum Check {
@@ -47,7 +19,7 @@ pub enum Check {
 }
 
 pub async fn read(api: &Api, resource: &Resource) -> Result<Meta, Error> {
-    Meta::of(&api.get(&CRD.collection(""), &resource.name()).await?)
+    Ok(Meta::of(&api.get(&CRD.collection(""), &resource.name()).await?)?)
 }
 
 pub async fn check(api: &Api, resource: &Resource, known: &Crd) -> Check {

@@ -14,16 +14,15 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::crd::{self, Crd};
-use super::listing;
-use super::object::{Body, Meta, Object, key};
 use super::selection::Watch;
 use super::shared::{Change, Phase, Shared};
 use super::store::Write;
 use super::watch::Watcher;
-use crate::names::fingerprint;
-use crate::runtime::client::{Api, Collection, Error, Resource};
-use crate::runtime::json::Document;
+use super::{crd, listing};
+use crate::model::json::Document;
+use crate::model::names::fingerprint;
+use crate::model::{Body, Collection, Crd, Meta, Object, Resource, key};
+use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;
 
 /// Whatever altered a write may have been removed since.

@@ -5,12 +5,12 @@ use kube::core::params::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::object::Meta;
 use super::page;
 use super::selection::Watch;
 use super::store::Store;
+use crate::model::{Collection, Meta};
 use crate::runtime::client::exchange::LARGEST_OBJECT;
-use crate::runtime::client::{Api, Collection, Error, LIST_PATIENCE};
+use crate::runtime::client::{Api, Error, LIST_PATIENCE};
 
 const END_OF_INITIAL_EVENTS: &str = "k8s.io/initial-events-end";
 /// What the buffer for one event shrinks to after a large object.

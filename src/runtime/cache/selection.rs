@@ -5,9 +5,8 @@ use std::rc::Rc;
 use kube::core::params::{ListParams, WatchParams};
 use serde::de::DeserializeOwned;
 
-use super::limits::Limits;
-use super::object::Object;
-use crate::runtime::client::{Error, Resource};
+use crate::model::{DecodeError, Limits, Object, Resource};
+use crate::runtime::client::Error;
 
 const PAGE: u32 = 250;
 pub(super) const WATCH_SECONDS: u32 = 120;
@@ -37,11 +36,11 @@ impl<B: DeserializeOwned + 'static> Watch<B> {
 
 impl<B> Watch<B> {
     /// `decode` takes one object's JSON, and keeps what will be read of it.
-    pub fn decoded(resource: Resource, decode: impl Fn(&str) -> Result<Object<B>, Error> + 'static) -> Self {
+    pub fn decoded(resource: Resource, decode: impl Fn(&str) -> Result<Object<B>, DecodeError> + 'static) -> Self {
         Self {
             resource,
             scopes: vec![String::new()],
-            decode: Rc::new(decode),
+            decode: Rc::new(move |json| Ok(decode(json)?)),
             group: None,
             limits: None,
             fallback: None,

@@ -5,11 +5,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::crd::Crd;
 use super::listing;
-use super::object::{Body, Key, Meta, Object};
 use super::selection::Watch;
 use super::store::{Store, Stored};
+use crate::model::{Body, Crd, Key, Meta, Object};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;
 

@@ -7,9 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Instant;
 
-use super::limits::Limits;
-use super::object::{Key, Meta, Object};
-use super::quota::Quota;
+use crate::model::{Key, Limits, Meta, Object, Quota};
 
 struct Entry<B> {
     object: Rc<Object<B>>,
@@ -170,8 +168,8 @@ impl<B> Store<B> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::object::Nothing;
     use super::*;
+    use crate::model::Nothing;
     use serde_json::json;
 
     fn at(namespace: &str, revision: u32) -> Object<Nothing> {

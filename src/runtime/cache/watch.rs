@@ -4,13 +4,13 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::crd::{self, Crd};
+use super::crd;
 use super::listing::{self, Event, Events, Listing};
-use super::object::{Body, Meta};
 use super::selection::WATCH_SECONDS;
 use super::shared::{Phase, Shared};
 use super::store::Store;
-use crate::runtime::client::{Collection, Error, Retry};
+use crate::model::{Body, Collection, Crd, Meta};
+use crate::runtime::client::{Error, Retry};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -244,7 +244,7 @@ impl<B: Body> Watcher<B> {
             }
             let epoch = api.server.cache_epoch();
             let (_, reached) = last_answer.max((epoch, store.borrow().cursor(self.scope()).unwrap_or(0)));
-            match api.peek(&collection).await.and_then(|list| Meta::bare(&list)) {
+            match api.peek(&collection).await.and_then(|list| Ok(Meta::bare(&list)?)) {
                 Ok(list) if list.revision() < reached => {
                     let plane = api.server.plane;
                     tracing::warn!(plane, "resource versions went back, as after a restore of etcd; listing again");

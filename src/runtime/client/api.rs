@@ -16,11 +16,10 @@ use serde_json::Value;
 use super::connect::Client;
 use super::error::{Error, Retry};
 use super::exchange::{self, Request};
-use super::resource::Collection;
 use super::server::Server;
+use crate::model::{Collection, FIELD_MANAGER};
 use crate::runtime::process::Process;
 
-pub const FIELD_MANAGER: &str = "gitops-runtime";
 const READ_DEADLINE: Duration = Duration::from_secs(15);
 /// The server gives a write 34 s, webhooks included, and then says what held it up.
 const WRITE_DEADLINE: Duration = Duration::from_secs(36);

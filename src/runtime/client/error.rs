@@ -5,8 +5,8 @@ use std::time::Duration;
 use kube::core::Status;
 
 use super::tls;
-use crate::names::clip;
-use crate::reason::{Note, Reason};
+use crate::model::names::clip;
+use crate::model::{DecodeError, Note, Reason};
 
 /// An admission webhook chooses the message, and may choose the pause.
 const LONGEST_MESSAGE: usize = 1800;
@@ -153,8 +153,13 @@ impl From<kube::core::request::Error> for Error {
 }
 
 impl From<serde_json::Error> for Error {
-    /// serde's own text quotes the value that it met, which may be secret.
     fn from(error: serde_json::Error) -> Self {
-        Self::Decode(format!("{:?} error at byte {}", error.classify(), error.column()))
+        DecodeError::from(error).into()
+    }
+}
+
+impl From<DecodeError> for Error {
+    fn from(DecodeError(cause): DecodeError) -> Self {
+        Self::Decode(cause)
     }
 }

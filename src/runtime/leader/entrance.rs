@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::lease::Campaign;
-use crate::runtime::client::{Api, Error, Resource};
+use crate::model::Resource;
+use crate::runtime::client::{Api, Error};
 
 /// A role applied a moment ago may not have reached the authorizer, so a refusal is tried again.
 const REFUSAL_GRACE: Duration = Duration::from_secs(2);

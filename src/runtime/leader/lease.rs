@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 
 use super::elector::{Elector, Record, Step, Timings};
 use super::fence::Fence;
+use crate::model::Resource;
 use crate::runtime::cache::{Cache, Watch};
-use crate::runtime::client::{Api, Error, Resource, Retry};
+use crate::runtime::client::{Api, Error, Retry};
 use crate::runtime::wake::Wake;
 
 const LEASE: Resource = Resource::new("coordination.k8s.io", "v1", "Lease", "leases");

@@ -10,7 +10,8 @@ use super::entrance::Entrance;
 use super::fence::Fence;
 use super::lease::{Campaign, Election, Standing};
 use super::worker::Worker;
-use crate::runtime::client::{Api, Resource};
+use crate::model::Resource;
+use crate::runtime::client::Api;
 use crate::runtime::metrics::{Family, Gauge};
 
 /// How long writes that are under way may take to finish when the process stops.

@@ -8,14 +8,12 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
 
-use super::custom::Custom;
 use super::events::Outbox;
 use super::job::{Common, Job};
 use super::meters::Meters;
 use super::queue::Queue;
-use super::status::Fields;
-use crate::reason::Reason;
-use crate::runtime::cache::{Body, Cache, Key, Loads, Object, Phase, Watch, worst};
+use crate::model::{Body, Custom, Fields, Key, Object, Reason};
+use crate::runtime::cache::{Cache, Loads, Phase, Watch, worst};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::metrics::Metrics;
 use crate::runtime::wake::Wake;

@@ -9,10 +9,9 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::names::{clip, sha256};
-use crate::reason::Note;
-use crate::runtime::cache::Meta;
-use crate::runtime::client::{Api, Error, Resource};
+use crate::model::names::{clip, sha256};
+use crate::model::{Meta, Note, Resource};
+use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;
 
 const EVENT: Resource = Resource::new("events.k8s.io", "v1", "Event", "events");

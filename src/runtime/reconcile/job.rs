@@ -8,16 +8,14 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::custom::Custom;
 use super::events::{self, Event, Kind, Outbox};
 use super::meters::Meters;
 use super::queue::{Queue, Read};
-use super::status::{Fields, Outcome, Report};
-use crate::names::fingerprint;
-use crate::reason::{Note, Reason};
+use crate::model::names::fingerprint;
+use crate::model::{Body, Custom, Fields, Key, Meta, Note, Object, Outcome, Reason, Report, Resource, key};
 use crate::runtime::cache::crd::Check;
-use crate::runtime::cache::{Body, Cache, Key, Loads, Meta, Object, key};
-use crate::runtime::client::{Error, Resource};
+use crate::runtime::cache::{Cache, Loads};
+use crate::runtime::client::Error;
 
 /// After this long, an object's status says what it is waiting for.
 const SLOW: Duration = Duration::from_secs(3);

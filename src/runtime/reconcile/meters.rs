@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
-use crate::reason::Reason;
+use crate::model::Reason;
 use crate::runtime::client::{Error, Retry};
 use crate::runtime::metrics::{Counter, Family, Gauge, Metrics};
 

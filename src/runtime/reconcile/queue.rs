@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::schedule::{Cause, Schedule};
-use crate::names::fingerprint;
-use crate::runtime::cache::{Body, Cache, Key};
+use crate::model::names::fingerprint;
+use crate::model::{Body, Key};
+use crate::runtime::cache::Cache;
 use crate::runtime::wake::Wake;
 
 /// Something that a job can read from a cache.

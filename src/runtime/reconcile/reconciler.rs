@@ -7,7 +7,7 @@ use futures::future::LocalBoxFuture;
 use tokio::sync::oneshot;
 
 use super::context::Context;
-use crate::reason::{Note, Reason};
+use crate::model::{Note, Reason};
 use crate::runtime::cache::{Loads, Phase, worst};
 use crate::runtime::client::Error;
 

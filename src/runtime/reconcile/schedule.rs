@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use crate::runtime::cache::Key;
+use crate::model::Key;
 use crate::runtime::client::{Error, Retry};
 
 /// A job is *prompt* for this long from its start.

@@ -6,16 +6,16 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::settle::{Controller, Settled, World};
-use crate::access::annotations;
-use crate::access::memory::Memory;
-use crate::controllers::identity::observed::Snapshot;
-use crate::controllers::identity::stored::{self, StoredMapping};
+use crate::access::mapping::stored::{self, StoredMapping};
+use crate::access::ownership::annotations;
+use crate::access::recovery::memory::Memory;
+use crate::access::snapshot::Snapshot;
+use crate::model::Reason;
 use crate::plugin::identity::{aws_auth_id, decode_aws_auth};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Manifest;
 use crate::plugin::plan::comparison::{Comparison, Edit};
 use crate::plugin::plan::findings::{Finding, Level};
-use crate::reason::Reason;
 
 type Mappings = BTreeMap<String, Rc<StoredMapping>>;
 

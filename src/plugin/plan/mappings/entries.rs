@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::access::entries::decode::{StoredEntry, decode};
 use crate::access::entries::object::{AccessEntry, FINALIZER};
 use crate::access::entries::settings::Settings;
 use crate::access::entries::write::{Action, Write};
-use crate::controllers::identity::access_entry::{StoredEntry, decode};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
 

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use crate::access::aws_auth::lookup::{Lookup, in_use};
+use crate::access::decide::input::Input;
 use crate::access::entries::object::AccessEntry;
 use crate::access::entries::settings::Backend;
-use crate::access::input::Input;
-use crate::access::logins::usage::accounts;
-use crate::access::logins::{Owner, logins};
-use crate::access::lookup::{Lookup, in_use};
-use crate::access::record::Principal;
-use crate::controllers::identity::observed::Observed;
+use crate::access::ownership::record::Principal;
+use crate::access::snapshot::Observed;
+use crate::access::views::logins::usage::accounts;
+use crate::access::views::logins::{Owner, logins};
 use crate::plugin::identity::{Access, Owners, account_access, account_pattern};
 use crate::plugin::plan::report::{AccessChange, Action, Move};
 

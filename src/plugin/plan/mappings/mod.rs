@@ -5,19 +5,18 @@ mod entries;
 mod logins;
 mod settle;
 
-use entries::Entries;
-use logins::Logins;
-use settle::{Controller, Settled, World};
-
 use super::comparison::{Comparison, Side};
 use super::report::{AccessChange, Action, Report};
 use crate::access::entries::seen::Sight;
 use crate::access::entries::settings::Settings;
-use crate::access::memory::Memory;
-use crate::controllers::identity::observed::Observer;
+use crate::access::recovery::memory::Memory;
+use crate::access::snapshot::Observer;
 use crate::plugin::identity::snapshot;
 use crate::plugin::kind::Kind;
 use crate::plugin::settings::IDENTITY_MAPPINGS as GATE;
+use entries::Entries;
+use logins::Logins;
+use settle::{Controller, Settled, World};
 
 pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
     let Comparison { before, after, now, .. } = comparison;

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::controllers::git_sources::argo::{Application, Project};
-use crate::controllers::git_sources::put::Put;
-use crate::controllers::git_sources::{decode, marks};
+use crate::model::json::Document;
+use crate::model::{Meta, Object};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
-use crate::runtime::cache::{Meta, Object};
-use crate::runtime::json::Document;
+use crate::sources::argo::{Application, Project};
+use crate::sources::put::Put;
+use crate::sources::{decode, marks};
 
 #[derive(Clone)]
 pub struct ArgoCd {

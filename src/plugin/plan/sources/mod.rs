@@ -10,24 +10,22 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use argo_cd::ArgoCd;
-use settle::{Controller, Source, Sources};
-
 use super::comparison::Comparison;
 use super::fields::{Fields, ObjectChange, differences, fields_of};
 use super::report::Report;
-use crate::controllers::git_sources::api::{LIMITS, StoredSource};
-use crate::controllers::git_sources::argo::{Application, Project};
-use crate::controllers::git_sources::block::{Block, Presence};
-use crate::controllers::git_sources::flags::Settings;
-use crate::controllers::git_sources::{decode, marks, warnings};
+use crate::model::json::Document;
+use crate::model::{Crd, Meta, Object, UID_LABEL};
 use crate::plugin::identity::{UNKNOWN_CRD, most_common};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
 use crate::plugin::settings::GIT_SOURCES as GATE;
-use crate::runtime::cache::crd::{Crd, UID_LABEL};
-use crate::runtime::cache::{Meta, Object};
-use crate::runtime::json::Document;
+use crate::sources::api::{LIMITS, StoredSource};
+use crate::sources::argo::{Application, Project};
+use crate::sources::block::{Block, Presence};
+use crate::sources::settings::Settings;
+use crate::sources::{decode, marks, warnings};
+use argo_cd::ArgoCd;
+use settle::{Controller, Source, Sources};
 
 const ARGO_CD_KINDS: [Kind; 2] = [Kind::Project, Kind::Application];
 

@@ -4,20 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::argo_cd::ArgoCd;
-use crate::controllers::git_sources::api::{SourceSpec, StoredSource};
-use crate::controllers::git_sources::boundary::Boundary;
-use crate::controllers::git_sources::claims::{Holding, Ownership, Request};
-use crate::controllers::git_sources::flags::Settings;
-use crate::controllers::git_sources::removal::Removal;
-use crate::controllers::git_sources::seen::Seen;
-use crate::controllers::git_sources::sharing::{Place, Sharing};
-use crate::controllers::git_sources::{marks, removal, report, rules, suspension, warnings};
+use crate::model::{Crd, Note, Outcome, Reason};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
 use crate::plugin::plan::findings::{Finding, Level};
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::crd::Crd;
-use crate::runtime::reconcile::Outcome;
+use crate::sources::api::{SourceSpec, StoredSource};
+use crate::sources::boundary::Boundary;
+use crate::sources::claims::{Holding, Ownership, Request};
+use crate::sources::removal::{self, Removal};
+use crate::sources::seen::Seen;
+use crate::sources::settings::Settings;
+use crate::sources::sharing::{Place, Sharing};
+use crate::sources::{marks, report, rules, suspension, warnings};
 
 #[derive(Clone)]
 pub struct Source {

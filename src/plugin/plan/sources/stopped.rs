@@ -3,18 +3,17 @@
 use serde::Deserialize;
 
 use super::argo_cd::ArgoCd;
-use crate::controllers::git_sources::argo::{Application, Destination, GroupKind, Project};
-use crate::controllers::git_sources::block::Block;
-use crate::controllers::git_sources::flags::Settings;
-use crate::controllers::git_sources::glob::can_match;
-use crate::controllers::git_sources::policy_rules::{PolicyRules, hooks_refused};
-use crate::controllers::git_sources::{marks, repositories};
+use crate::model::json::skimmed;
+use crate::model::{Note, Object, Reason};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
 use crate::plugin::plan::findings::{Finding, Level};
-use crate::reason::{Note, Reason};
-use crate::runtime::cache::Object;
-use crate::runtime::json::skimmed;
+use crate::sources::argo::{Application, Destination, GroupKind, Project};
+use crate::sources::block::Block;
+use crate::sources::glob::can_match;
+use crate::sources::policy_rules::{PolicyRules, hooks_refused};
+use crate::sources::settings::Settings;
+use crate::sources::{marks, repositories};
 
 /// For the Applications that pass `counts`.
 pub fn findings(

@@ -1,0 +1,133 @@
+//! Finds a principal's entries across both lists: which one is ours, and what the others say.
+
+use std::collections::HashSet;
+
+use super::entry::Entry;
+use super::key::Key;
+use super::list::List;
+use super::map::{Broken, Map};
+use super::splice::{NewEntry, spell};
+use crate::access::mapping::Wanted;
+use crate::access::ownership::record::{Claim, Principal};
+use crate::model::{Note, Reason};
+
+/// An entry, and where it is.
+#[derive(Clone, Copy)]
+pub struct Located<'a> {
+    pub list: &'a List,
+    pub index: usize,
+    pub entry: &'a Entry,
+}
+
+impl Located<'_> {
+    pub fn is(&self, other: &Self) -> bool {
+        self.list.key == other.list.key && self.index == other.index && self.list.items.len() == other.list.items.len()
+    }
+
+    /// Such as `mapRoles[0]`.
+    pub fn position(&self) -> String {
+        format!("{}[{}]", self.list.key.name(), self.index)
+    }
+
+    pub fn is_aliased(&self) -> bool {
+        self.list.items.get(self.index).is_some_and(|item| item.is_aliased)
+    }
+
+    /// The bytes that its text takes.
+    pub fn size(&self) -> usize {
+        self.list.text_of(self.index).len()
+    }
+
+    fn is_in_our_spelling(&self) -> bool {
+        let ours = spell(self.list, NewEntry { arn: &self.entry.arn, grant: &self.entry.grant });
+        self.list.text_of(self.index).lines().eq(ours.lines())
+    }
+}
+
+pub struct Lookup<'a> {
+    map: &'a Map,
+    /// Sorted by principal, and then in the order of the text.
+    entries: Vec<Located<'a>>,
+    sso: Vec<&'a Entry>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(map: &'a Map) -> Self {
+        let mut entries = Vec::with_capacity(map.readable().map(|list| list.items.len()).sum());
+        for list in map.readable() {
+            entries.extend(list.entries().map(|(index, entry)| Located { list, index, entry }));
+        }
+        entries.sort_by_key(|located| located.entry.principal);
+        let sso = entries.iter().map(|located| located.entry).filter(|entry| entry.is_sso).collect();
+        Self { map, entries, sso }
+    }
+
+    /// The entries of each principal.
+    pub fn by_principal(&self) -> impl Iterator<Item = &[Located<'a>]> {
+        self.entries.chunk_by(|one, other| one.entry.principal == other.entry.principal)
+    }
+
+    pub fn entries_of(&self, principal: &Principal) -> &[Located<'a>] {
+        let rest = &self.entries[self.entries.partition_point(|located| located.entry.principal < *principal)..];
+        &rest[..rest.iter().take_while(|located| located.entry.principal == *principal).count()]
+    }
+
+    /// A key that cannot be read, and may have an entry for the principal.
+    pub fn broken_mentioning(&self, principal: &Principal) -> Option<&'a Broken> {
+        self.map.broken().find(|broken| broken.mention_of(principal).is_some())
+    }
+
+    /// The entry that says what a claim says we wrote, in our spelling if there is a choice.
+    pub fn as_claimed(&self, principal: &Principal, claim: &Claim) -> Option<Located<'a>> {
+        let entries = self.entries_of(principal);
+        let is_as_written = |located: &&Located| located.entry.digest == claim.grant;
+        let is_respelled = |located: &&Located| entries.len() > 1 && !located.is_in_our_spelling();
+        entries.iter().filter(is_as_written).min_by_key(is_respelled).copied()
+    }
+
+    /// The principal's entry, if it surely has just one.
+    pub fn only_entry(&self, principal: &Principal) -> Option<Located<'a>> {
+        match self.entries_of(principal) {
+            [only] if self.broken_mentioning(principal).is_none() => Some(*only),
+            _ => None,
+        }
+    }
+
+    /// The principal's entries apart from `ours`.
+    pub fn foreign(&self, principal: &Principal, ours: Option<Located>) -> Vec<Located<'a>> {
+        let is_foreign = |located: &&Located| ours.is_none_or(|ours| !ours.is(located));
+        self.entries_of(principal).iter().filter(is_foreign).copied().collect()
+    }
+
+    /// Says why `wanted` cannot stand beside the principal's `foreign` entries.
+    pub fn conflict(&self, foreign: &[Located], wanted: &Wanted) -> Option<Note> {
+        let arn = &wanted.arn.text;
+        let found = match in_use(foreign).into_iter().find(|located| located.entry.grant != wanted.grant) {
+            Some(Located { list, entry, .. }) => {
+                let key = list.key.name();
+                let username = entry.grant.username();
+                let groups: Vec<_> = entry.grant.groups().collect();
+                format!("{key} already maps {arn} to the user {username:?} with the groups {groups:?}")
+            }
+            None if self.sso.iter().any(|entry| entry.sso_matches(arn)) => {
+                format!("an sso entry in mapRoles also matches {arn}")
+            }
+            None => return None,
+        };
+        let message = format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it");
+        Some(Note::new(Reason::ForeignEntryConflict, message))
+    }
+}
+
+/// Of one principal's entries, those that the authenticator may use: the last in `mapRoles`, or
+/// else the last of each spelling in `mapUsers`.
+pub fn in_use<'a>(entries: &[Located<'a>]) -> Vec<Located<'a>> {
+    if entries.len() <= 1 {
+        return entries.to_vec();
+    }
+    if let Some(last) = entries.iter().rfind(|located| located.list.key == Key::Roles) {
+        return vec![*last];
+    }
+    let mut spellings = HashSet::new();
+    entries.iter().rev().filter(|located| spellings.insert(&located.entry.arn)).copied().collect()
+}

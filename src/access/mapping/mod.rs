@@ -1,0 +1,180 @@
+//! What one mapping asks for, checked once, as it is read.
+
+pub mod allow;
+pub mod api;
+pub mod arn;
+pub mod near_misses;
+pub mod placeholders;
+pub mod stored;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::aws_auth::splice::NewEntry;
+use super::grant::Grant;
+use super::ownership::expiry;
+use super::ownership::record::{Digest, ON_DELETE, OnDelete, Principal};
+use crate::model::{Note, Reason};
+use arn::Arn;
+use placeholders::{NODE_NAME, SESSION_NAMES};
+
+/// An IAMIdentityMapping, or an item of the chart's `identity.mappings`.
+#[derive(Clone, Debug)]
+pub struct Mapping<'a> {
+    pub name: &'a str,
+    pub from_chart: bool,
+    /// Stands for it in the ownership record.
+    pub owner: Digest,
+    /// None if its spec cannot be decoded, which is no reason to revoke anything.
+    pub wanted: Option<&'a Result<Wanted, Note>>,
+    pub on_delete: OnDelete,
+}
+
+impl<'a> Mapping<'a> {
+    /// What it asks for, if that is valid.
+    pub fn valid(&self) -> Option<&'a Wanted> {
+        self.wanted?.as_ref().ok()
+    }
+
+    /// An object's name has no slash, so the chart's mappings cannot be mistaken for one.
+    pub fn audit_name(&self) -> String {
+        audit_name(self.from_chart, self.name)
+    }
+
+    pub fn expires_at(&self) -> Option<Timestamp> {
+        self.valid()?.expires_at
+    }
+
+    /// Whether the two ask for just the same, as a mapping does under its old name and its new one.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        let terms = |mapping: &Self| mapping.valid().map(|it| (it.principal, &it.grant, it.expires_at));
+        terms(self) == terms(other) && self.on_delete == other.on_delete
+    }
+}
+
+pub fn audit_name(from_chart: bool, name: &str) -> String {
+    if from_chart { format!("identity.mappings/{name}") } else { name.into() }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wanted {
+    pub arn: Arn,
+    /// The ARN as it was given, if `arn` has lost its path.
+    given_arn: Option<Box<str>>,
+    pub principal: Principal,
+    pub grant: Grant,
+    pub digest: Digest,
+    pub expires_at: Option<Timestamp>,
+    pub warnings: Box<[Note]>,
+}
+
+impl Wanted {
+    pub fn arn_with_path(&self) -> &str {
+        self.given_arn.as_deref().unwrap_or(&self.arn.text)
+    }
+
+    pub fn entry(&self) -> NewEntry<'_> {
+        NewEntry { arn: &self.arn.text, grant: &self.grant }
+    }
+}
+
+/// What a mapping says, as it was written.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    pub arn: String,
+    pub username: String,
+    pub groups: Option<Vec<String>>,
+    pub expires_at: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Spec")]
+pub struct Checked {
+    pub canonical_arn: String,
+    pub wanted: Result<Wanted, Note>,
+}
+
+impl From<Spec> for Checked {
+    fn from(spec: Spec) -> Self {
+        Self { canonical_arn: arn::canonical(&spec.arn), wanted: check(&spec) }
+    }
+}
+
+fn check(spec: &Spec) -> Result<Wanted, Note> {
+    let (arn, mut warnings) = arn::parse(&spec.arn)?;
+    let expires_at = spec.expires_at.as_deref().map(expiry::parse).transpose()?;
+    let grant = Grant::new(&spec.username, spec.groups.iter().flatten().map(String::as_str));
+    warnings.extend(empty_username(&grant));
+    warnings.extend(unknown_placeholder(&grant));
+    warnings.extend(if arn.has_no_session() { no_session(&grant) } else { caller_chooses_name(&grant) });
+    warnings.extend(near_misses::group(&grant));
+    let principal = Principal::of_arn(&arn.text);
+    let given_arn = arn.path_dropped.then(|| spec.arn.trim().into());
+    Ok(Wanted { arn, given_arn, principal, digest: grant.digest(), grant, expires_at, warnings: warnings.into() })
+}
+
+/// Reads a mapping's on-delete annotation.
+pub fn on_delete(annotation: Option<&str>) -> Result<OnDelete, Note> {
+    OnDelete::parse(annotation).ok_or_else(|| {
+        let given = annotation.unwrap_or_default();
+        Note::new(Reason::InvalidOnDelete, format!("{ON_DELETE} is {given:?}, which is ignored: use keep or remove"))
+    })
+}
+
+fn empty_username(grant: &Grant) -> Option<Note> {
+    let message = "the username is empty, so audit logs name nobody and some APIs answer Unauthorized: set one";
+    grant.username().trim().is_empty().then(|| Note::new(Reason::EmptyUsername, message))
+}
+
+fn unknown_placeholder(grant: &Grant) -> Option<Note> {
+    let name = grant.names().find(|name| name.matches("{{").count() > placeholders::find(name).count())?;
+    let known = placeholders::ALL.map(|known| known.trim_matches(['{', '}'])).join(", ");
+    let message = format!("{name:?} has a placeholder that stays literal text; the known ones are {known}");
+    Some(Note::new(Reason::UnknownPlaceholder, message))
+}
+
+fn caller_chooses_name(grant: &Grant) -> Option<Note> {
+    let name = grant.names().find(|name| SESSION_NAMES.contains(name))?;
+    let message = format!("whoever assumes the role picks {name}, and so their Kubernetes name: give it a prefix");
+    Some(Note::new(Reason::CallerChoosesName, message))
+}
+
+fn no_session(grant: &Grant) -> Option<Note> {
+    let is_used = |placeholder: &&str| grant.names().any(|name| name.contains(placeholder));
+    let placeholder = [NODE_NAME].into_iter().chain(SESSION_NAMES).find(is_used)?;
+    let effect = if placeholder == NODE_NAME { "denies every login" } else { "becomes empty" };
+    let message = format!("an IAM user has no session, so {placeholder} {effect}: write the name itself");
+    Some(Note::new(Reason::NoSession, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("iam", "role/a", "dev:{{SessionName}}", "g", "")]
+    #[case("iam", "role/a", "{{SessionNameRaw}}", "g", "CallerChoosesName")]
+    #[case("iam", "role/a", "dev:{{ SessionName }}", "g", "UnknownPlaceholder")]
+    #[case("iam", "role/a", "{{AccountID}}:{{sessionname}}", "g", "UnknownPlaceholder")]
+    #[case("iam", "role/a", "", "g", "EmptyUsername")]
+    #[case("iam", "role/a", "a", "system:master", "NearMiss")]
+    #[case("iam", "user/a", "{{SessionName}}", "g", "NoSession")]
+    #[case("iam", "user/a", "a", "team:{{SessionNameRaw}}", "NoSession")]
+    #[case("iam", "user/a", "node:{{EC2PrivateDNSName}}", "g", "NoSession")]
+    #[case("iam", "user/a", "{{AccountID}}:{{AccessKeyID}}", "g", "")]
+    fn names_are_checked(
+        #[case] service: &str,
+        #[case] resource: &str,
+        #[case] username: &str,
+        #[case] group: &str,
+        #[case] expected: &str,
+    ) {
+        let arn = format!("arn:aws:{service}::111122223333:{resource}");
+        let checked =
+            Checked::from(Spec { arn, username: username.into(), groups: Some(vec![group.into()]), expires_at: None });
+        let warnings = checked.wanted.unwrap().warnings;
+        assert_eq!(warnings.iter().map(|note| note.reason.as_str()).collect::<String>(), expected);
+    }
+}

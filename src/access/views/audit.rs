@@ -1,0 +1,313 @@
+//! The audit trail: one line for each change of access, ours or anybody else's.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use strum::Display;
+
+use super::logins::{Owner, logins};
+use crate::access::aws_auth::key::Key;
+use crate::access::aws_auth::list::List;
+use crate::access::aws_auth::lookup::Located;
+use crate::access::aws_auth::map::{ACCOUNTS, Map, Reading};
+use crate::access::decide::change::{Change, Removal, Request};
+use crate::access::decide::input::Input;
+use crate::access::decide::plan::Plan;
+use crate::access::entries::foreign::Difference;
+use crate::access::entries::write::Effect;
+use crate::access::grant::Grant;
+use crate::access::mapping::audit_name;
+use crate::access::ownership::record::{Principal, Record};
+use crate::access::quoted::Quoted;
+use crate::model::{Note, Reason};
+
+/// The two places that hold access.
+pub const AWS_AUTH: &str = "aws-auth";
+pub const ACCESS_ENTRY: &str = "access-entry";
+/// An Event is a request to the API server, and a first start may make thousands of changes.
+const MOST_EVENTS: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Display)]
+pub enum Kind {
+    Grant,
+    Update,
+    Revoke,
+    Release,
+    Adopt,
+    /// A move between backends writes the access here. It was in force already.
+    Copy,
+    /// A move between backends removes the access from here. It stays in force.
+    Retire,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    pub change: Kind,
+    /// [`AWS_AUTH`] or [`ACCESS_ENTRY`].
+    pub store: &'static str,
+    pub arn: String,
+    /// Empty for another writer's change, and for a mapping that was deleted while we were down.
+    pub mapping: String,
+    /// The username, groups and any expiry, as JSON. Empty if there was no entry.
+    pub before: String,
+    pub after: String,
+    /// It has `system:masters`, before or after.
+    pub concerns_an_admin: bool,
+}
+
+/// A grant, and when it expires.
+type Access<'a> = (&'a Grant, Option<Timestamp>);
+
+fn shown(access: Option<Access>) -> String {
+    match access {
+        None => String::new(),
+        Some((grant, None)) => grant.to_string(),
+        Some((grant, Some(time))) => format!(r#"{},"expiresAt":"{time}"}}"#, grant.to_string().trim_end_matches('}')),
+    }
+}
+
+impl Line {
+    fn new(change: Kind, arn: &str, mapping: String, before: Option<Access>, after: Option<Access>) -> Self {
+        let concerns_an_admin = before.into_iter().chain(after).any(|(grant, _)| grant.is_admin());
+        let before = shown(before);
+        let after = shown(after);
+        Self { change, store: AWS_AUTH, arn: arn.into(), mapping, before, after, concerns_an_admin }
+    }
+
+    /// The line for a write of an AccessEntry.
+    pub fn of_entry(effect: &Effect) -> Self {
+        let [before, after] = [&effect.before, &effect.after].map(|it| it.as_ref().map(|(grant, time)| (grant, *time)));
+        Self { store: ACCESS_ENTRY, ..Self::new(effect.kind, &effect.arn, effect.mapping.clone(), before, after) }
+    }
+
+    /// A move of a thousand mappings would otherwise bury the Events that matter.
+    fn deserves_an_event(&self) -> bool {
+        self.concerns_an_admin || !matches!(self.change, Kind::Copy | Kind::Retire)
+    }
+
+    fn event(&self) -> Note {
+        let Self { change, store, arn, mapping, before, after, .. } = self;
+        let place = if *store == AWS_AUTH { "an entry in aws-auth" } else { "an AccessEntry" };
+        let whose = if mapping.is_empty() { "a deleted mapping".into() } else { format!("the mapping {mapping:?}") };
+        let (reason, message) = match change {
+            Kind::Grant => (Reason::Granted, format!("{arn} is now {after}, for {whose}")),
+            Kind::Update => (Reason::Updated, format!("{arn} is now {after}, for {whose}; it was {before}")),
+            Kind::Revoke => (Reason::Revoked, format!("{arn} is no longer {before}, as it was for {whose}")),
+            Kind::Release => (Reason::Released, format!("{arn} stays {after}, but no longer belongs to {whose}")),
+            Kind::Adopt => (Reason::Adopted, format!("{arn} stays {after}, and now belongs to {whose}")),
+            Kind::Copy => return Note::new(Reason::Moved, format!("{arn} stays {after}, and now has {place} too")),
+            Kind::Retire => return Note::new(Reason::Moved, format!("{arn} stays {after}, with no need of {place}")),
+        };
+        Note::new(reason, if *store == AWS_AUTH { message } else { format!("through {place}, {message}") })
+    }
+}
+
+/// The lines for a plan, to be logged once it has been written.
+pub fn our_changes(plan: &Plan, input: &Input) -> Vec<Line> {
+    plan.changes.iter().filter_map(|change| our_change(change, input)).collect()
+}
+
+/// The Normal Events for the lines of one write, those about admins first.
+pub fn events(lines: &[Line]) -> Vec<Note> {
+    let lines: Vec<_> = lines.iter().filter(|line| line.deserves_an_event()).collect();
+    let admins = lines.iter().filter(|line| line.concerns_an_admin);
+    let others = lines.iter().filter(|line| !line.concerns_an_admin);
+    let mut events: Vec<_> = admins.chain(others).take(MOST_EVENTS).map(|line| line.event()).collect();
+    if lines.len() > MOST_EVENTS {
+        let more = lines.len() - MOST_EVENTS;
+        let message =
+            format!("{more} more changes were in the same write: see \"access changed\" in the operator's log");
+        events.push(Note::new(Reason::MoreChanges, message));
+    }
+    events
+}
+
+fn our_change(change: &Change, input: &Input) -> Option<Line> {
+    let (kind, removal) = match change {
+        Change::Revoke(removal) => (Kind::Revoke, removal),
+        Change::Release(removal) => (Kind::Release, removal),
+        _ => return requested_change(change, input),
+    };
+    let entry = removal.ours.entry;
+    let before = Some((&entry.grant, removal.expires_at));
+    Some(Line::new(kind, &entry.arn, former_owner(removal, input), before, before.filter(|_| kind == Kind::Release)))
+}
+
+fn requested_change(change: &Change, input: &Input) -> Option<Line> {
+    let Request { mapping, wanted, .. } = change.winning()?;
+    let claim = input.ownership.record.0.get(&wanted.principal);
+    let old_expiry = claim.and_then(|claim| input.ownership.stored_expiry(&wanted.principal, claim));
+    let (kind, before) = match change {
+        Change::Grant(_) => (Kind::Grant, None),
+        Change::Restore(_) => match &input.entries.as_ref()?.living(&wanted.principal)?.entry.grant {
+            same if *same == wanted.grant => (Kind::Copy, Some((same, wanted.expires_at))),
+            other => (Kind::Update, Some((other, wanted.expires_at))),
+        },
+        Change::Retire(..) => (Kind::Retire, Some((&wanted.grant, wanted.expires_at))),
+        Change::Moved(_) => return None,
+        Change::Adopt(_) => (Kind::Adopt, Some(for_ever(&wanted.grant))),
+        Change::Update(_, ours) => (Kind::Update, Some((&ours.entry.grant, old_expiry))),
+        _ if old_expiry != wanted.expires_at => (Kind::Update, Some((&wanted.grant, old_expiry))),
+        _ => return None,
+    };
+    let after = Some((&wanted.grant, wanted.expires_at));
+    Some(Line::new(kind, &wanted.arn.text, mapping.audit_name(), before, after))
+}
+
+fn former_owner(removal: &Removal, input: &Input) -> String {
+    let deleted = input.deleted.get(&removal.owner).map(|deleted| deleted.name.as_str());
+    let living = || input.mappings.iter().find(|mapping| mapping.owner == removal.owner).map(|mapping| mapping.name);
+    audit_name(removal.from_chart, deleted.or_else(living).unwrap_or_default())
+}
+
+/// A change that we found, and did not make.
+#[derive(Debug, PartialEq)]
+pub struct ForeignChange {
+    pub line: Line,
+    /// The key of aws-auth that changed.
+    pub key: &'static str,
+    pub makes_an_admin: bool,
+}
+
+impl ForeignChange {
+    pub fn warning(&self, manager: &str) -> Option<Note> {
+        let Line { arn, after, .. } = &self.line;
+        let message = || {
+            format!(
+                "{} gained system:masters through an entry in {} that no mapping asks for, \
+                 written by the field manager {manager:?}: it is now {after}",
+                Quoted(arn),
+                self.key
+            )
+        };
+        self.makes_an_admin.then(|| Note::new(Reason::ForeignAdmin, message()))
+    }
+}
+
+/// The line for another writer's change to an AccessEntry, and a warning if that makes an admin.
+pub fn foreign_entry_change(Difference { key, before, after }: &Difference) -> Option<(Line, Option<Note>)> {
+    let [old, new] = [before, after].map(|entry| entry.as_ref().map(|entry| &entry.grant));
+    let arn = &after.as_ref().or(before.as_ref())?.arn;
+    let line = Line::new(kind_of(old, new)?, arn, String::new(), old.map(for_ever), new.map(for_ever));
+    let warning = becomes_admin(old, new).then(|| {
+        let message = format!("{arn} became cluster admin through the AccessEntry {key}, which no mapping asks for");
+        Note::new(Reason::ForeignAdmin, message)
+    });
+    Some((Line { store: ACCESS_ENTRY, ..line }, warning))
+}
+
+fn kind_of(old: Option<&Grant>, new: Option<&Grant>) -> Option<Kind> {
+    match (old, new) {
+        _ if old == new => None,
+        (None, _) => Some(Kind::Grant),
+        (_, None) => Some(Kind::Revoke),
+        _ => Some(Kind::Update),
+    }
+}
+
+fn becomes_admin(old: Option<&Grant>, new: Option<&Grant>) -> bool {
+    new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin)
+}
+
+/// The foreign entries that take effect through a plan's revocations. Until then they changed no access.
+pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
+    let foreign_change = |change: &Change| {
+        let Change::Uncover(Located { list, entry, .. }) = change else { return None };
+        let line = Line::new(Kind::Grant, &entry.arn, String::new(), None, Some(for_ever(&entry.grant)));
+        Some(ForeignChange { line, key: list.key.name(), makes_an_admin: entry.grant.is_admin() })
+    };
+    plan.changes.iter().filter_map(foreign_change).collect()
+}
+
+/// aws-auth as we last saw it, or wrote it.
+#[derive(Default)]
+pub struct Seen(Option<Map>);
+
+impl Seen {
+    /// What has changed since the last call. The first call has nothing to compare with.
+    pub fn compare(&mut self, map: &Map, record: &Record) -> Vec<ForeignChange> {
+        let Some(before) = self.replace(map) else { return Vec::new() };
+        let Some(after) = &self.0 else { return Vec::new() };
+        let mut changes = login_changes(&before, after, record);
+        changes.extend(accounts_change(&before.accounts, &after.accounts));
+        changes
+    }
+
+    /// Takes in lists that we wrote ourselves.
+    pub fn include(&mut self, lists: &[Rc<List>]) {
+        self.0 = self.0.as_ref().map(|map| map.with(lists));
+    }
+
+    /// Returns what was seen before. A key that is beyond our limits counts as unchanged, since
+    /// its entries may well work.
+    fn replace(&mut self, map: &Map) -> Option<Map> {
+        let mut map = map.clone();
+        for key in Key::BOTH {
+            if let (Some(before), Err(broken)) = (&self.0, map.list(key))
+                && !broken.is_lost
+            {
+                map.lists[key as usize] = before.list(key).clone();
+            }
+        }
+        self.0.replace(map)
+    }
+}
+
+fn is_same(one: &Reading, other: &Reading) -> bool {
+    match (one, other) {
+        (Ok(one), Ok(other)) => one.text == other.text,
+        _ => one.is_err() && other.is_err(),
+    }
+}
+
+fn login_changes(before: &Map, after: &Map, record: &Record) -> Vec<ForeignChange> {
+    let changed: Vec<_> = Key::BOTH.into_iter().filter(|key| !is_same(before.list(*key), after.list(*key))).collect();
+    if changed.is_empty() {
+        return Vec::new();
+    }
+    let mut pairs: BTreeMap<Principal, (Option<Located>, Option<Located>)> = BTreeMap::new();
+    for login in logins(before) {
+        pairs.entry(login.entry.principal).or_default().0 = Some(login);
+    }
+    for login in logins(after) {
+        pairs.entry(login.entry.principal).or_default().1 = Some(login);
+    }
+    pairs.into_values().filter_map(|(before, after)| login_change(before, after, &changed, record)).collect()
+}
+
+fn login_change(
+    before: Option<Located>,
+    after: Option<Located>,
+    changed: &[Key],
+    record: &Record,
+) -> Option<ForeignChange> {
+    let old = before.map(|login| &login.entry.grant);
+    let new = after.map(|login| &login.entry.grant);
+    let kind = kind_of(old, new)?;
+    let key = [after, before].into_iter().flatten().map(|login| login.list.key).find(|key| changed.contains(key))?;
+    let is_foreign = after.is_some_and(|login| Owner::of(&login, record) == Owner::Foreign);
+    Some(ForeignChange {
+        line: Line::new(kind, &after.or(before)?.entry.arn, String::new(), old.map(for_ever), new.map(for_ever)),
+        key: key.name(),
+        makes_an_admin: is_foreign && becomes_admin(old, new),
+    })
+}
+
+fn for_ever(grant: &Grant) -> Access<'_> {
+    (grant, None)
+}
+
+/// It names no principal and gives no group, so its text is shown as it is.
+fn accounts_change(before: &str, after: &str) -> Option<ForeignChange> {
+    let line = || Line {
+        change: Kind::Update,
+        store: AWS_AUTH,
+        arn: ACCOUNTS.into(),
+        mapping: String::new(),
+        before: Quoted(before).to_string(),
+        after: Quoted(after).to_string(),
+        concerns_an_admin: false,
+    };
+    (before != after).then(|| ForeignChange { line: line(), key: ACCOUNTS, makes_an_admin: false })
+}

@@ -1,0 +1,69 @@
+//! Who can log in through aws-auth, and as whom: the entries that the authenticator would use.
+
+pub mod caller;
+pub mod usage;
+
+use strum::IntoStaticStr;
+
+use crate::access::aws_auth::lookup::{Located, Lookup, in_use};
+use crate::access::aws_auth::map::Map;
+use crate::access::ownership::record::Record;
+
+/// One entry for each principal, sorted by principal. Where the authenticator may use any of
+/// several, an admin's counts.
+pub fn logins(map: &Map) -> Vec<Located<'_>> {
+    let lookup = Lookup::new(map);
+    lookup.by_principal().filter_map(login).collect()
+}
+
+/// Of one principal's entries.
+pub fn login<'a>(entries: &[Located<'a>]) -> Option<Located<'a>> {
+    match entries {
+        [only] => Some(*only),
+        _ => in_use(entries).into_iter().min_by_key(|located| !located.entry.grant.is_admin()),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Owner {
+    Mapping,
+    Chart,
+    Foreign,
+}
+
+impl Owner {
+    pub const ALL: [Self; 3] = [Self::Mapping, Self::Chart, Self::Foreign];
+
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
+    /// An entry of ours that somebody has changed counts as foreign until it is repaired.
+    pub fn of(login: &Located, record: &Record) -> Self {
+        let claim = record.0.get(&login.entry.principal);
+        match claim.filter(|claim| claim.grant == login.entry.digest) {
+            Some(claim) if claim.is_from_chart() => Self::Chart,
+            Some(_) => Self::Mapping,
+            None => Self::Foreign,
+        }
+    }
+}
+
+/// How many principals can log in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Census([[usize; 2]; 3]);
+
+impl Census {
+    pub fn of(map: &Map, record: &Record) -> Self {
+        let mut census = Self::default();
+        for login in logins(map) {
+            census.0[Owner::of(&login, record) as usize][usize::from(login.entry.grant.is_admin())] += 1;
+        }
+        census
+    }
+
+    pub fn count(&self, owner: Owner, is_admin: bool) -> usize {
+        self.0[owner as usize][usize::from(is_admin)]
+    }
+}

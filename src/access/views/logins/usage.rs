@@ -1,0 +1,94 @@
+//! Whether the authenticator would ever use an entry, and which accounts need none.
+
+use strum::IntoStaticStr;
+
+use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::lookup::{Located, Lookup, in_use};
+use crate::access::aws_auth::map::Map;
+use crate::access::mapping::arn;
+use crate::go_yaml::{Value, read_document};
+
+const MOST_ACCOUNTS: usize = 100_000;
+
+/// Each but the first says why.
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Usage {
+    Active,
+    /// It may be used, or may not.
+    Uncertain(String),
+    /// Another entry for the principal is used in its place.
+    Shadowed(String),
+    /// No caller ever matches it.
+    Dead(String),
+}
+
+impl Usage {
+    pub fn as_str(&self) -> &'static str {
+        self.into()
+    }
+
+    pub fn cause(&self) -> Option<&str> {
+        match self {
+            Self::Active => None,
+            Self::Uncertain(cause) | Self::Shadowed(cause) | Self::Dead(cause) => Some(cause),
+        }
+    }
+
+    pub fn may_be_used(&self) -> bool {
+        matches!(self, Self::Active | Self::Uncertain(_))
+    }
+}
+
+/// Every entry, in the order of the text.
+pub fn usages<'a>(lookup: &Lookup<'a>) -> Vec<(Located<'a>, Usage)> {
+    let mut all = Vec::new();
+    for entries in lookup.by_principal() {
+        let used = in_use(entries);
+        all.extend(entries.iter().map(|located| (*located, usage(located, &used))));
+    }
+    all.sort_by_key(|(located, _)| (located.list.key, located.index));
+    all
+}
+
+/// `used` are those of the principal's entries that the authenticator may use.
+fn usage(located: &Located, used: &[Located]) -> Usage {
+    if let Some(cause) = never_matches(located.entry) {
+        return Usage::Dead(cause);
+    }
+    match used.first() {
+        Some(winner) if !used.iter().any(|other| other.is(located)) => {
+            Usage::Shadowed(format!("{} is used in its place", winner.position()))
+        }
+        _ if located.entry.is_sso => {
+            Usage::Uncertain("an sso entry works only where the authenticator's gate SSORoleMatch is on".into())
+        }
+        _ if used.iter().any(|other| other.entry.grant != located.entry.grant) => Usage::Uncertain(
+            "mapUsers has this ARN in another letter case too, and any request may get either entry".into(),
+        ),
+        _ => Usage::Active,
+    }
+}
+
+fn never_matches(entry: &Entry) -> Option<String> {
+    match arn::parse(&entry.arn) {
+        _ if entry.is_sso => None,
+        Err(note) => Some(note.message),
+        Ok((arn, _)) if arn.path_dropped => Some(format!("callers arrive without the role's path, as {}", arn.text)),
+        Ok((arn, _)) => (arn.text != *entry.arn).then(|| "its ARN has blanks around it".into()),
+    }
+}
+
+/// The accounts in `mapAccounts`, whose principals all log in. The authenticator keeps digits as they are
+/// written, so they are taken from the text.
+pub fn accounts(map: &Map) -> Vec<&str> {
+    let read = read_document(&map.accounts, MOST_ACCOUNTS);
+    let is_list = read.is_ok_and(|document| matches!(document.value, Value::List(_)));
+    let lines = map.accounts.lines().filter(|_| is_list).filter_map(|line| line.split('#').next());
+    let words = lines.flat_map(|line| line.split(|it: char| it.is_whitespace() || "\"'[],".contains(it)));
+    let mut accounts: Vec<_> =
+        words.filter(|word| word.len() == 12 && word.bytes().all(|byte| byte.is_ascii_digit())).collect();
+    accounts.sort();
+    accounts.dedup();
+    accounts
+}

@@ -1,0 +1,7 @@
+//! What a decision means to people: status, the audit trail, warnings, and who can log in.
+
+pub mod audit;
+pub mod logins;
+pub mod report;
+pub mod status;
+pub mod warnings;

@@ -1,0 +1,4 @@
+//! What a KopsControlPlane tells Cluster API.
+
+pub mod api;
+pub mod plan;

@@ -1,0 +1,4 @@
+//! A cluster in memory, for the plugin and the tests.
+
+#[cfg(test)]
+mod simulation;

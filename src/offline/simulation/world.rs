@@ -1,0 +1,377 @@
+//! Mappings, aws-auth, AccessEntries and ACK, as JSON that goes through the controller's own decoding.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use json_patch::merge;
+use serde_json::{Value, json};
+
+use super::ack::Ack;
+use crate::access::aws_auth::config_map as map;
+use crate::access::decide::input::{CrdState, Input};
+use crate::access::decide::plan::{Plan, plan};
+use crate::access::entries::marks::object_name;
+use crate::access::entries::seen::Sight;
+use crate::access::entries::write::{Action, Write};
+use crate::access::entries::{decode as access_entry, withdrawals};
+use crate::access::mapping::stored::{self, StoredMapping};
+use crate::access::ownership::annotations;
+use crate::access::recovery::memory::Memory;
+use crate::access::snapshot::{Observer, Snapshot};
+use crate::access::views::audit::{self, Line};
+use crate::access::views::status::Preview;
+use crate::access::views::{report, warnings};
+use crate::cli::Cli;
+use crate::model::{Note, Object, Reason};
+
+pub const ADMIN: &str = "system:masters";
+
+pub fn role(name: &str) -> String {
+    format!("arn:aws:iam::111122223333:role/{name}")
+}
+
+/// A line for the role, as someone else would write it.
+pub fn line(name: &str, group: &str) -> String {
+    format!("- rolearn: {}\n  username: u\n  groups: [\"{group}\"]\n", role(name))
+}
+
+pub struct World {
+    pub mappings: BTreeMap<String, Value>,
+    pub aws_auth: Value,
+    /// By name.
+    pub objects: BTreeMap<String, Value>,
+    pub ack: Ack,
+    /// Beside the backend and the cluster's name.
+    pub flags: Vec<String>,
+    pub backend: &'static str,
+    pub sight: Sight,
+    pub crd: &'static str,
+    pub refuses_aws_auth: bool,
+    /// The audit trail in short, such as `Revoke a aws-auth`.
+    pub trail: Vec<String>,
+    pub warnings: Vec<Note>,
+    pub stuck: usize,
+    /// Of the operator: of aws-auth, objects and statuses.
+    pub writes: usize,
+    observer: Option<Rc<Observer>>,
+    memory: Memory,
+    started: Instant,
+    elapsed: Duration,
+    uids: u32,
+    read_lines: RefCell<BTreeMap<String, Vec<Value>>>,
+}
+
+impl World {
+    pub fn new(backend: &'static str, roles: &str) -> Self {
+        Self {
+            mappings: BTreeMap::new(),
+            aws_auth: json!({"metadata": {"name": "aws-auth"}, "data": {"mapRoles": roles}}),
+            objects: BTreeMap::new(),
+            ack: Ack::with_delay(SignedDuration::from_secs(3)),
+            flags: Vec::new(),
+            backend,
+            sight: Sight::Current,
+            crd: "crd",
+            refuses_aws_auth: false,
+            trail: Vec::new(),
+            warnings: Vec::new(),
+            stuck: 0,
+            writes: 0,
+            observer: None,
+            memory: Memory::default(),
+            started: Instant::now(),
+            elapsed: Duration::ZERO,
+            uids: 0,
+            read_lines: RefCell::default(),
+        }
+    }
+
+    /// With a mapping for each role, in the group given, and settled.
+    pub fn with(backend: &'static str, mappings: &[(&str, &str)]) -> Self {
+        let mut world = Self::new(backend, "");
+        mappings.iter().for_each(|(name, group)| world.map(name, group));
+        world.settle();
+        world
+    }
+
+    pub fn now(&self) -> Timestamp {
+        Timestamp::UNIX_EPOCH + self.elapsed
+    }
+
+    /// Makes or edits the mapping for the role of the same name.
+    pub fn map(&mut self, name: &str, group: &str) {
+        self.edit(name, json!({"spec": {"arn": role(name), "username": "u", "groups": [group]}}));
+    }
+
+    pub fn edit(&mut self, name: &str, patch: Value) {
+        let metadata = json!({"name": name, "generation": 1, "creationTimestamp": self.now().to_string()});
+        merge(self.mappings.entry(name.into()).or_insert(json!({"metadata": metadata})), &patch);
+    }
+
+    pub fn unmap(&mut self, name: &str) {
+        if let Some(last) = self.mappings.remove(name) {
+            self.memory.note_deleted(stored::deleted(&stored::decode(&last.to_string()).unwrap()));
+        }
+    }
+
+    pub fn chart_maps(&mut self, name: &str, group: &str) {
+        let mappings = json!([{"name": name, "arn": role(name), "username": "u", "groups": [group]}]);
+        self.restart_with(&format!("--identity-mappings={mappings}"));
+    }
+
+    pub fn restart(&mut self) {
+        self.observer = None;
+        self.memory = Memory::default();
+    }
+
+    pub fn restart_with(&mut self, flag: &str) {
+        self.flags.push(flag.into());
+        self.restart();
+    }
+
+    pub fn switch(&mut self, backend: &'static str) {
+        self.backend = backend;
+        self.restart();
+    }
+
+    /// Forgets what was said before, and runs until nothing is written any more.
+    pub fn settle(&mut self) {
+        self.trail.clear();
+        self.warnings.clear();
+        let mut quiet_seconds = 0;
+        for _ in 0..100 {
+            let before = (self.writes, self.ack.aws.clone());
+            self.run(1);
+            quiet_seconds = if (self.writes, &self.ack.aws) == (before.0, &before.1) { quiet_seconds + 1 } else { 0 };
+            // Longer than ACK's delay.
+            if quiet_seconds > 4 {
+                return;
+            }
+        }
+        panic!("it never settles: {:?}", self.trail);
+    }
+
+    pub fn run(&mut self, seconds: u64) {
+        for _ in 0..seconds {
+            self.pass(&mut |_| true);
+            self.ack_runs();
+            self.wait(1);
+        }
+    }
+
+    pub fn wait(&mut self, seconds: u64) {
+        self.elapsed += Duration::from_secs(seconds);
+    }
+
+    pub fn ack_runs(&mut self) {
+        for (name, object) in self.objects.clone() {
+            if self.ack.is_due(&object, self.now()) {
+                let next = self.ack.reconcile(&object, self.now());
+                self.store(&name, next);
+            }
+        }
+    }
+
+    /// Does what the API server does to generations, and to an object whose last finalizer goes.
+    pub fn store(&mut self, name: &str, mut object: Value) {
+        let old = self.objects.remove(name).unwrap_or_default();
+        if old.is_null() {
+            self.uids += 1;
+            let namespace = object["metadata"]["namespace"].as_str().unwrap_or("kube-system").to_owned();
+            merge(
+                &mut object["metadata"],
+                &json!({"name": name, "namespace": namespace, "uid": self.uids.to_string()}),
+            );
+        }
+        let deletion = |object: &Value| object["metadata"]["deletionTimestamp"].clone();
+        let is_edit = old["spec"] != object["spec"] || deletion(&old) != deletion(&object);
+        object["metadata"]["generation"] =
+            (old["metadata"]["generation"].as_u64().unwrap_or(0) + u64::from(is_edit)).into();
+        if deletion(&object).is_null() || object["metadata"]["finalizers"].get(0).is_some() {
+            self.objects.insert(name.into(), object);
+        }
+    }
+
+    fn patch(&mut self, name: &str, patch: &Value) {
+        let mut object = self.objects.get(name).cloned().unwrap_or_default();
+        merge(&mut object, patch);
+        self.store(name, object);
+    }
+
+    /// Somebody else changes our object for the role.
+    pub fn tamper(&mut self, name: &str, patch: Value) {
+        self.patch(&object_name(&role(name)), &patch);
+    }
+
+    pub fn object(&self, name: &str) -> &Value {
+        self.objects.get(&object_name(&role(name))).unwrap_or(&Value::Null)
+    }
+
+    fn observer(&mut self) -> Rc<Observer> {
+        let backend = format!("--identity-backend={}", self.backend);
+        let arguments = [vec![backend, "--identity-access-entries-cluster-name=prod".into()], self.flags.clone()];
+        let flags = || Cli::from_arguments(&arguments.concat()).unwrap().controllers.identity;
+        self.observer.get_or_insert_with(|| Observer::new(&flags()).into()).clone()
+    }
+
+    fn snapshot(&self, observer: &Observer) -> Snapshot {
+        let settings = observer.flags.access_entries().unwrap();
+        let entry = |object: &Value| access_entry::decode(&settings, &object.to_string()).unwrap().into();
+        let visible = self.objects.values().filter(|_| matches!(self.sight, Sight::Current | Sight::Stale));
+        Snapshot {
+            objects: self.mappings.values().map(|it| stored::decode(&it.to_string()).unwrap().into()).collect(),
+            crd: self.crd.into(),
+            aws_auth: Some(Object::from_json(self.aws_auth.clone()).into()),
+            entries: visible.map(entry).collect(),
+            sight: self.sight,
+        }
+    }
+
+    /// One pass of the controller. Only the writes of objects that `gets_through` are made.
+    pub fn pass(&mut self, gets_through: &mut dyn FnMut(&Write) -> bool) {
+        let observer = self.observer();
+        let observed = observer.observe(self.snapshot(&observer));
+        let objects = observed.living();
+        let mappings = observer.all_mappings(&objects);
+        let instant = self.started + self.elapsed;
+        let is_dry_run = observer.flags.identity_dry_run;
+        for difference in self.memory.entries.last_seen.compare(observed.entries.as_ref().unwrap()) {
+            let (line, warning) = audit::foreign_entry_change(&difference).unwrap();
+            self.say(&[line], warning.as_slice());
+        }
+        self.memory.begin_pass(instant);
+        loop {
+            let now = self.now();
+            let mut input = observer.input(&observed, &objects, &mappings, &mut self.memory, now);
+            input.crd_state = CrdState::Live;
+            let verdict = self.memory.guard.review(&observer.flags.guard(), &mut input, &observed.map, instant);
+            self.warnings.extend(verdict.announcement.map(|message| Note::new(Reason::RevocationsHeld, message)));
+            let plan = plan(&input, &observed.map);
+            if self.refuses_aws_auth && plan.needs_write(&input) {
+                if self.memory.after_failure(&plan, &Note::new(Reason::RequestFailed, "refused")).is_continue() {
+                    continue;
+                }
+            } else if !is_dry_run {
+                self.write_map(&plan, &input, observed.found.as_deref().unwrap());
+            }
+            let entries = plan.entries.as_ref().unwrap();
+            self.stuck = entries.stuck;
+            self.say(&[], &warnings::standing(&plan, &observed.map, is_dry_run));
+            self.memory.entries.planned(entries, input.entries.as_ref().unwrap());
+            entries.writes.iter().filter(|write| !is_dry_run && gets_through(write)).for_each(|write| self.send(write));
+            return self.write_statuses(&plan, &objects, is_dry_run);
+        }
+    }
+
+    fn write_map(&mut self, plan: &Plan, input: &Input, found: &Object<map::ConfigMap>) {
+        if plan.needs_write(input) {
+            self.writes += 1;
+            self.aws_auth = found.body.with(&plan.lists, annotations::encode(&plan.record));
+        }
+        if let Some(withdrawals) = plan.withdrawals_to_store(input) {
+            map::annotate(&mut self.aws_auth, withdrawals::ANNOTATION, withdrawals.encode());
+        }
+        let report = self.memory.carried_out(plan, input, "", Instant::now());
+        self.say(&report.lines, &report.warnings);
+    }
+
+    fn send(&mut self, write: &Write) {
+        self.writes += 1;
+        assert_eq!(self.objects.contains_key(&write.name), !matches!(write.action, Action::Create(_)), "{write:?}");
+        let before = self.objects.get(&write.name).cloned();
+        match &write.action {
+            Action::Create(patch) | Action::Apply(patch) | Action::Patch(patch) => self.patch(&write.name, patch),
+            Action::Delete => {
+                self.patch(&write.name, &json!({"metadata": {"deletionTimestamp": self.now().to_string()}}))
+            }
+        }
+        if let Some((before, after)) = before.zip(self.objects.get(&write.name)) {
+            for field in ["principalARN", "clusterName", "type"] {
+                assert_eq!(before["spec"][field], after["spec"][field], "{field} was edited");
+            }
+        }
+        self.say(&Vec::from_iter(write.effect.iter().map(Line::of_entry)), &write.warnings);
+    }
+
+    fn write_statuses(&mut self, plan: &Plan, objects: &[&StoredMapping], is_dry_run: bool) {
+        let preview = is_dry_run.then(|| Preview::of(plan));
+        let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart && self.sight != Sight::Loading);
+        for (object, (_, change)) in objects.iter().zip(changes.collect::<Vec<_>>()) {
+            let report = report::report(object, change, plan, preview.as_ref()).unwrap();
+            if !object.body.status.shows(&report, 1) {
+                self.writes += 1;
+                let status = json!(object.body.status.after(&report, 1, self.now()));
+                self.mappings.get_mut(&object.meta.name).unwrap()["status"] = status;
+            }
+        }
+    }
+
+    fn say(&mut self, lines: &[Line], warnings: &[Note]) {
+        let short = |it: &Line| format!("{} {} {}", it.change, it.arn.rsplit('/').next().unwrap(), it.store);
+        self.trail.extend(lines.iter().map(short));
+        self.warnings.extend_from_slice(warnings);
+    }
+
+    pub fn roles(&self) -> &str {
+        self.aws_auth["data"]["mapRoles"].as_str().unwrap()
+    }
+
+    /// The groups of the role's line, through a second reading of the text.
+    pub fn line_rights(&self, name: &str) -> Option<String> {
+        let mut read = self.read_lines.borrow_mut();
+        let parse = || serde_saphyr::from_str::<Option<_>>(self.roles()).unwrap().unwrap_or_default();
+        let lines = read.entry(self.roles().into()).or_insert_with(parse);
+        let line = lines.iter().rfind(|line| line["rolearn"] == role(name))?;
+        Some(serde_json::from_value::<Vec<String>>(line["groups"].clone()).unwrap().join(","))
+    }
+
+    pub fn entry_rights(&self, name: &str) -> Option<String> {
+        let entry = self.ack.aws.iter().find(|(arn, _)| arn.rsplit('/').next() == Some(name));
+        entry.map(|(_, entry)| entry.rights().join(","))
+    }
+
+    /// The groups with which the role logs in, if it can.
+    pub fn rights(&self, name: &str) -> Option<String> {
+        self.entry_rights(name).or_else(|| self.line_rights(name))
+    }
+
+    /// Where the role has access: `line`, `entry`, both or neither.
+    pub fn places(&self, name: &str) -> String {
+        let places = [self.line_rights(name).map(|_| "line"), self.entry_rights(name).map(|_| "entry")];
+        places.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Such as `True Mapped: written to aws-auth`. Empty if there is no such condition.
+    pub fn condition(&self, name: &str, kind: &str) -> String {
+        let mut conditions = self.mappings[name]["status"]["conditions"].as_array().into_iter().flatten();
+        let shown = |it: &Value| format!("{} {}: {}", it["status"], it["reason"], it["message"]).replace('"', "");
+        conditions.find(|condition| condition["type"] == kind).map(shown).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn assert_shows(&self, name: &str, kind: &str, start: &str, part: &str) {
+        let condition = self.condition(name, kind);
+        assert!(condition.starts_with(start) && condition.contains(part), "{kind} is {condition:?}");
+    }
+
+    #[track_caller]
+    pub fn assert_warns(&self, reason: Reason, part: &str) {
+        let is_it = |note: &Note| note.reason == reason && note.message.contains(part);
+        assert!(self.warnings.iter().any(is_it), "{:#?}", self.warnings.last());
+    }
+
+    /// Its first pass is made before the objects have loaded.
+    #[track_caller]
+    pub fn assert_quiet_restart(&mut self) {
+        let writes = self.writes;
+        self.restart();
+        let sight = std::mem::replace(&mut self.sight, Sight::Loading);
+        self.run(1);
+        self.sight = sight;
+        self.run(3);
+        assert_eq!(self.writes, writes, "{:?}", self.trail);
+    }
+}

@@ -1,0 +1,146 @@
+//! For one accepted source: what to write.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::alteration::Alteration;
+use super::api::{SOURCE, SourceFields, SourceSpec};
+use super::argo::{ApplicationDetails, ApplicationSpec, Project};
+use super::block::Block;
+use super::outputs::{self, WantedProject};
+use super::put::Put;
+use super::restrictions::{self, Kept};
+use super::seen::{Seen, names};
+use super::{marks, project_fields};
+use crate::model::json::JsonText;
+use crate::model::{Meta, Note, Object, Reason, UID_LABEL};
+
+/// What a source's objects should be.
+pub struct Wanted {
+    /// In the order of [`Seen::projects`].
+    pub projects: [WantedProject; 2],
+    pub application: ApplicationSpec,
+    /// Former source namespaces that the project gives up, because no Application there uses them.
+    pub vacated: Vec<String>,
+    pub warning: Option<Note>,
+    /// Set if the team's project is narrower than the source says, since a restriction cannot be kept.
+    pub shortfall: Option<Note>,
+}
+
+/// The writes that get there.
+pub struct Plan {
+    /// In the order of [`Seen::projects`]. The restricted project moves before the Application does: Argo CD
+    /// then no longer sees the team's apps in a former source namespace, and so does not prune them.
+    pub projects: [Option<Put>; 2],
+    pub application: Option<Put>,
+}
+
+impl Seen<'_> {
+    /// Or why nothing may be written.
+    pub fn wanted(&self, spec: &SourceSpec) -> Result<Wanted, Note> {
+        let namespace = spec.source_namespace.as_str();
+        let held: BTreeSet<_> = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project)).collect();
+        let former = held.into_iter().filter(|old| *old != namespace);
+        let (kept, vacated): (Vec<_>, Vec<_>) = former.partition(|old| self.users_in(self.name, old).next().is_some());
+        let warning = names(kept.iter().flat_map(|old| self.users_in(self.name, old))).map(|apps| {
+            let message = format!("a former source namespace stays in the project until these are deleted: {apps}");
+            Note::new(Reason::FormerNamespaceInUse, message)
+        });
+        let team = outputs::team_project(
+            self.settings,
+            spec,
+            std::iter::once(namespace).chain(kept).map(String::from).collect(),
+        );
+        if !team.fields.is_empty() && self.owned_fields(0).is_none() {
+            let message = format!(
+                "spec.project cannot be applied, since the annotation {} of the AppProject {:?} is in a format that this release does not know: upgrade again, or remove it",
+                marks::PROJECT_FIELDS,
+                self.name
+            );
+            return Err(Note::new(Reason::RecordTooNew, message));
+        }
+        Ok(Wanted {
+            projects: [team, outputs::restricted_project(self.settings, spec)],
+            application: outputs::application(self.name, spec),
+            vacated: vacated.into_iter().map(String::from).collect(),
+            warning,
+            shortfall: None,
+        })
+    }
+
+    /// The write of the team's project that must be tried in a dry run before `wanted` is planned, if any.
+    pub fn dry_run(&self, wanted: &Wanted) -> Option<Put> {
+        let stored = self.projects[0].as_ref().map(|project| &project.body);
+        restrictions::needs_dry_run(&wanted.projects[0], stored).then(|| self.project_put(0, &wanted.projects[0]))
+    }
+
+    /// `wanted`, as far as the dry run showed that it can be kept. A source that has no project yet gets none.
+    pub fn narrowed(&self, mut wanted: Wanted, kept: &Kept) -> Result<Wanted, Note> {
+        match restrictions::narrow(&mut wanted.projects[0], kept) {
+            Some(shortfall) if self.projects.iter().all(Option::is_none) => Err(shortfall),
+            shortfall => Ok(Wanted { shortfall, ..wanted }),
+        }
+    }
+
+    pub fn plan(&self, wanted: &Wanted, status: &SourceFields) -> Plan {
+        let project = |index: usize| {
+            let is_current = self.is_project_current(index, &wanted.projects[index], status);
+            (!is_current).then(|| self.project_put(index, &wanted.projects[index]))
+        };
+        let is_current = self.is_application_current(&wanted.application, status);
+        Plan {
+            projects: [project(0), project(1)],
+            application: (!is_current).then(|| self.put(self.name.into(), &wanted.application)),
+        }
+    }
+
+    fn is_project_current(&self, index: usize, wanted: &WantedProject, status: &SourceFields) -> bool {
+        let is_known = |digest: String| status.altered_digest.as_ref().is_some_and(|all| all.contains(&digest));
+        self.projects[index].as_deref().is_some_and(|found: &Object<Project>| {
+            self.is_marked(&found.meta) && Alteration::of_project(wanted, found).is_none_or(|it| is_known(it.digest))
+        })
+    }
+
+    fn is_application_current(&self, wanted: &ApplicationSpec, status: &SourceFields) -> bool {
+        let is_marked = self.application.as_ref().is_some_and(|found| self.is_marked(&found.meta));
+        let is_current = |found: &ApplicationDetails| {
+            Alteration::of_application(wanted, &found.spec).is_none_or(|it| status.pruned_digest == Some(it.digest))
+        };
+        is_marked && self.details().is_some_and(is_current)
+    }
+
+    /// See [`marks::project_fields`].
+    fn owned_fields(&self, index: usize) -> Option<Vec<String>> {
+        self.projects[index].as_ref().map_or(Some(Vec::new()), |project| marks::project_fields(&project.meta))
+    }
+
+    fn project_put(&self, index: usize, wanted: &WantedProject) -> Put {
+        let name = if index == 0 { self.name.into() } else { marks::restricted(self.name) };
+        let mut put = self.put(name, &wanted.spec);
+        let namespaces = Some(wanted.spec.source_namespaces.join(",")).filter(|list| !list.is_empty());
+        let hooks = wanted.allows_delete_hooks.then_some(marks::DELETE_HOOKS.1);
+        put.annotations = json!({marks::NAMESPACES: namespaces, marks::DELETE_HOOKS.0: hooks});
+        put.blocks = Block::ALL.map(|block| (block, wanted.blocks.contains(&block))).into();
+        let Some(owned) = self.owned_fields(index) else { return put };
+        put.annotations[marks::PROJECT_FIELDS] = marks::project_fields_record(wanted.fields.keys());
+        let formerly_ours = project_fields::NAMES.into_iter().filter(|field| owned.iter().any(|name| name == field));
+        put.spec.extend(formerly_ours.map(|field| (field.into(), JsonText::default())));
+        put.spec.extend(wanted.fields.clone());
+        put
+    }
+
+    fn put(&self, name: String, spec: &impl Serialize) -> Put {
+        Put { name, labels: marks::labels(self.name, &self.crd), spec: JsonText::fields_of(spec), ..Put::default() }
+    }
+
+    fn is_marked(&self, meta: &Meta) -> bool {
+        marks::owner(meta) == Some(self.name)
+            && self.crd.label().is_none_or(|uid| meta.label(UID_LABEL) == Some(uid))
+            && meta.owner(&SOURCE).is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests;
