@@ -64,8 +64,10 @@ fn what_a_mutating_webhook_changes_is_reported_and_not_written_again() {
 
     // Someone's own edit of the same field is still undone.
     let project = at(PROJECTS, "team");
+    let altered = cluster.get(&project)["spec"]["namespaceResourceBlacklist"].take();
+    assert_eq!(items(&altered).last(), Some(&extra));
     cluster.patch(&project, json!({"spec": {"namespaceResourceBlacklist": [{"group": "", "kind": "Pod"}]}}));
-    cluster.field_becomes(&project, "/spec/namespaceResourceBlacklist", json!([extra]));
+    cluster.field_becomes(&project, "/spec/namespaceResourceBlacklist", altered);
 
     // Any other write that the server alters is sent once too.
     let reword = json!([{"op": "add", "path": "/status/disclosure/purpose", "value": "reworded"}]);

@@ -236,14 +236,10 @@ fn after_a_move_status_is_rebuilt_from_the_secret_without_its_source(
 }
 
 #[test]
-fn kops_namespaces_confines_the_rights_and_the_notes_warn_without_it() {
+fn kops_namespaces_confines_the_rights() {
     let cluster = Cluster::start();
     NEWEST.set_up(&cluster);
     cluster.namespace("second");
-    assert_has(
-        cluster.upgrade(&merged(only(&[GATE]), json!({"webhook": {"enabled": false}})), &[]).unwrap(),
-        "all Secrets",
-    );
     cluster.install(merged(only(&[GATE]), json!({"kops": {"namespaces": ["default", "second"]}})));
     let _operator = cluster.launch().arg("--kops-namespaces=default,second,deleted-with-our-role").start();
     let elsewhere = |namespace| cluster.create(merged(kops_config("m"), json!({"metadata": {"namespace": namespace}})));

@@ -103,7 +103,7 @@ fn under_kops_own_crd_it_warns_and_does_not_loop_until_ours_takes_over() {
 
     cluster.create(kubeconfig_secret());
     let path = cluster.create(control_plane("default"));
-    cluster.install(only(&[GATE]));
+    cluster.install(merged(only(&[GATE]), json!({"kops": {"controlPlane": false}})));
     let operator = cluster.operate(merged(values(), json!({"crds": {"enabled": false}})));
     assert_has(cluster.warning("StatusPruned"), "will not drain nodes");
     assert_eq!(contract_fields(&cluster.get(&path)), [false, false, false, true]);

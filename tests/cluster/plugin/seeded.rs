@@ -11,7 +11,8 @@ use crate::git_sources::foreign_project;
 const GATES: [&str; 3] = ["IdentityMappings", "GitSources", "Compliance"];
 const ROUNDS: usize = 10;
 const EDITS_PER_ROUND: usize = 14;
-const PROJECT_FIELDS: [&str; 4] = ["destinations", "sourceRepos", "sourceNamespaces", "clusterResourceWhitelist"];
+const PROJECT_FIELDS: [&str; 5] =
+    ["namespaceResourceBlacklist", "destinations", "sourceRepos", "sourceNamespaces", "clusterResourceWhitelist"];
 
 /// Everything that the operator writes and `plan` predicts.
 #[derive(Clone, Debug, Default, PartialEq)]
