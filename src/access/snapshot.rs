@@ -12,7 +12,7 @@ use super::aws_auth::config_map::ConfigMap;
 use super::aws_auth::map::{Map, Parsed};
 use super::decide::input::Input;
 use super::entries::decode::StoredEntry;
-use super::entries::seen::{Objects, Seen, Sight};
+use super::entries::known::{Freshness, KnownEntries, Objects};
 use super::entries::withdrawals::{self, Withdrawals};
 use super::mapping::Mapping;
 use super::mapping::allow::AllowLists;
@@ -33,7 +33,7 @@ pub struct Snapshot {
     pub aws_auth: Option<Rc<Object<ConfigMap>>>,
     pub entries: Vec<Rc<StoredEntry>>,
     /// How well `entries` are known.
-    pub sight: Sight,
+    pub freshness: Freshness,
 }
 
 /// A snapshot, with aws-auth and its record read.
@@ -80,7 +80,7 @@ impl Observer {
     }
 
     pub fn observe(&self, snapshot: Snapshot) -> Observed {
-        let Snapshot { objects, crd, aws_auth: found, entries: stored_entries, sight } = snapshot;
+        let Snapshot { objects, crd, aws_auth: found, entries: stored_entries, freshness } = snapshot;
         let texts = annotations::NAMES.map(|name| found.as_ref()?.meta.annotation(name));
         let (record, newer_record) = match self.decoded.read(texts) {
             Ok(record) => (Some(record), None),
@@ -88,7 +88,7 @@ impl Observer {
             Err(Unreadable::Damaged) => (None, None),
         };
         let bodies = || stored_entries.iter().map(|object| object.body.clone()).collect();
-        let entries = self.flags.access_entries().and_then(|settings| Objects::new(settings, sight, bodies()));
+        let entries = self.flags.access_entries().and_then(|settings| Objects::new(settings, freshness, bodies()));
         let map = map::read(&self.parsed, found.as_deref());
         Observed { objects, crd, map, found, record, newer_record, stored_entries, entries }
     }
@@ -121,17 +121,17 @@ impl Observer {
             adopt: self.flags.identity_adopt_existing,
             allow: self.allow.clone(),
             now,
-            entries: self.entries(observed, objects).map(|seen| memory.entries.recall(seen)),
+            entries: self.entries(observed, objects).map(|known| memory.entries.recall(known)),
             ..memory.input(mappings, Instant::now())
         }
     }
 
-    fn entries<'a>(&'a self, observed: &'a Observed, objects: &[&'a StoredMapping]) -> Option<Seen<'a>> {
-        let mut seen = observed.entries.as_ref()?.seen();
-        seen.types = self.chosen_types(objects);
+    fn entries<'a>(&'a self, observed: &'a Observed, objects: &[&'a StoredMapping]) -> Option<KnownEntries<'a>> {
+        let mut known = observed.entries.as_ref()?.known();
+        known.types = self.chosen_types(objects);
         let withdrawn = observed.found.as_ref().and_then(|map| map.meta.annotation(withdrawals::ANNOTATION));
-        seen.stored_withdrawals = Withdrawals::decode(withdrawn);
-        Some(seen)
+        known.stored_withdrawals = Withdrawals::decode(withdrawn);
+        Some(known)
     }
 
     /// The types of access entry that mappings ask for, by their owners' digests.

@@ -17,7 +17,7 @@ const FORMAT: &str = "1";
 const EC2_LIMIT: usize = 16_384;
 
 /// What one config depends on.
-pub struct Seen<'a> {
+pub struct Observed<'a> {
     pub machine: Option<Rc<Object<Member>>>,
     pub pool: Option<Rc<Object<Member>>>,
     pub cluster: Option<Rc<Object<Cluster>>>,
@@ -62,7 +62,7 @@ pub fn source(config: &StoredConfig, cluster: &str) -> Result<(Resource, KeyRef)
     }
 }
 
-impl Seen<'_> {
+impl Observed<'_> {
     pub fn plan(&self, config: &StoredConfig) -> Plan {
         let meta = &config.meta;
         let secret = self.secret;

@@ -12,7 +12,7 @@ use super::output::escape::{word, yaml};
 use super::output::{Answer, Status};
 use super::plan::NEWEST;
 use super::present::{Present, Subject, flaws};
-use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::line::Line;
 use crate::access::aws_auth::lookup::Lookup;
 use crate::access::aws_auth::map::Map;
 use crate::access::decide::change::Change;
@@ -30,7 +30,7 @@ const LONGEST_ARN: usize = 2048;
 struct Candidate {
     name: String,
     position: String,
-    entry: Entry,
+    line: Line,
 }
 
 pub fn run(saved: &Saved, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
@@ -41,8 +41,8 @@ pub fn run(saved: &Saved, cluster: &ClusterFlags, warnings: &mut Vec<String>) ->
         present.snapshot.objects.push(candidate.as_stored()?);
     }
     let obstacles = present.look(|observed, input| obstacles(input, &observed.map));
-    for Candidate { name, position, entry } in &candidates {
-        warnings.extend(obstacles.get(name).map(|cause| skipped(position, &entry.arn, cause)));
+    for Candidate { name, position, line } in &candidates {
+        warnings.extend(obstacles.get(name).map(|cause| skipped(position, &line.arn, cause)));
     }
     candidates.retain(|candidate| !obstacles.contains_key(&candidate.name));
     if candidates.is_empty() {
@@ -65,24 +65,24 @@ fn candidates(input: &Input, map: &Map, warnings: &mut Vec<String>) -> Vec<Candi
         input.mappings.iter().filter_map(|mapping| Some((mapping.valid()?.principal, mapping.name))).collect();
     let mut names: HashSet<_> = input.mappings.iter().map(|mapping| mapping.name.to_owned()).collect();
     let mut candidates = Vec::new();
-    for (located, usage, row) in rows::of_entries(input, map) {
-        let entry = located.entry;
-        let cause = match (usage.cause(), asked_for.get(&entry.principal)) {
+    for (located, usage, row) in rows::of_lines(input, map) {
+        let line = located.line;
+        let cause = match (usage.cause(), asked_for.get(&line.principal)) {
             _ if !row.access.is_foreign() => continue,
-            _ if entry.grant.is_for_nodes() => "it is for nodes, and EKS adds and removes those itself".into(),
-            _ if entry.is_sso => "a mapping names one role, and an sso entry is a pattern".into(),
+            _ if line.grant.is_for_nodes() => "it is for nodes, and EKS adds and removes those itself".into(),
+            _ if line.is_sso => "a mapping names one role, and an sso entry is a pattern".into(),
             (Some(cause), _) => format!("it is {}: {cause}", usage.as_str()),
             (_, Some(name)) => format!("the mapping {name:?} already has its ARN"),
-            _ if lookup.entries_of(&entry.principal).len() > 1 => "its ARN has several entries: keep only one".into(),
-            _ if entry.has_other_fields => "it has a field that a mapping cannot hold, or one of the wrong type".into(),
-            _ if entry.arn.len() > LONGEST_ARN => format!("its ARN has more than {LONGEST_ARN} characters"),
+            _ if lookup.lines_of(&line.principal).len() > 1 => "its ARN has several entries: keep only one".into(),
+            _ if line.has_other_fields => "it has a field that a mapping cannot hold, or one of the wrong type".into(),
+            _ if line.arn.len() > LONGEST_ARN => format!("its ARN has more than {LONGEST_ARN} characters"),
             _ => {
-                let name = free_name(&entry.arn, &mut names);
-                candidates.push(Candidate { name, position: row.position, entry: entry.clone() });
+                let name = free_name(&line.arn, &mut names);
+                candidates.push(Candidate { name, position: row.position, line: line.clone() });
                 continue;
             }
         };
-        warnings.push(skipped(&row.position, &entry.arn, &cause));
+        warnings.push(skipped(&row.position, &line.arn, &cause));
     }
     let lost = rows::of_lost(map);
     warnings.extend(lost.iter().map(|row| skipped(&row.position, &row.arn, row.cause.as_deref().unwrap_or_default())));
@@ -115,14 +115,14 @@ fn free_name(arn: &str, taken: &mut HashSet<String>) -> String {
 
 impl Candidate {
     fn as_stored(&self) -> Result<Rc<StoredMapping>, String> {
-        let Entry { arn, grant, .. } = &self.entry;
+        let Line { arn, grant, .. } = &self.line;
         let spec = json!({"arn": &**arn, "username": grant.username(), "groups": grant.groups().collect::<Vec<_>>()});
         let object = json!({"metadata": {"name": self.name, "creationTimestamp": NEWEST}, "spec": spec});
         stored::decode(&object.to_string()).map(Rc::new).map_err(|error| error.to_string())
     }
 
     fn manifest(&self) -> String {
-        let Entry { arn, grant, .. } = &self.entry;
+        let Line { arn, grant, .. } = &self.line;
         let resource = Kind::Mapping.resource();
         let groups: Vec<_> = grant.groups().map(yaml).collect();
         let lines = [

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::claims::{Claims, Hearing, Holding, Ownership, Request};
+use super::claims::{Claims, Holding, Judgement, Ownership, Request};
 use super::index::{Reach, Text};
 use super::marks;
 use crate::model::Note;
@@ -41,7 +41,7 @@ impl Boundary {
 
     /// While a source's projects are being written, no other may take what they are about to hold.
     pub fn set_writing(&mut self, name: &str, is_writing: bool) {
-        let reach = self.claims.wish(name).filter(|_| is_writing).cloned();
+        let reach = self.claims.wanted_reach(name).filter(|_| is_writing).cloned();
         self.set(name, reach, |claims| &mut claims.writing);
     }
 
@@ -60,7 +60,7 @@ impl Boundary {
             let Some(request) = claims.requests.get(name).filter(|request| !request.deleting) else { continue };
             let is_ahead =
                 |other: &str| is_accepted(verdicts, other) && rank(claims, other).is_some_and(|it| it < turn);
-            let verdict = Hearing { claims, name, request, is_ahead: &is_ahead }.verdict();
+            let verdict = Judgement { claims, name, request, is_ahead: &is_ahead }.verdict();
             if verdict.is_ok() != is_accepted(verdicts, name) && !is_everyone {
                 let neighbours = neighbours(claims, name, &claims.whole_reach(name));
                 waiting.extend(neighbours.iter().filter_map(|other| rank(claims, other)).filter(|other| *other > turn));
@@ -84,7 +84,7 @@ impl Boundary {
         // An established source is not held back by one that is itself waiting to get in.
         let is_ahead =
             |other: &str| is_accepted(&self.verdicts, other) && (is_established(other) || !request.established);
-        Hearing { claims: &self.claims, name, request, is_ahead: &is_ahead }.verdict()
+        Judgement { claims: &self.claims, name, request, is_ahead: &is_ahead }.verdict()
     }
 
     fn set<T: PartialEq>(&mut self, name: &str, value: Option<T>, part: fn(&mut Claims) -> &mut HashMap<Text, T>) {

@@ -22,19 +22,19 @@ pub struct Request {
     pub deleting: bool,
     adopts: bool,
     /// Or why it is refused whatever else exists.
-    pub wish: Result<Reach, Note>,
+    pub wanted_reach: Result<Reach, Note>,
 }
 
 impl Request {
     pub fn of(settings: &Settings, source: &StoredSource) -> Self {
-        let wish = rules::check(settings, source)
+        let wanted_reach = rules::check(settings, source)
             .map(|spec| Reach::new([spec.source_namespace.as_str()], local_patterns(settings, &spec.destinations)));
         Self {
             created: source.meta.creation_timestamp.clone(),
             established: source.fields().source_namespace.is_some(),
             deleting: source.meta.is_deleting(),
             adopts: source.meta.annotation(ADOPT).is_some_and(|text| text.trim().eq_ignore_ascii_case("true")),
-            wish,
+            wanted_reach,
         }
     }
 }
@@ -87,7 +87,7 @@ pub struct Claims {
 impl Claims {
     /// All that could count for `name` against another source.
     pub fn whole_reach(&self, name: &str) -> Reach {
-        let parts = || self.held(name).chain(self.unadopted(name)).chain(self.wish(name));
+        let parts = || self.held(name).chain(self.unadopted(name)).chain(self.wanted_reach(name));
         let namespaces = parts().flat_map(|reach| &reach.namespaces).cloned();
         Reach::new(namespaces, parts().flat_map(|reach| &reach.patterns).cloned())
     }
@@ -98,8 +98,8 @@ impl Claims {
         matches!(&project.ownership, Ownership::Source(owner) if **owner == *name).then_some(&project.reach)
     }
 
-    pub fn wish(&self, name: &str) -> Option<&Reach> {
-        self.requests.get(name)?.wish.as_ref().ok()
+    pub fn wanted_reach(&self, name: &str) -> Option<&Reach> {
+        self.requests.get(name)?.wanted_reach.as_ref().ok()
     }
 
     fn held(&self, name: &str) -> impl Iterator<Item = &Reach> {
@@ -115,7 +115,7 @@ impl Claims {
 }
 
 /// The case of one source.
-pub struct Hearing<'a> {
+pub struct Judgement<'a> {
     pub claims: &'a Claims,
     pub name: &'a str,
     pub request: &'a Request,
@@ -123,15 +123,15 @@ pub struct Hearing<'a> {
     pub is_ahead: &'a dyn Fn(&str) -> bool,
 }
 
-impl Hearing<'_> {
+impl Judgement<'_> {
     /// What a source already holds is not checked again, so nothing that appears later evicts it.
     pub fn verdict(&self) -> Result<(), Note> {
-        let wish = self.request.wish.as_ref().map_err(Note::clone)?;
+        let wanted_reach = self.request.wanted_reach.as_ref().map_err(Note::clone)?;
         self.check_names().map_err(|message| Note::new(Reason::NameConflict, message))?;
-        for namespace in &wish.namespaces {
+        for namespace in &wanted_reach.namespaces {
             self.check_namespace(namespace).map_err(|message| Note::new(Reason::NamespaceTaken, message))?;
         }
-        for pattern in &wish.patterns {
+        for pattern in &wanted_reach.patterns {
             self.check_destination(pattern).map_err(|message| Note::new(Reason::DestinationOverlap, message))?;
         }
         Ok(())
@@ -200,7 +200,7 @@ impl Hearing<'_> {
     /// Whether `other` has something in a way that this source must respect.
     fn counts(&self, other: &str, with_unadopted: bool, has: impl Fn(&Reach) -> bool) -> bool {
         let unadopted = self.claims.unadopted(other).filter(|_| with_unadopted);
-        let granted = self.claims.wish(other).filter(|_| (self.is_ahead)(other));
+        let granted = self.claims.wanted_reach(other).filter(|_| (self.is_ahead)(other));
         other != self.name && self.claims.held(other).chain(unadopted).chain(granted).any(has)
     }
 }

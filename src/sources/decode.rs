@@ -10,8 +10,7 @@ use super::argo::{Application, Project, ProjectSpec, runs_delete_hooks};
 use super::block::Block;
 use super::project_fields::{Meanings, WINDOWS};
 use super::{marks, repositories};
-use crate::model::json::Document;
-use crate::model::json::skimmed;
+use crate::model::json::{Document, skimmed};
 use crate::model::names::clip;
 use crate::model::{Custom, DecodeError, Meta, Note, Object, RawMeta};
 

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::api::{SourceFields, StoredSource};
 use super::argo::LOCAL_SERVER;
+use super::observed::Observed;
 use super::put::Put;
 use super::restrictions::Kept;
-use super::seen::Seen;
 use super::settings::Settings;
 use super::{decode, field_paths};
 use crate::model::json::Document;
@@ -99,10 +99,10 @@ impl Objects {
         self.others.push(json!({"metadata": metadata, "spec": {"project": project}, "status": status}));
     }
 
-    pub fn seen(&self) -> Seen<'_> {
+    pub fn observed(&self) -> Observed<'_> {
         let text = |object: &Value| object.is_object().then(|| object.to_string());
         let application = |object: &Value| Some(Rc::new(decode::application("argocd", &text(object)?).unwrap()));
-        Seen {
+        Observed {
             settings: &self.settings,
             crd: Crd { uid: "uid".into(), ..Crd::default() },
             name: "team",
@@ -134,19 +134,19 @@ impl Objects {
     pub fn reconcile(&mut self, fields: Value) -> Result<Report<SourceFields>, Note> {
         let source = source(fields);
         let spec = source.spec()?;
-        let mut wanted = self.seen().wanted(spec)?;
-        if let Some(put) = self.seen().dry_run(&wanted) {
+        let mut wanted = self.observed().wanted(spec)?;
+        if let Some(put) = self.observed().dry_run(&wanted) {
             self.dry_runs += 1;
             let kept = Kept::of(self.written(&self.projects[0], &put)["spec"].take());
-            wanted = self.seen().narrowed(wanted, &kept)?;
+            wanted = self.observed().narrowed(wanted, &kept)?;
         }
-        let plan = self.seen().plan(&wanted, &self.status);
+        let plan = self.observed().plan(&wanted, &self.status);
         self.write_projects(plan.projects);
         if let Some(put) = plan.application {
             self.application = self.written(&self.application, &put);
             self.writes += 1;
         }
-        let report = self.seen().report(spec, &wanted);
+        let report = self.observed().report(spec, &wanted);
         self.status = report.fields.clone();
         Ok(report)
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::marks::{self, DELETE_HOOKS, FORMAT};
+use super::observed::Observed;
 use super::policy_rules::PolicyRules;
-use super::seen::Seen;
 use crate::model::names::{clip, fingerprint};
 use crate::model::{DecodeError, Meta, Object};
 
@@ -56,7 +56,7 @@ fn removal() -> Value {
     json!({"labels": {SOURCE: null, FORMAT.0: null}, "annotations": annotations})
 }
 
-impl Seen<'_> {
+impl Observed<'_> {
     /// The part of a namespace's metadata that sets the marks.
     pub fn marking(&self, rules: &PolicyRules) -> Value {
         let annotations = json!({
@@ -117,13 +117,13 @@ mod tests {
     #[case::of_a_project_left_behind("cf-old", "/annotations/gitops-runtime.io~1argocd-namespace", "old", "nothing")]
     fn marks_follow_the_stored_project(#[case] name: &str, #[case] at: &str, #[case] edit: &str, #[case] next: &str) {
         let objects = Objects::of(json!({}));
-        let seen = objects.seen();
-        let rules = seen.policy_rules().unwrap();
-        let mut metadata = seen.marking(&rules);
+        let observed = objects.observed();
+        let rules = observed.policy_rules().unwrap();
+        let mut metadata = observed.marking(&rules);
         metadata["name"] = name.into();
         *metadata.pointer_mut(at).unwrap() = if edit.is_empty() { Value::Null } else { edit.into() };
         let namespace = decode(&json!({"metadata": metadata}).to_string()).unwrap();
-        let write = seen.remarking(&namespace, &seen.source_namespaces(None), Some(&rules));
+        let write = observed.remarking(&namespace, &observed.source_namespaces(None), Some(&rules));
         assert_eq!(write.map_or("nothing", |it| if it == removal() { "unmark" } else { "mark" }), next);
     }
 }

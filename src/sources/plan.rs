@@ -9,17 +9,17 @@ use super::alteration::Alteration;
 use super::api::{SOURCE, SourceFields, SourceSpec};
 use super::argo::{ApplicationDetails, ApplicationSpec, Project};
 use super::block::Block;
+use super::observed::{Observed, names};
 use super::outputs::{self, WantedProject};
 use super::put::Put;
 use super::restrictions::{self, Kept};
-use super::seen::{Seen, names};
 use super::{marks, project_fields};
 use crate::model::json::JsonText;
 use crate::model::{Meta, Note, Object, Reason, UID_LABEL};
 
 /// What a source's objects should be.
 pub struct Wanted {
-    /// In the order of [`Seen::projects`].
+    /// In the order of [`Observed::projects`].
     pub projects: [WantedProject; 2],
     pub application: ApplicationSpec,
     /// Former source namespaces that the project gives up, because no Application there uses them.
@@ -31,13 +31,13 @@ pub struct Wanted {
 
 /// The writes that get there.
 pub struct Plan {
-    /// In the order of [`Seen::projects`]. The restricted project moves before the Application does: Argo CD
+    /// In the order of [`Observed::projects`]. The restricted project moves before the Application does: Argo CD
     /// then no longer sees the team's apps in a former source namespace, and so does not prune them.
     pub projects: [Option<Put>; 2],
     pub application: Option<Put>,
 }
 
-impl Seen<'_> {
+impl Observed<'_> {
     /// Or why nothing may be written.
     pub fn wanted(&self, spec: &SourceSpec) -> Result<Wanted, Note> {
         let namespace = spec.source_namespace.as_str();

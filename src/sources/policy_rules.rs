@@ -127,13 +127,13 @@ mod tests {
 
     fn rules(fields: Value) -> PolicyRules {
         let objects = Objects::of(fields);
-        PolicyRules::of(&objects.settings, objects.seen().projects[0].as_ref().unwrap())
+        PolicyRules::of(&objects.settings, objects.observed().projects[0].as_ref().unwrap())
     }
 
     /// `tests/cluster/boundary` gives the same cases to the policy, and to Argo CD.
     #[test]
     fn a_repository_is_matched_as_argo_cd_matches_it() {
-        let cases = include_str!("../../../tests/samples/repositories.json");
+        let cases = include_str!("../../tests/samples/repositories.json");
         let cases: Vec<(String, String, bool)> = serde_json::from_str(cases).unwrap();
         assert!(cases.len() > 20);
         for (pattern, url, is_allowed) in cases {

@@ -5,9 +5,9 @@ use serde_json::json;
 use super::argo::{Application, Project};
 use super::block::{Block, Presence};
 use super::marks;
+use super::observed::{Observed, names};
 use super::project_fields::ROLES;
 use super::put::Put;
-use super::seen::{Seen, names};
 use crate::model::json::JsonText;
 use crate::model::{Meta, Note, Object, Reason};
 
@@ -24,7 +24,7 @@ pub enum Removal<'a> {
     LeftBehind(&'a Meta, Note),
 }
 
-impl Seen<'_> {
+impl Observed<'_> {
     /// Applications go before their projects, or Argo CD could not finish deleting them.
     pub fn removal(&self) -> Option<Removal<'_>> {
         if let Some(app) = self.application.as_ref().filter(|app| app.meta.namespace != self.settings.argocd_namespace)
@@ -89,7 +89,7 @@ mod tests {
     use serde_json::Value;
 
     fn next(objects: &Objects) -> String {
-        match objects.seen().removal() {
+        match objects.observed().removal() {
             None => "nothing".into(),
             Some(Removal::Close(project, _)) => format!("close {}", project.name),
             Some(Removal::KeepOnlyFinalizers(_, kept)) => format!("keep only {kept:?}"),
@@ -100,8 +100,8 @@ mod tests {
     }
 
     fn close(objects: &mut Objects) {
-        let seen = objects.seen();
-        let Some(Removal::Close(_, put)) = seen.removal() else { panic!("{}", next(objects)) };
+        let observed = objects.observed();
+        let Some(Removal::Close(_, put)) = observed.removal() else { panic!("{}", next(objects)) };
         objects.write_projects([Some(put), None]);
     }
 

@@ -3,8 +3,8 @@
 use super::alteration::Alteration;
 use super::api::{SourceFields, SourceSpec};
 use super::argo::{Application, ApplicationDetails};
+use super::observed::Observed;
 use super::plan::Wanted;
-use super::seen::Seen;
 use super::{marks, rules, tally, warnings};
 use crate::model::names::clip;
 use crate::model::{Note, Object, Outcome, Reason, Report};
@@ -22,7 +22,7 @@ pub fn with_stored_team(fields: &SourceFields, stored: &SourceFields) -> SourceF
     SourceFields { applications: stored.applications.clone(), argo_error: error.argo_error.clone(), ..fields.clone() }
 }
 
-impl Seen<'_> {
+impl Observed<'_> {
     /// The status once `wanted` is written. Each object that was written must be the server's own reply,
     /// since only that shows what the server changed. Anything later may be someone's edit.
     pub fn report(&self, spec: &SourceSpec, wanted: &Wanted) -> Report<SourceFields> {
@@ -43,14 +43,14 @@ impl Seen<'_> {
             Some(shortfall) => Outcome::Problem(shortfall.clone()),
             None => Outcome::Ready(Note::new(Reason::Reconciled, "both projects and the Application are written")),
         };
-        Report { warnings, ..Report::new(outcome, self.observed(fields)) }
+        Report { warnings, ..Report::new(outcome, self.with_argo_cds_state(fields)) }
     }
 
     /// The status of a source whose objects stay as they are, apart from `spec.suspend`.
     pub fn report_unwritten(&self, outcome: Outcome, before: &SourceFields, suspends: bool) -> Report<SourceFields> {
         let mut warnings = Vec::from_iter(self.unsuspendable().filter(|_| suspends));
         warnings.extend(self.stopped_for_protection());
-        Report { warnings, ..Report::new(outcome, self.observed(before.clone())) }
+        Report { warnings, ..Report::new(outcome, self.with_argo_cds_state(before.clone())) }
     }
 
     pub fn left_behind_warning(&self) -> Option<Note> {
@@ -83,7 +83,7 @@ impl Seen<'_> {
     }
 
     /// `before` with what Argo CD's objects say now.
-    pub fn observed(&self, before: SourceFields) -> SourceFields {
+    pub fn with_argo_cds_state(&self, before: SourceFields) -> SourceFields {
         let namespace = before.source_namespace.as_deref();
         let status = self.details().map(|ApplicationDetails { status, .. }| status);
         let error = status.and_then(|status| status.error()).map(|error| clip(error, 2000).into());

@@ -2,13 +2,13 @@
 
 use super::api::{SourceSpec, StoredSource};
 use super::block::{Block, Presence};
+use super::observed::Observed;
 use super::put::Put;
-use super::seen::Seen;
 use super::{marks, rules};
 use crate::model::{Note, Reason};
 
-impl Seen<'_> {
-    /// For each of [`Seen::projects`], the write that changes only our windows, if one is needed. The projects of a
+impl Observed<'_> {
+    /// For each of [`Observed::projects`], the write that changes only our windows, if one is needed. The projects of a
     /// refused source stay as they are, which must not keep a protected namespace open to the team.
     pub fn windows(&self, suspends: bool, is_refused: bool) -> [Option<Put>; 2] {
         let mut blocks = vec![(Block::Suspended, suspends)];
@@ -77,7 +77,7 @@ mod tests {
     use serde_json::{Value, json};
 
     fn switch(objects: &mut Objects, is_on: bool) {
-        objects.write_projects(objects.seen().windows(is_on, false));
+        objects.write_projects(objects.observed().windows(is_on, false));
     }
 
     #[test]
@@ -88,7 +88,7 @@ mod tests {
         let before = objects.projects.clone();
         switch(&mut objects, true);
         switch(&mut objects, true);
-        assert!(objects.seen().is_suspended() && objects.writes == 2);
+        assert!(objects.observed().is_suspended() && objects.writes == 2);
         assert_eq!(objects.team()["syncWindows"][2], Block::Suspended.window());
         assert_eq!(objects.projects[1]["spec"]["syncWindows"], json!([Block::Suspended.window()]));
         switch(&mut objects, false);
@@ -117,9 +117,9 @@ mod tests {
     fn a_window_that_someone_weakened_is_put_back(#[case] field: &str, #[case] edit: Value, #[case] holds: bool) {
         let mut objects = Objects::of(json!({"suspend": true}));
         objects.projects[0]["spec"]["syncWindows"][0][field] = edit;
-        assert_eq!(objects.seen().is_suspended(), holds);
+        assert_eq!(objects.observed().is_suspended(), holds);
         switch(&mut objects, true);
-        assert_eq!((objects.seen().is_suspended(), objects.writes), (true, usize::from(!holds)));
+        assert_eq!((objects.observed().is_suspended(), objects.writes), (true, usize::from(!holds)));
     }
 
     #[rstest]
@@ -127,12 +127,12 @@ mod tests {
         #[values("team-web", "cf-team")] namespace: &str,
     ) {
         let mut objects = Objects::of(json!({}));
-        assert!(objects.seen().windows(false, true).iter().all(Option::is_none));
+        assert!(objects.observed().windows(false, true).iter().all(Option::is_none));
         objects.settings.protected.push(namespace.into());
-        objects.write_projects(objects.seen().windows(false, true));
+        objects.write_projects(objects.observed().windows(false, true));
         let stopped = json!([Block::ProtectedNamespace.window()]);
         assert_eq!(objects.projects.each_ref().map(|project| &project["spec"]["syncWindows"]), [&stopped; 2]);
-        assert!(objects.seen().stopped_for_protection().unwrap().message.contains(namespace));
+        assert!(objects.observed().stopped_for_protection().unwrap().message.contains(namespace));
         let elsewhere = json!({"sourceNamespace": "cf-moved", "destinations": [{"name": "remote", "namespace": "a"}]});
         objects.reconcile(elsewhere).unwrap();
         assert_eq!(objects.team().get("syncWindows"), None);
@@ -143,8 +143,8 @@ mod tests {
         let mut objects = Objects::none();
         objects.projects[0] = json!({"metadata": {"name": "team"}});
         switch(&mut objects, true);
-        assert!(objects.writes == 0 && !objects.seen().is_suspended());
-        assert_eq!(objects.seen().unsuspendable().unwrap().reason, Reason::NotSuspended);
+        assert!(objects.writes == 0 && !objects.observed().is_suspended());
+        assert_eq!(objects.observed().unsuspendable().unwrap().reason, Reason::NotSuspended);
     }
 
     #[rstest]

@@ -46,10 +46,9 @@ fn expanded(name: &str) -> String {
 fn our_logins(text: &str) -> BTreeMap<String, Value> {
     let mut found = BTreeMap::new();
     for login in logins(&read(text)) {
-        let grant = &login.entry.grant;
+        let grant = &login.line.grant;
         let groups: Vec<_> = grant.groups().map(expanded).collect();
-        if let Some(name) =
-            ["f1", "f2", "f3"].into_iter().find(|name| login.entry.arn.eq_ignore_ascii_case(&role(name)))
+        if let Some(name) = ["f1", "f2", "f3"].into_iter().find(|name| login.line.arn.eq_ignore_ascii_case(&role(name)))
         {
             found.insert(name.into(), json!({"username": expanded(grant.username()), "groups": groups}));
         }
@@ -64,7 +63,7 @@ fn we_agree_with_the_authenticator_on_every_sample() {
     for Sample { name, text, error, entries, logins } in samples {
         match List::parse(Key::Roles, &text) {
             Ok(list) => {
-                assert_eq!(list.entries().count(), entries, "{name}");
+                assert_eq!(list.lines().count(), entries, "{name}");
                 assert!(!(error && list.items.is_empty()), "{name}");
             }
             Err(unparsable) => assert!(unparsable.loses_the_key && error && entries == 0, "{name}: {unparsable:?}"),

@@ -1,7 +1,7 @@
 //! Edits a list, and proves the edit by reading the new text back.
 
 use super::list::{Item, List};
-use super::splice::{self, Edit, Method, NewEntry};
+use super::splice::{self, Edit, Method, NewLine};
 
 /// The list after `edit`. None unless its new text reads as exactly the items that were meant,
 /// with every other one as it was.
@@ -27,14 +27,14 @@ fn is_as_meant(old: &List, edit: &Edit, method: Method, items: &[Item]) -> bool 
     };
     let mut rest = rest.iter();
     let others_are_right = old.items.iter().enumerate().all(|(index, before)| match edit.changed.get(&index) {
-        None => rest.next().is_some_and(|item| item.fingerprint == before.fingerprint && item.entry == before.entry),
-        Some(Some(entry)) => rest.next().is_some_and(|item| says(item, entry)),
+        None => rest.next().is_some_and(|item| item.fingerprint == before.fingerprint && item.line == before.line),
+        Some(Some(line)) => rest.next().is_some_and(|item| says(item, line)),
         Some(None) => true,
     });
-    others_are_right && rest.next().is_none() && added.iter().zip(&edit.added).all(|(item, entry)| says(item, entry))
+    others_are_right && rest.next().is_none() && added.iter().zip(&edit.added).all(|(item, line)| says(item, line))
 }
 
-fn says(item: &Item, meant: &NewEntry) -> bool {
-    let entry = item.entry.as_ref();
-    entry.is_some_and(|entry| *entry.arn == *meant.arn && entry.grant == *meant.grant && !entry.has_other_fields)
+fn says(item: &Item, meant: &NewLine) -> bool {
+    let line = item.line.as_ref();
+    line.is_some_and(|line| *line.arn == *meant.arn && line.grant == *meant.grant && !line.has_other_fields)
 }

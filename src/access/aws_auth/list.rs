@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use super::entry::Entry;
 use super::key::Key;
-use crate::go_yaml;
-use crate::go_yaml::{LINE_ENDS, Mistake, Outline, Shape};
+use super::line::Line;
+use crate::go_yaml::{self, LINE_ENDS, Mistake, Outline, Shape};
 
 /// One item of the list, which may or may not be an entry.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Item {
-    pub entry: Option<Entry>,
+    pub line: Option<Line>,
     /// It holds an anchor that another item uses, so changing its text would change that one.
     pub is_aliased: bool,
     /// Of every field, known or not.
@@ -60,8 +59,8 @@ impl List {
     }
 
     /// The entries that the authenticator finds, each with the index of its item.
-    pub fn entries(&self) -> impl Iterator<Item = (usize, &Entry)> {
-        self.items.iter().enumerate().filter_map(|(index, item)| Some((index, item.entry.as_ref()?)))
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &Line)> {
+        self.items.iter().enumerate().filter_map(|(index, item)| Some((index, item.line.as_ref()?)))
     }
 
     /// The first line of text after the end of the list, which the authenticator never reads.
@@ -86,7 +85,7 @@ fn read(key: Key, text: &str) -> Result<(Vec<Item>, Layout), Mistake> {
     let outline = go_yaml::read_list(text, &mut |item| {
         items.push(Item {
             fingerprint: item.value.fingerprint()?,
-            entry: Entry::read(key, &item.value),
+            line: Line::read(key, &item.value),
             is_aliased: false,
             span: item.span.start..end_of_line(text, item.span.end..item.next),
             comma: item.comma,

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::entry::Entry;
 use super::key::Key;
+use super::line::Line;
 use super::list::List;
 use super::map::{Broken, Map};
-use super::splice::{NewEntry, spell};
+use super::splice::{NewLine, spell};
 use crate::access::mapping::Wanted;
 use crate::access::ownership::record::{Claim, Principal};
 use crate::model::{Note, Reason};
@@ -16,7 +16,7 @@ use crate::model::{Note, Reason};
 pub struct Located<'a> {
     pub list: &'a List,
     pub index: usize,
-    pub entry: &'a Entry,
+    pub line: &'a Line,
 }
 
 impl Located<'_> {
@@ -39,7 +39,7 @@ impl Located<'_> {
     }
 
     fn is_in_our_spelling(&self) -> bool {
-        let ours = spell(self.list, NewEntry { arn: &self.entry.arn, grant: &self.entry.grant });
+        let ours = spell(self.list, NewLine { arn: &self.line.arn, grant: &self.line.grant });
         self.list.text_of(self.index).lines().eq(ours.lines())
     }
 }
@@ -47,29 +47,29 @@ impl Located<'_> {
 pub struct Lookup<'a> {
     map: &'a Map,
     /// Sorted by principal, and then in the order of the text.
-    entries: Vec<Located<'a>>,
-    sso: Vec<&'a Entry>,
+    lines: Vec<Located<'a>>,
+    sso: Vec<&'a Line>,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(map: &'a Map) -> Self {
-        let mut entries = Vec::with_capacity(map.readable().map(|list| list.items.len()).sum());
+        let mut lines = Vec::with_capacity(map.readable().map(|list| list.items.len()).sum());
         for list in map.readable() {
-            entries.extend(list.entries().map(|(index, entry)| Located { list, index, entry }));
+            lines.extend(list.lines().map(|(index, line)| Located { list, index, line }));
         }
-        entries.sort_by_key(|located| located.entry.principal);
-        let sso = entries.iter().map(|located| located.entry).filter(|entry| entry.is_sso).collect();
-        Self { map, entries, sso }
+        lines.sort_by_key(|located| located.line.principal);
+        let sso = lines.iter().map(|located| located.line).filter(|line| line.is_sso).collect();
+        Self { map, lines, sso }
     }
 
     /// The entries of each principal.
     pub fn by_principal(&self) -> impl Iterator<Item = &[Located<'a>]> {
-        self.entries.chunk_by(|one, other| one.entry.principal == other.entry.principal)
+        self.lines.chunk_by(|one, other| one.line.principal == other.line.principal)
     }
 
-    pub fn entries_of(&self, principal: &Principal) -> &[Located<'a>] {
-        let rest = &self.entries[self.entries.partition_point(|located| located.entry.principal < *principal)..];
-        &rest[..rest.iter().take_while(|located| located.entry.principal == *principal).count()]
+    pub fn lines_of(&self, principal: &Principal) -> &[Located<'a>] {
+        let rest = &self.lines[self.lines.partition_point(|located| located.line.principal < *principal)..];
+        &rest[..rest.iter().take_while(|located| located.line.principal == *principal).count()]
     }
 
     /// A key that cannot be read, and may have an entry for the principal.
@@ -79,15 +79,15 @@ impl<'a> Lookup<'a> {
 
     /// The entry that says what a claim says we wrote, in our spelling if there is a choice.
     pub fn as_claimed(&self, principal: &Principal, claim: &Claim) -> Option<Located<'a>> {
-        let entries = self.entries_of(principal);
-        let is_as_written = |located: &&Located| located.entry.digest == claim.grant;
-        let is_respelled = |located: &&Located| entries.len() > 1 && !located.is_in_our_spelling();
-        entries.iter().filter(is_as_written).min_by_key(is_respelled).copied()
+        let lines = self.lines_of(principal);
+        let is_as_written = |located: &&Located| located.line.digest == claim.grant;
+        let is_respelled = |located: &&Located| lines.len() > 1 && !located.is_in_our_spelling();
+        lines.iter().filter(is_as_written).min_by_key(is_respelled).copied()
     }
 
     /// The principal's entry, if it surely has just one.
-    pub fn only_entry(&self, principal: &Principal) -> Option<Located<'a>> {
-        match self.entries_of(principal) {
+    pub fn only_line(&self, principal: &Principal) -> Option<Located<'a>> {
+        match self.lines_of(principal) {
             [only] if self.broken_mentioning(principal).is_none() => Some(*only),
             _ => None,
         }
@@ -96,20 +96,20 @@ impl<'a> Lookup<'a> {
     /// The principal's entries apart from `ours`.
     pub fn foreign(&self, principal: &Principal, ours: Option<Located>) -> Vec<Located<'a>> {
         let is_foreign = |located: &&Located| ours.is_none_or(|ours| !ours.is(located));
-        self.entries_of(principal).iter().filter(is_foreign).copied().collect()
+        self.lines_of(principal).iter().filter(is_foreign).copied().collect()
     }
 
     /// Says why `wanted` cannot stand beside the principal's `foreign` entries.
     pub fn conflict(&self, foreign: &[Located], wanted: &Wanted) -> Option<Note> {
         let arn = &wanted.arn.text;
-        let found = match in_use(foreign).into_iter().find(|located| located.entry.grant != wanted.grant) {
-            Some(Located { list, entry, .. }) => {
+        let found = match in_use(foreign).into_iter().find(|located| located.line.grant != wanted.grant) {
+            Some(Located { list, line, .. }) => {
                 let key = list.key.name();
-                let username = entry.grant.username();
-                let groups: Vec<_> = entry.grant.groups().collect();
+                let username = line.grant.username();
+                let groups: Vec<_> = line.grant.groups().collect();
                 format!("{key} already maps {arn} to the user {username:?} with the groups {groups:?}")
             }
-            None if self.sso.iter().any(|entry| entry.sso_matches(arn)) => {
+            None if self.sso.iter().any(|line| line.sso_matches(arn)) => {
                 format!("an sso entry in mapRoles also matches {arn}")
             }
             None => return None,
@@ -121,13 +121,13 @@ impl<'a> Lookup<'a> {
 
 /// Of one principal's entries, those that the authenticator may use: the last in `mapRoles`, or
 /// else the last of each spelling in `mapUsers`.
-pub fn in_use<'a>(entries: &[Located<'a>]) -> Vec<Located<'a>> {
-    if entries.len() <= 1 {
-        return entries.to_vec();
+pub fn in_use<'a>(lines: &[Located<'a>]) -> Vec<Located<'a>> {
+    if lines.len() <= 1 {
+        return lines.to_vec();
     }
-    if let Some(last) = entries.iter().rfind(|located| located.list.key == Key::Roles) {
+    if let Some(last) = lines.iter().rfind(|located| located.list.key == Key::Roles) {
         return vec![*last];
     }
     let mut spellings = HashSet::new();
-    entries.iter().rev().filter(|located| spellings.insert(&located.entry.arn)).copied().collect()
+    lines.iter().rev().filter(|located| spellings.insert(&located.line.arn)).copied().collect()
 }

@@ -2,8 +2,8 @@
 
 pub mod config_map;
 pub mod edit;
-pub mod entry;
 pub mod key;
+pub mod line;
 pub mod list;
 pub mod lookup;
 pub mod map;

@@ -10,7 +10,7 @@ use crate::go_yaml::{BYTE_ORDER_MARK, LINE_ENDS, Shape};
 
 /// An entry as we write it.
 #[derive(Clone, Copy)]
-pub struct NewEntry<'a> {
+pub struct NewLine<'a> {
     pub arn: &'a str,
     pub grant: &'a Grant,
 }
@@ -18,8 +18,8 @@ pub struct NewEntry<'a> {
 #[derive(Default)]
 pub struct Edit<'a> {
     /// By the index of the item. None removes it.
-    pub changed: BTreeMap<usize, Option<NewEntry<'a>>>,
-    pub added: Vec<NewEntry<'a>>,
+    pub changed: BTreeMap<usize, Option<NewLine<'a>>>,
+    pub added: Vec<NewLine<'a>>,
 }
 
 impl Edit<'_> {
@@ -58,7 +58,7 @@ fn block_indent(list: &List) -> Option<usize> {
 }
 
 /// The text of `entry` in this list's style.
-pub fn spell(list: &List, entry: NewEntry) -> String {
+pub fn spell(list: &List, entry: NewLine) -> String {
     let field = list.key.arn_field();
     let arn = Quoted(entry.arn);
     let username = Quoted(entry.grant.username());

@@ -6,7 +6,7 @@ use rstest::rstest;
 use super::edit;
 use super::key::Key;
 use super::list::{List, Unparsable};
-use super::splice::{Edit, NewEntry};
+use super::splice::{Edit, NewLine};
 use crate::access::grant::Grant;
 
 fn parse(text: &str) -> Result<List, Unparsable> {
@@ -14,7 +14,7 @@ fn parse(text: &str) -> Result<List, Unparsable> {
 }
 
 fn arns(list: &List) -> Vec<&str> {
-    list.entries().map(|(_, entry)| &*entry.arn).collect()
+    list.lines().map(|(_, line)| &*line.arn).collect()
 }
 
 #[rstest]
@@ -31,8 +31,8 @@ fn values_are_read_as_the_authenticator_reads_them(
     #[case] groups: &[&str],
 ) {
     let list = parse(text).unwrap();
-    let entries: Vec<_> = list.entries().map(|(_, entry)| (&*entry.arn, &entry.grant)).collect();
-    assert_eq!(entries, [("a", &Grant::new(username, groups.iter().copied()))]);
+    let lines: Vec<_> = list.lines().map(|(_, line)| (&*line.arn, &line.grant)).collect();
+    assert_eq!(lines, [("a", &Grant::new(username, groups.iter().copied()))]);
 }
 
 #[rstest]
@@ -93,7 +93,7 @@ fn text_after_the_list_is_ignored_and_found(#[case] text: &str, #[case] line: Op
 fn edited(text: &str, removed: &[usize], added: &[&str]) -> Option<String> {
     let grant = Grant::new("u", []);
     let changed = removed.iter().map(|index| (*index, None)).collect();
-    let added = added.iter().map(|arn| NewEntry { arn, grant: &grant }).collect();
+    let added = added.iter().map(|arn| NewLine { arn, grant: &grant }).collect();
     edit::apply(&parse(text).unwrap(), &Edit { changed, added }).map(|list| list.text)
 }
 
@@ -160,9 +160,9 @@ proptest! {
     ) {
         let list = parse(&text).unwrap();
         let grant = Grant::new("u", ["g"]);
-        let entry = NewEntry { arn: "new", grant: &grant };
-        let changed = changes.iter().map(|(index, stays)| (index.index(list.items.len()), stays.then_some(entry)));
-        let edited = edit::apply(&list, &Edit { changed: changed.collect(), added: vec![entry; additions] });
+        let line = NewLine { arn: "new", grant: &grant };
+        let changed = changes.iter().map(|(index, stays)| (index.index(list.items.len()), stays.then_some(line)));
+        let edited = edit::apply(&list, &Edit { changed: changed.collect(), added: vec![line; additions] });
         // What such a line means depends on what stands before it.
         prop_assert!(edited.is_some() || text.contains('\t'));
     }

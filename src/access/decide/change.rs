@@ -135,7 +135,7 @@ impl<'a> Change<'a> {
             }
             Self::Retire(Request { wanted, .. }, _) => Some(Step::Retire(wanted.principal)),
             Self::Update(Request { wanted, .. }, _) => Some(Step::Update(wanted.principal, wanted.digest)),
-            Self::Revoke(removal) => Some(Step::Revoke(removal.ours.entry.principal)),
+            Self::Revoke(removal) => Some(Step::Revoke(removal.ours.line.principal)),
             _ => None,
         }
     }

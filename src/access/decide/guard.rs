@@ -127,7 +127,7 @@ impl Wait {
 /// Their ARNs in lower case, sorted.
 fn withheld(input: &Input, map: &Map) -> Vec<(String, Principal)> {
     let entry = |change| match change {
-        Change::Withhold(removal) => Some((removal.ours.entry.arn.to_lowercase(), removal.ours.entry.principal)),
+        Change::Withhold(removal) => Some((removal.ours.line.arn.to_lowercase(), removal.ours.line.principal)),
         _ => None,
     };
     let mut entries: Vec<_> = decide(input, map, &input.held).into_iter().filter_map(entry).collect();

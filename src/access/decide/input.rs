@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use crate::access::entries::seen::Seen;
+use crate::access::entries::known::KnownEntries;
 use crate::access::mapping::allow::AllowLists;
 use crate::access::mapping::{Mapping, Wanted};
 use crate::access::ownership::record::{CHART, Claim, Digest, OnDelete, Principal, Record};
@@ -70,7 +70,7 @@ pub struct Input<'a> {
     pub repairs_are_paused: bool,
     pub held: Held,
     /// None while no EKS cluster is named.
-    pub entries: Option<Seen<'a>>,
+    pub entries: Option<KnownEntries<'a>>,
 }
 
 impl<'a> Input<'a> {
@@ -91,13 +91,13 @@ impl<'a> Input<'a> {
     }
 
     pub fn claims_to_entries(&self) -> impl Iterator<Item = (&Principal, &Claim)> {
-        let objects = self.entries.iter().flat_map(|seen| &seen.ours);
+        let objects = self.entries.iter().flat_map(|known| &known.ours);
         objects.filter(|(_, object)| object.deleted_at.is_none()).map(|(principal, object)| (principal, &object.claim))
     }
 
     /// Whether we have removed the principal's line before, so that any line now is another writer's doing.
     pub fn has_retired(&self, principal: &Principal) -> bool {
-        self.entries.as_ref().is_some_and(|seen| seen.retired.contains(principal))
+        self.entries.as_ref().is_some_and(|known| known.retired.contains(principal))
     }
 
     /// The claim that a mapping has once it gets what it wants.
@@ -126,7 +126,7 @@ impl<'a> Input<'a> {
     }
 
     /// A claim that is not being written anew, with what its mapping last said.
-    pub fn last_words(&self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) -> Claim {
+    pub fn with_last_terms(&self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) -> Claim {
         let on_delete = self.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete).unwrap_or(claim.on_delete);
         Claim { on_delete, expires_at: self.expiry(principal, claim, owner), ..claim.clone() }
     }

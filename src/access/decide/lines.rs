@@ -7,7 +7,7 @@ use super::removals::{Decider, Ours};
 use crate::access::aws_auth::lookup::Located;
 use crate::access::aws_auth::map::Broken;
 use crate::access::aws_auth::splice::spell;
-use crate::access::entries::seen::Need;
+use crate::access::entries::known::Need;
 use crate::access::mapping::Wanted;
 use crate::access::ownership::record::{Claim, claim_bytes};
 use crate::access::recovery::search::Step;
@@ -41,17 +41,17 @@ impl<'a> Decider<'a, '_> {
         let Request { mapping, wanted, .. } = request;
         let input = self.input;
         let has_object = self.object(&wanted.principal).is_some();
-        let need = input.entries.as_ref().map_or(Need::Line, |seen| seen.need(mapping, wanted));
+        let need = input.entries.as_ref().map_or(Need::Line, |known| known.need(mapping, wanted));
         let is_contested = input.repairs_are_paused && input.has_retired(&wanted.principal);
         // With two copies, removing one would revoke nothing, and eksctl counts them.
-        let can_adopt = input.adopt && !is_contested && matches!(foreign, [only] if !only.entry.has_other_fields);
+        let can_adopt = input.adopt && !is_contested && matches!(foreign, [only] if !only.line.has_other_fields);
         let request =
             Request { has_foreign_copy: request.has_foreign_copy && (line.is_some() || !can_adopt), ..request };
         let change = match (line, need) {
             (Some((_, entry)), Need::NoLine) if self.can_retire(entry) && !is_contested => {
                 return Change::Retire(request, entry);
             }
-            (Some((_, entry)), _) if entry.entry.grant == wanted.grant => Change::Keep(request),
+            (Some((_, entry)), _) if entry.line.grant == wanted.grant => Change::Keep(request),
             (Some((_, entry)), _) => Change::Update(request, entry),
             (None, Need::Unknown(None)) => return Change::Skip(mapping),
             (None, Need::Unknown(Some(note))) => return Change::Hold(mapping, note),
@@ -68,7 +68,7 @@ impl<'a> Decider<'a, '_> {
     }
 
     fn can_retire(&self, line: Located) -> bool {
-        !line.is_aliased() && !self.held.contains_key(&Step::Retire(line.entry.principal))
+        !line.is_aliased() && !self.held.contains_key(&Step::Retire(line.line.principal))
     }
 
     fn moved(&mut self, request: Request<'a>) -> Change<'a> {
@@ -111,8 +111,8 @@ impl<'a> Decider<'a, '_> {
             }
         }
         let (freed, needed) = match (change, self.map.list(wanted.arn.key)) {
-            (Change::Update(_, ours), _) => (ours.size(), spell(ours.list, wanted.entry()).len()),
-            (Change::Grant(_) | Change::Restore(_), Ok(list)) => (0, spell(list, wanted.entry()).len() + ",".len()),
+            (Change::Update(_, ours), _) => (ours.size(), spell(ours.list, wanted.line()).len()),
+            (Change::Grant(_) | Change::Restore(_), Ok(list)) => (0, spell(list, wanted.line()).len() + ",".len()),
             _ => (0, 0),
         };
         let data_room = (self.data_room + freed).checked_sub(needed).ok_or_else(notes::full)?;

@@ -111,7 +111,7 @@ impl<'a> Decider<'a, '_> {
         let entries = self.input.entries.as_ref();
         let line = ours.filter(|(_, entry)| !self.is_object(*entry));
         let change = self.write_or_hold(request, line, foreign);
-        let can_follow = || line.is_none() && entries.is_some_and(|seen| seen.fits(request.mapping, request.wanted));
+        let can_follow = || line.is_none() && entries.is_some_and(|known| known.fits(request.mapping, request.wanted));
         let left_as_it_was = ours.filter(|_| matches!(change, Change::Hold(..)) && !can_follow());
         let is_ending = left_as_it_was.is_some_and(|ours| self.end_if_due(ours));
         if entries.is_some() && !is_ending {
@@ -122,7 +122,7 @@ impl<'a> Decider<'a, '_> {
 
     /// The entry is not rewritten after all. Access that should end does not wait for that.
     fn end_if_due(&mut self, (claim, entry): Ours<'a, '_>) -> bool {
-        let principal = &entry.entry.principal;
+        let principal = &entry.line.principal;
         let is_due = !self.owner_wants(claim, principal) || self.must_end(entry, claim);
         if is_due {
             self.unwanted(principal, claim);
@@ -147,7 +147,7 @@ impl<'a> Decider<'a, '_> {
         }
         let expires_at = self.expiry(&wanted.principal, claim);
         let has_same_terms = wanted.expires_at == expires_at && mapping.on_delete == self.on_delete(claim);
-        let differing = ours.map(|(_, entry)| entry).filter(|it| it.entry.grant != wanted.grant || !has_same_terms);
+        let differing = ours.map(|(_, entry)| entry).filter(|it| it.line.grant != wanted.grant || !has_same_terms);
         match self.owner(claim) {
             // An edit that the allow-lists refuse must not hand the entry to a duplicate.
             Some(owner) => {
@@ -171,14 +171,14 @@ impl<'a> Decider<'a, '_> {
     fn is_left_behind(&self, mapping: &Mapping, wanted: &Wanted, (claim, entry): Ours) -> bool {
         claim.owner != mapping.owner
             && !mapping.from_chart
-            && entry.entry.grant != wanted.grant
+            && entry.line.grant != wanted.grant
             && outlives_its_mapping(entry, self.on_delete(claim))
             && !self.must_end(entry, claim)
     }
 
     /// Undoing another writer's change cuts off no node that we let in.
     fn cuts_off_nodes(&self, mapping: &Mapping, wanted: &Wanted, (claim, entry): Ours) -> bool {
-        entry.entry.grant.is_for_nodes()
+        entry.line.grant.is_for_nodes()
             && !wanted.grant.is_for_nodes()
             && mapping.on_delete != OnDelete::Remove
             && claim.grant != wanted.digest
@@ -188,7 +188,7 @@ impl<'a> Decider<'a, '_> {
     /// The mapping conflicts with an entry that is not ours.
     fn give_way(&mut self, mapping: &Mapping, principal: &Principal, ours: Option<Ours<'a, '_>>, foreign: &[Located]) {
         let Some((claim, entry)) = ours else { return self.forget(principal) };
-        let overrides_nothing = !foreign.is_empty() && foreign.iter().all(|it| it.entry.grant == entry.entry.grant);
+        let overrides_nothing = !foreign.is_empty() && foreign.iter().all(|it| it.line.grant == entry.line.grant);
         // It is the mapping that has changed, and deleting the AccessEntry could only lock its principal out.
         if self.is_object(entry) && overrides_nothing {
             self.end_if_due((claim, entry));

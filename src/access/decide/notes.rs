@@ -53,7 +53,7 @@ pub fn orphaned(ours: Located) -> Note {
     let message = format!(
         "the entry for {} stays, since its mapping went when the CRD was deleted or recreated: \
          restore the mapping, and delete it again if the access should end",
-        ours.entry.arn
+        ours.line.arn
     );
     Note::new(Reason::Orphaned, message)
 }
@@ -68,7 +68,7 @@ pub fn awaits_its_owner(ours: Located, expires_at: Option<Timestamp>, on_delete:
     let message = format!(
         "the entry for {} belongs to another mapping, which went when the CRD was deleted or recreated: restore that \
          mapping. To take the entry over instead, first make this mapping equal to it: {}, with {expiry} and {on_delete}",
-        ours.entry.arn, ours.entry.grant
+        ours.line.arn, ours.line.grant
     );
     Note::new(Reason::Orphaned, message)
 }
@@ -86,7 +86,7 @@ pub fn expired(time: Timestamp, successor: Option<&Mapping>, foreign: Option<Loc
 }
 
 pub fn kept_until(ours: Located, time: Timestamp) -> Note {
-    let message = format!("the entry for {} outlives its mapping until it expires, at {time}", ours.entry.arn);
+    let message = format!("the entry for {} outlives its mapping until it expires, at {time}", ours.line.arn);
     Note::new(Reason::KeptUntilExpiry, message)
 }
 
@@ -112,6 +112,6 @@ pub fn drops_nodes(mapping: &Mapping, wanted: &Wanted) -> Note {
 
 pub fn outlived_by(ours: Located) -> Note {
     let message =
-        format!("the AccessEntry for {} outlives another mapping, and is no longer ours to change", ours.entry.arn);
+        format!("the AccessEntry for {} outlives another mapping, and is no longer ours to change", ours.line.arn);
     Note::new(Reason::ForeignEntryConflict, message)
 }

@@ -44,7 +44,7 @@ pub fn plan<'a>(input: &Input<'a>, map: &'a Map) -> Plan<'a> {
         match next_lists(&changes, map) {
             Ok(_) if failures < MOST_FAILED_PROOFS && search.widen() => proved.extend(unproved),
             Ok(lists) => {
-                let entries = input.entries.as_ref().map(|seen| plan_entries(&changes, input, seen, map));
+                let entries = input.entries.as_ref().map(|known| plan_entries(&changes, input, known, map));
                 return Plan { record: next_record(&changes, input, map), changes, lists, entries };
             }
             // Steps that were proved before fail now, since the room they left has changed the plan.
@@ -126,10 +126,10 @@ fn next_lists(changes: &[Change], map: &Map) -> Result<Vec<Rc<List>>, Note> {
     for change in changes {
         match change {
             Change::Grant(Request { wanted, .. }) | Change::Restore(Request { wanted, .. }) => {
-                edits[wanted.arn.key as usize].added.push(wanted.entry());
+                edits[wanted.arn.key as usize].added.push(wanted.line());
             }
             Change::Update(Request { wanted, .. }, ours) => {
-                edits[ours.list.key as usize].changed.insert(ours.index, Some(wanted.entry()));
+                edits[ours.list.key as usize].changed.insert(ours.index, Some(wanted.line()));
             }
             Change::Revoke(Removal { ours, .. }) | Change::Retire(_, ours) => {
                 edits[ours.list.key as usize].changed.insert(ours.index, None);
@@ -159,21 +159,21 @@ fn next_record(changes: &[Change], input: &Input, map: &Map) -> Rc<Record> {
             owning += 1;
         }
         let given_up = match change {
-            Change::Revoke(removal) | Change::Release(removal) => &removal.ours.entry.principal,
-            Change::Retire(_, ours) => &ours.entry.principal,
+            Change::Revoke(removal) | Change::Release(removal) => &removal.ours.line.principal,
+            Change::Retire(_, ours) => &ours.line.principal,
             Change::Forget(principal) => principal,
             _ => continue,
         };
         Rc::make_mut(&mut record).0.remove(given_up);
     }
     if owning < record.0.len() {
-        note_last_words(&mut record, changes, input, map.record_room);
+        keep_last_terms(&mut record, changes, input, map.record_room);
     }
     record
 }
 
 /// A claim that only waits must not forget, over a restart, what its mapping last said.
-fn note_last_words(record: &mut Rc<Record>, changes: &[Change], input: &Input, room: usize) {
+fn keep_last_terms(record: &mut Rc<Record>, changes: &[Change], input: &Input, room: usize) {
     let rewritten: HashSet<_> = changes.iter().filter_map(|change| Some(change.owning()?.wanted.principal)).collect();
     let owners = input.owners();
     let mut room = room.saturating_sub(record.bytes());
@@ -181,7 +181,7 @@ fn note_last_words(record: &mut Rc<Record>, changes: &[Change], input: &Input, r
         if rewritten.contains(principal) || !record.0.contains_key(principal) {
             continue;
         }
-        let mut next = input.last_words(principal, claim, owners.get(&claim.owner).copied());
+        let mut next = input.with_last_terms(principal, claim, owners.get(&claim.owner).copied());
         if claim.expires_at.is_none() && room < EXPIRY_BYTES {
             next.expires_at = None;
         }

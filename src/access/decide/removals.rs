@@ -55,7 +55,7 @@ impl<'a, 'i> Decider<'a, 'i> {
     /// Where there is none, our AccessEntry stands in for it.
     pub fn claimed(&self, principal: &Principal, claim: &Claim) -> Option<Located<'a>> {
         let ownership = &self.input.ownership;
-        let drifted = || self.lookup.only_entry(principal).filter(|_| !ownership.is_rebuilt);
+        let drifted = || self.lookup.only_line(principal).filter(|_| !ownership.is_rebuilt);
         let line = self.lookup.as_claimed(principal, claim).or_else(drifted);
         match self.object(principal) {
             None => line,
@@ -69,7 +69,7 @@ impl<'a, 'i> Decider<'a, 'i> {
     }
 
     pub fn is_object(&self, ours: Located) -> bool {
-        self.input.entries.as_ref().is_some_and(|seen| seen.is_object(ours))
+        self.input.entries.as_ref().is_some_and(|known| known.is_object(ours))
     }
 
     /// What the claim's owner last said about its deletion.
@@ -87,7 +87,7 @@ impl<'a, 'i> Decider<'a, 'i> {
 
     /// Whether the entry has expired or is outside the allow-lists. Nothing keeps such an entry.
     pub fn must_end(&self, ours: Located, claim: &Claim) -> bool {
-        let entry = ours.entry;
+        let entry = ours.line;
         let is_forbidden = !claim.is_from_chart() && self.input.allow.check(&entry.arn, &entry.grant).is_err();
         is_forbidden || self.is_expired(&entry.principal, claim)
     }
@@ -117,7 +117,7 @@ impl<'a, 'i> Decider<'a, 'i> {
             }
         } else if owner.is_none() && !claim.is_from_chart() {
             let may_be_deleted = self.input.crd_state == CrdState::Unknown && self.input.is_under_this_crd(claim);
-            let note = if may_be_deleted { notes::awaits_the_crd(&ours.entry.arn) } else { notes::orphaned(ours) };
+            let note = if may_be_deleted { notes::awaits_the_crd(&ours.line.arn) } else { notes::orphaned(ours) };
             self.changes.push(Change::HoldRevocation(note));
         }
     }
@@ -161,7 +161,7 @@ impl<'a, 'i> Decider<'a, 'i> {
         }
         let is_stuck = matches!(change, Change::HoldRevocation(_)) && !self.is_object(ours);
         self.changes.push(change);
-        if let Some(object) = self.object(&ours.entry.principal).filter(|_| is_stuck) {
+        if let Some(object) = self.object(&ours.line.principal).filter(|_| is_stuck) {
             self.remove(object, claim, on_delete);
         }
         if is_revoked {
@@ -171,14 +171,14 @@ impl<'a, 'i> Decider<'a, 'i> {
     }
 
     fn shadowed_by(&self, ours: Located<'a>) -> Option<Located<'a>> {
-        let principal = &ours.entry.principal;
-        let before = login(self.lookup.entries_of(principal))?;
-        login(&self.lookup.foreign(principal, Some(ours))).filter(|after| after.entry.grant != before.entry.grant)
+        let principal = &ours.line.principal;
+        let before = login(self.lookup.lines_of(principal))?;
+        login(&self.lookup.foreign(principal, Some(ours))).filter(|after| after.line.grant != before.line.grant)
     }
 
     fn removal(&self, ours: Located<'a>, claim: &Claim, on_delete: OnDelete) -> Change<'a> {
-        let principal = &ours.entry.principal;
-        let arn = &ours.entry.arn;
+        let principal = &ours.line.principal;
+        let arn = &ours.line.arn;
         let expires_at = self.expiry(principal, claim);
         let removal = Removal { ours, owner: claim.owner, from_chart: claim.is_from_chart(), on_delete, expires_at };
         if outlives_its_mapping(ours, on_delete) && !self.must_end(ours, claim) {
@@ -206,7 +206,7 @@ impl<'a, 'i> Decider<'a, 'i> {
 
 pub fn outlives_its_mapping(ours: Located, on_delete: OnDelete) -> bool {
     match on_delete {
-        OnDelete::Default => ours.entry.grant.is_for_nodes(),
+        OnDelete::Default => ours.line.grant.is_for_nodes(),
         chosen => chosen == OnDelete::Keep,
     }
 }

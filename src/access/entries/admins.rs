@@ -18,15 +18,15 @@ const LONGEST_BACKLOG: usize = 10;
 impl Planner<'_> {
     pub fn withdraw_overdue_admins(&mut self) {
         let now = self.input.now;
-        for object in self.seen.ours.values().filter(|object| object.is_an_unfinished_admin()) {
-            if object.deleted_at.is_some() || self.handled.contains(&object.entry.principal) {
+        for object in self.known.ours.values().filter(|object| object.is_an_unfinished_admin()) {
+            if object.deleted_at.is_some() || self.handled.contains(&object.line.principal) {
                 continue;
             }
             // ACK never returns to a Terminal object by itself, but would after its own restart.
             if self.has_passed(object.marks.created(), LONGEST_SYNC) || object.ack.is_terminal {
-                let earlier = self.withdrawn.get(&object.entry.arn);
+                let earlier = self.withdrawn.get(&object.line.arn);
                 if !earlier.is_some_and(|it| it.bars(&object.marks.identity, object.claim.grant, now)) {
-                    self.withdrawn.insert(&object.entry.arn, Withdrawal::of(object, &notes::overdue(object), now));
+                    self.withdrawn.insert(&object.line.arn, Withdrawal::of(object, &notes::overdue(object), now));
                 }
                 self.remove(object, deletion(object, effect_on(object, Kind::Retire)));
             }
@@ -47,7 +47,7 @@ impl Planner<'_> {
         let may_start = !queue.is_empty() && !self.is_an_admin_moving() && self.backlog() <= LONGEST_BACKLOG;
         // One whose write was rejected holds up no other, and one whose old object has gone is finished first.
         let rank = |Queued { from_chart, write }: &Queued| {
-            let rejection = self.seen.rejections.get(&write.principal).map(|rejection| rejection.number);
+            let rejection = self.known.rejections.get(&write.principal).map(|rejection| rejection.number);
             (rejection, !matches!(write.action, Action::Create(_)), *from_chart)
         };
         let first = (0..queue.len()).min_by_key(|index| rank(&queue[*index])).filter(|_| may_start);
@@ -61,20 +61,20 @@ impl Planner<'_> {
 
     fn is_an_admin_moving(&self) -> bool {
         let is_moving = |object: &&Ours| match object.deleted_at {
-            Some(_) => object.entry.grant.is_admin() && self.plan.states.contains_key(&object.entry.principal),
+            Some(_) => object.line.grant.is_admin() && self.plan.states.contains_key(&object.line.principal),
             None => object.is_an_unfinished_admin(),
         };
-        self.seen.ours.values().any(is_moving)
+        self.known.ours.values().any(is_moving)
     }
 
     /// The new objects that ACK has yet to look at.
     fn backlog(&mut self) -> usize {
-        let seen = self.seen;
+        let known = self.known;
         let is_new = |write: &&Write| {
-            matches!(write.action, Action::Create(_)) && !seen.rejections.contains_key(&write.principal)
+            matches!(write.action, Action::Create(_)) && !known.rejections.contains_key(&write.principal)
         };
         let unwritten = self.plan.writes.iter().filter(is_new).count();
-        let unseen = seen.ours.values().filter(|object| !object.ack.has_looked);
+        let unseen = known.ours.values().filter(|object| !object.ack.has_looked);
         unwritten + unseen.filter(|object| !self.has_passed(object.marks.created(), LONGEST_SYNC)).count()
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::known::{Freshness, Objects};
 use super::object::AccessEntry;
-use super::seen::{Objects, Sight};
-use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::line::Line;
 
 /// The objects as they were last seen, by namespace and name.
 #[derive(Default)]
@@ -15,14 +15,14 @@ pub struct LastSeen(Option<BTreeMap<String, Rc<AccessEntry>>>);
 pub struct Difference {
     /// `NAMESPACE/NAME`
     pub key: String,
-    pub before: Option<Entry>,
-    pub after: Option<Entry>,
+    pub before: Option<Line>,
+    pub after: Option<Line>,
 }
 
 impl LastSeen {
     /// What others have changed since the last call. The first call has nothing to compare with.
     pub fn compare(&mut self, objects: &Objects) -> Vec<Difference> {
-        if matches!(objects.sight, Sight::Loading | Sight::Unreadable) {
+        if matches!(objects.freshness, Freshness::Loading | Freshness::Unreadable) {
             return Vec::new();
         }
         let key = |object: &AccessEntry| match object {
@@ -46,7 +46,7 @@ impl LastSeen {
 
 fn between(key: &str, before: Option<&AccessEntry>, after: Option<&AccessEntry>) -> Option<Difference> {
     let is_others_doing = match after.or(before) {
-        Some(AccessEntry::Ours(ours)) => after.is_some() && ours.entry.digest != ours.claim.grant,
+        Some(AccessEntry::Ours(ours)) => after.is_some() && ours.line.digest != ours.claim.grant,
         _ => true,
     };
     let after = after.and_then(entry);
@@ -56,10 +56,10 @@ fn between(key: &str, before: Option<&AccessEntry>, after: Option<&AccessEntry>)
     (is_others_doing && before != after).then(difference)
 }
 
-fn entry(object: &AccessEntry) -> Option<&Entry> {
+fn entry(object: &AccessEntry) -> Option<&Line> {
     match object {
-        AccessEntry::Ours(ours) => Some(&ours.entry),
-        AccessEntry::Foreign(foreign) => Some(&foreign.entry),
+        AccessEntry::Ours(ours) => Some(&ours.line),
+        AccessEntry::Foreign(foreign) => Some(&foreign.line),
         AccessEntry::Unrelated => None,
     }
 }

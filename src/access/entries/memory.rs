@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::foreign::LastSeen;
+use super::known::{KnownEntries, Rejection};
 use super::planner::EntryPlan;
-use super::seen::{Rejection, Seen};
 use super::unanswered::Unanswered;
 use super::withdrawals::Withdrawals;
 use crate::access::decide::change::Change;
@@ -23,11 +23,11 @@ pub struct EntryMemory {
 }
 
 impl EntryMemory {
-    pub fn recall<'a>(&self, mut seen: Seen<'a>) -> Seen<'a> {
-        seen.unsaved_withdrawals = self.unsaved_withdrawals.clone();
-        seen.rejections = self.rejections.clone();
-        seen.retired = self.retired.clone();
-        seen
+    pub fn recall<'a>(&self, mut known: KnownEntries<'a>) -> KnownEntries<'a> {
+        known.unsaved_withdrawals = self.unsaved_withdrawals.clone();
+        known.rejections = self.rejections.clone();
+        known.retired = self.retired.clone();
+        known
     }
 
     /// The changes have been written to aws-auth.
@@ -44,8 +44,8 @@ impl EntryMemory {
     }
 
     /// The plan's writes are about to be made.
-    pub fn planned(&mut self, plan: &EntryPlan, seen: &Seen) {
-        self.unsaved_withdrawals = plan.withdrawals.without(&seen.stored_withdrawals);
+    pub fn planned(&mut self, plan: &EntryPlan, known: &KnownEntries) {
+        self.unsaved_withdrawals = plan.withdrawals.without(&known.stored_withdrawals);
         let is_written = |principal: &Principal| plan.writes.iter().any(|write| write.principal == *principal);
         let is_waited_for = |principal: &Principal| plan.states.get(principal).is_some_and(|it| it.next.is_some());
         self.rejections.retain(|principal, _| is_waited_for(principal) || is_written(principal));

@@ -122,19 +122,19 @@ pub fn not_deleted(object: &Ours, rejection: &Note) -> Note {
 }
 
 fn not_gone(object: &Ours, cause: &str) -> Note {
-    let Ours { name, entry, .. } = object;
+    let Ours { name, line, .. } = object;
     Note::new(
         Reason::DeletionStuck,
-        format!("the AccessEntry {name} has not gone, so {} still has it{cause}", entry.arn),
+        format!("the AccessEntry {name} has not gone, so {} still has it{cause}", line.arn),
     )
 }
 
 pub fn released(object: &Ours) -> Note {
-    let Ours { name, entry, .. } = object;
+    let Ours { name, line, .. } = object;
     let message = format!(
         "the AccessEntry {name} is no longer ours, and {} keeps its access whatever happens in aws-auth. \
          To end that, annotate it with {DELETION_POLICY}=delete, and delete it",
-        entry.arn
+        line.arn
     );
     Note::new(Reason::EntryReleased, message)
 }
@@ -144,7 +144,7 @@ pub fn line_remains(arn: &str) -> Note {
 }
 
 pub fn entry_remains(object: &Foreign) -> Note {
-    still_mapped(&object.entry.arn, &format!("the AccessEntry {} is not ours", object.key))
+    still_mapped(&object.line.arn, &format!("the AccessEntry {} is not ours", object.key))
 }
 
 pub fn not_managed(arn: &str) -> Note {

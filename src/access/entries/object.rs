@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::marks::{Identity, Marks, object_name};
 use super::settings::Settings;
 use super::target::{ADMIN_POLICY, ADMINS, EntryType, Target};
-use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::line::Line;
 use crate::access::grant::Grant;
 use crate::access::mapping::arn;
 use crate::access::ownership::record::{Claim, Principal, Unreadable};
@@ -100,7 +100,7 @@ pub enum AccessEntry {
 pub struct Foreign {
     /// `NAMESPACE/NAME`
     pub key: String,
-    pub entry: Entry,
+    pub line: Line,
 }
 
 #[derive(Debug, PartialEq)]
@@ -109,7 +109,7 @@ pub struct Ours {
     pub marks: Marks,
     pub claim: Claim,
     /// What its spec says, as a line.
-    pub entry: Entry,
+    pub line: Line,
     /// It has our label and our annotation, and its deletion would delete the entry in AWS.
     pub is_well_marked: bool,
     pub has_finalizer: bool,
@@ -141,8 +141,8 @@ impl AccessEntry {
                 Self::Ours(Ours::new(parts, marks, &arn.text).into())
             }
             _ if may_be_for(&settings.cluster, &parts) => {
-                let entry = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
-                Self::Foreign(Foreign { key: format!("{}/{}", parts.namespace, parts.name), entry })
+                let line = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
+                Self::Foreign(Foreign { key: format!("{}/{}", parts.namespace, parts.name), line })
             }
             _ => Self::Unrelated,
         }
@@ -176,9 +176,9 @@ fn shortened(grant: &Grant) -> Grant {
     Grant::new(clip(grant.username(), LONGEST_FOREIGN_NAME), groups)
 }
 
-fn as_line(arn: &str, grant: Grant) -> Entry {
+fn as_line(arn: &str, grant: Grant) -> Line {
     let principal = Principal::of_arn(arn);
-    Entry { arn: arn.into(), principal, digest: grant.digest(), grant, is_sso: false, has_other_fields: false }
+    Line { arn: arn.into(), principal, digest: grant.digest(), grant, is_sso: false, has_other_fields: false }
 }
 
 impl Spec {
@@ -228,7 +228,7 @@ impl Ours {
         Self {
             name: parts.name.into(),
             claim: marks.holder.claim(),
-            entry: as_line(arn, parts.spec.grant(marks.identity.entry_type)),
+            line: as_line(arn, parts.spec.grant(marks.identity.entry_type)),
             is_well_marked: parts.has_label && parts.marks.is_some() && parts.deletion_policy == Some("delete"),
             has_finalizer: parts.has_finalizer,
             deleted_at: parts.deleted_at,
@@ -245,7 +245,7 @@ impl Ours {
 
     /// Its entry may already override the line of an admin, with no policy attached.
     pub fn is_an_unfinished_admin(&self) -> bool {
-        self.entry.grant.is_admin() && !self.marks.established && !self.is_synced()
+        self.line.grant.is_admin() && !self.marks.established && !self.is_synced()
     }
 
     /// As the spec has it. ACK writes EKS's own spelling back.
@@ -267,10 +267,10 @@ impl Ours {
         let was_made_for_it = *arn == target.arn && created_in == cluster && *entry_type == target.entry_type;
         let names_its_principal = self.principal_arn() == arn
             || arn::parse(self.principal_arn())
-                .is_ok_and(|(arn, _)| Principal::of_arn(&arn.text) == self.entry.principal);
+                .is_ok_and(|(arn, _)| Principal::of_arn(&arn.text) == self.line.principal);
         let is_unedited = names_its_principal && self.spec.cluster_name.as_deref() == Some(cluster);
         // Its entry may be yet to be made, and a new admin's has to wait for its turn.
-        let jumps_the_line = target.grant.is_admin() && !self.entry.grant.is_admin() && !self.marks.established;
+        let jumps_the_line = target.grant.is_admin() && !self.line.grant.is_admin() && !self.marks.established;
         was_made_for_it && is_unedited && !jumps_the_line
     }
 

@@ -6,25 +6,25 @@
 
 use std::collections::HashSet;
 
+use super::known::{Freshness, KnownEntries};
 use super::notes;
 use super::planner::{EntryPlan, Planner};
 use super::progress::Progress;
-use super::seen::{Seen, Sight};
 use super::settings::Backend;
 use crate::access::aws_auth::map::Map;
 use crate::access::decide::change::Change;
 use crate::access::decide::input::Input;
 use crate::access::views::audit::Kind;
 
-pub fn plan_entries(changes: &[Change], input: &Input, seen: &Seen, map: &Map) -> EntryPlan {
-    let backend = seen.settings.backend;
+pub fn plan_entries(changes: &[Change], input: &Input, known: &KnownEntries, map: &Map) -> EntryPlan {
+    let backend = known.settings.backend;
     let mut planner = Planner {
         input,
-        seen,
-        withdrawn: seen.stored_withdrawals.with(&seen.unsaved_withdrawals),
+        known,
+        withdrawn: known.stored_withdrawals.with(&known.unsaved_withdrawals),
         handled: HashSet::new(),
         queue: Vec::new(),
-        plan: EntryPlan { backend, is_loading: seen.sight == Sight::Loading, ..EntryPlan::default() },
+        plan: EntryPlan { backend, is_loading: known.freshness == Freshness::Loading, ..EntryPlan::default() },
     };
     planner.revoke_and_release(changes, map);
     planner.withdraw_overdue_admins();
@@ -38,20 +38,20 @@ pub fn plan_entries(changes: &[Change], input: &Input, seen: &Seen, map: &Map) -
     finish(planner)
 }
 
-fn finish(Planner { seen, withdrawn, mut plan, .. }: Planner) -> EntryPlan {
-    for (principal, rejection) in &seen.rejections {
+fn finish(Planner { known, withdrawn, mut plan, .. }: Planner) -> EntryPlan {
+    for (principal, rejection) in &known.rejections {
         let waiting = plan.states.get_mut(principal).filter(|state| matches!(state.progress, Progress::Waiting(_)));
         waiting.into_iter().for_each(|state| state.progress = Progress::Problem(rejection.note.clone()));
     }
-    if seen.sight != Sight::Current {
+    if known.freshness != Freshness::Current {
         plan.withdrawals = withdrawn;
         // A write to an object names its version, but only a revocation is worth an old view of the others.
         plan.writes.retain(|write| write.effect.as_ref().is_some_and(|effect| effect.kind == Kind::Revoke));
     }
-    plan.standing.extend(match (seen.sight, plan.backend) {
-        (Sight::Unreadable, _) => Some(notes::unreadable()),
-        (_, Backend::AwsAuth) => (!seen.ours.is_empty()).then(notes::moving_back),
-        (sight, _) => (sight == Sight::NoCrd).then(notes::no_crd),
+    plan.standing.extend(match (known.freshness, plan.backend) {
+        (Freshness::Unreadable, _) => Some(notes::unreadable()),
+        (_, Backend::AwsAuth) => (!known.ours.is_empty()).then(notes::moving_back),
+        (freshness, _) => (freshness == Freshness::NoCrd).then(notes::no_crd),
     });
     plan
 }

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::known::KnownEntries;
 use super::notes;
 use super::object::Ours;
 use super::progress::EntryState;
-use super::seen::Seen;
 use super::settings::Backend;
 use super::withdrawals::Withdrawals;
 use super::write::{Action, Effect, Write, marking, releasing};
@@ -37,7 +37,7 @@ pub struct EntryPlan {
 
 pub(super) struct Planner<'p> {
     pub input: &'p Input<'p>,
-    pub seen: &'p Seen<'p>,
+    pub known: &'p KnownEntries<'p>,
     /// All that are known. Only those that still bar a mapping go into the plan.
     pub withdrawn: Withdrawals,
     /// The principals whose object has had its decision.
@@ -55,7 +55,7 @@ pub(super) struct Queued {
 impl Planner<'_> {
     /// Plans a write that is to end the object, or our part in it.
     pub fn remove(&mut self, object: &Ours, write: Write) {
-        if let Some(rejection) = self.seen.rejections.get(&write.principal) {
+        if let Some(rejection) = self.known.rejections.get(&write.principal) {
             self.note_stuck(notes::not_deleted(object, &rejection.note));
         }
         self.handled.insert(write.principal);
@@ -100,11 +100,11 @@ pub(super) fn deletion(object: &Ours, effect: Effect) -> Write {
 }
 
 pub(super) fn write_to(object: &Ours, action: Action, effect: Option<Effect>) -> Write {
-    Write::new(object.entry.principal, &object.name, action, effect)
+    Write::new(object.line.principal, &object.name, action, effect)
 }
 
 pub(super) fn effect_on(object: &Ours, kind: Kind) -> Effect {
-    let before = Some((object.entry.grant.clone(), object.claim.expires_at));
+    let before = Some((object.line.grant.clone(), object.claim.expires_at));
     let after = before.clone().filter(|_| kind != Kind::Revoke);
-    Effect { kind, arn: object.entry.arn.to_string(), mapping: object.marks.holder.mapping.clone(), before, after }
+    Effect { kind, arn: object.line.arn.to_string(), mapping: object.marks.holder.mapping.clone(), before, after }
 }

@@ -2,12 +2,12 @@
 
 use jiff::SignedDuration;
 
+use super::known::Freshness;
 use super::marks::{Holder, Marks, object_name};
 use super::notes;
 use super::object::Ours;
 use super::planner::{Planner, deletion, effect_on, write_to};
 use super::progress::{EntryState, Progress};
-use super::seen::Sight;
 use super::settings::Backend;
 use super::target::Target;
 use super::withdrawals::Withdrawal;
@@ -21,15 +21,15 @@ const ONE_TICK: SignedDuration = SignedDuration::from_secs(1);
 
 impl Planner<'_> {
     pub fn serve(&mut self, request: &Request, line: LineState) {
-        let seen = self.seen;
+        let known = self.known;
         let principal = request.wanted.principal;
-        let object = seen.ours.get(&principal).copied();
+        let object = known.ours.get(&principal).copied();
         let is_going = object.is_some_and(|object| object.deleted_at.is_some()) || !self.handled.insert(principal);
-        let target = seen.target(request.mapping, request.wanted);
-        let fitting = |object: &Ours| target.as_ref().ok().filter(|it| object.can_become(it, &seen.settings.cluster));
+        let target = known.target(request.mapping, request.wanted);
+        let fitting = |object: &Ours| target.as_ref().ok().filter(|it| object.can_become(it, &known.settings.cluster));
         let state = match (self.plan.backend, object, &target) {
             (Backend::AwsAuth, None, _) => {
-                let Some(foreign) = seen.foreign.get(&principal) else { return };
+                let Some(foreign) = known.foreign.get(&principal) else { return };
                 Progress::Overridden(notes::foreign(foreign)).at_rest()
             }
             (Backend::AwsAuth, Some(object), _) if is_going => Progress::Leaving(notes::leaving(object)).at_rest(),
@@ -54,7 +54,7 @@ impl Planner<'_> {
         let Request { mapping, wanted, .. } = request;
         let name = object_name(&wanted.arn.text);
         if line != LineState::Coming {
-            let marks = Marks::new(self.seen.identity(target), self.holder(request), self.input.now);
+            let marks = Marks::new(self.known.identity(target), self.holder(request), self.input.now);
             let after = Some((wanted.grant.clone(), wanted.expires_at));
             let before = after.clone().filter(|_| line == LineState::Present);
             let kind = if before.is_some() { Kind::Copy } else { Kind::Grant };
@@ -72,17 +72,17 @@ impl Planner<'_> {
     /// Why no object may be made now.
     fn obstacle(&mut self, Request { wanted, .. }: &Request, target: &Target) -> Option<Progress> {
         let arn = &wanted.arn.text;
-        let bars = |it: &&Withdrawal| it.bars(&self.seen.identity(target), wanted.digest, self.input.now);
+        let bars = |it: &&Withdrawal| it.bars(&self.known.identity(target), wanted.digest, self.input.now);
         if let Some(withdrawal) = self.withdrawn.get(arn).filter(bars).cloned() {
             let note = notes::withdrawn(arn, &withdrawal);
             withdrawal.retry_at().inspect(|time| self.plan_again_at(*time));
             self.plan.withdrawals.insert(arn, withdrawal);
             return Some(Progress::Problem(note));
         }
-        match self.seen.sight {
-            Sight::NoCrd => Some(Progress::Waiting(notes::no_crd())),
-            Sight::Unreadable => Some(Progress::Waiting(notes::unreadable())),
-            _ => self.seen.foreign.get(&wanted.principal).map(|object| Progress::Problem(notes::foreign(object))),
+        match self.known.freshness {
+            Freshness::NoCrd => Some(Progress::Waiting(notes::no_crd())),
+            Freshness::Unreadable => Some(Progress::Waiting(notes::unreadable())),
+            _ => self.known.foreign.get(&wanted.principal).map(|object| Progress::Problem(notes::foreign(object))),
         }
     }
 
@@ -99,7 +99,7 @@ impl Planner<'_> {
 
     /// The mapping has been edited into something that can be no entry.
     fn give_up(&mut self, request: &Request, line: LineState, object: &Ours, cause: &Note) -> EntryState {
-        let has = &object.entry.grant;
+        let has = &object.line.grant;
         let wants = &request.wanted.grant;
         let is_the_way_back_in = request.mapping.from_chart && has.is_admin() && wants.is_admin();
         let is_vital = is_the_way_back_in || (has.is_for_nodes() && has == wants);
@@ -169,6 +169,6 @@ fn update(Request { mapping, wanted, .. }: &Request, object: &Ours) -> Effect {
 
 /// Deletes the object, so that the mapping's line applies.
 fn hand_over(request: &Request, object: &Ours) -> Write {
-    let is_same = object.entry.grant == request.wanted.grant;
+    let is_same = object.line.grant == request.wanted.grant;
     deletion(object, if is_same { effect_on(object, Kind::Retire) } else { update(request, object) })
 }

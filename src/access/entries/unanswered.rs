@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use super::known::{Freshness, Objects};
 use super::object::Ours;
-use super::seen::{Objects, Sight};
 use super::write::{Action, Write};
 use crate::access::ownership::record::Principal;
 use crate::access::views::audit::Kind;
@@ -49,16 +49,16 @@ impl Unanswered {
 
     /// Takes out the writes that `objects` show to have succeeded.
     pub fn confirm(&mut self, objects: &Objects, now: Instant) -> Vec<Write> {
-        if self.writes.is_empty() || objects.sight != Sight::Current {
+        if self.writes.is_empty() || objects.freshness != Freshness::Current {
             return Vec::new();
         }
-        let seen = objects.seen();
+        let known = objects.known();
         let mut confirmed = Vec::new();
         self.writes.retain(|principal, writes| {
             if self.awaiting_reply.contains(principal) {
                 return true;
             }
-            let done = writes.extract_if(.., |(write, _)| has_succeeded(write, seen.living(principal)));
+            let done = writes.extract_if(.., |(write, _)| has_succeeded(write, known.living(principal)));
             confirmed.extend(done.map(|(write, _)| write));
             writes.retain(|(_, failed_at)| now < *failed_at + LONGEST_WAIT);
             !writes.is_empty()
@@ -81,6 +81,6 @@ fn has_succeeded(write: &Write, object: Option<&Ours>) -> bool {
     }
     object.zip(effect.after.as_ref()).is_some_and(|(object, (grant, expires_at))| {
         let digest = grant.digest();
-        object.entry.digest == digest && object.claim.grant == digest && object.claim.expires_at == *expires_at
+        object.line.digest == digest && object.claim.grant == digest && object.claim.expires_at == *expires_at
     })
 }

@@ -10,7 +10,7 @@ pub mod stored;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::aws_auth::splice::NewEntry;
+use super::aws_auth::splice::NewLine;
 use super::grant::Grant;
 use super::ownership::expiry;
 use super::ownership::record::{Digest, ON_DELETE, OnDelete, Principal};
@@ -73,8 +73,8 @@ impl Wanted {
         self.given_arn.as_deref().unwrap_or(&self.arn.text)
     }
 
-    pub fn entry(&self) -> NewEntry<'_> {
-        NewEntry { arn: &self.arn.text, grant: &self.grant }
+    pub fn line(&self) -> NewLine<'_> {
+        NewLine { arn: &self.arn.text, grant: &self.grant }
     }
 }
 

@@ -14,18 +14,18 @@ use crate::access::aws_auth::map::Map;
 use crate::access::decide::guard::Guard;
 use crate::access::decide::input::{Deleted, Input, Ownership};
 use crate::access::decide::plan::Plan;
+use crate::access::entries::known::Freshness;
 use crate::access::entries::memory::EntryMemory;
-use crate::access::entries::seen::Sight;
 use crate::access::mapping::Mapping;
 use crate::access::ownership::record::{Digest, Record, owner_digest};
-use crate::access::views::audit::{self, ForeignChange, Line, Seen};
+use crate::access::views::audit::{self, AuditLine, ForeignChange, LastMap};
 use crate::access::views::warnings;
 use crate::model::{Note, Reason};
 
 /// What there is to say about a write that has succeeded.
 #[derive(Default)]
 pub struct Report {
-    pub lines: Vec<Line>,
+    pub lines: Vec<AuditLine>,
     pub uncovered: Vec<ForeignChange>,
     pub warnings: Vec<Note>,
 }
@@ -46,7 +46,7 @@ pub struct Memory {
     refusals: Refusals,
     /// The steps of writes that failed in this pass, with no refusal.
     failed: Held,
-    seen: Seen,
+    seen: LastMap,
     unanswered: Option<Unanswered>,
     pub guard: Guard,
     pub entries: EntryMemory,
@@ -136,7 +136,7 @@ impl Memory {
 
     /// Keeps only the deleted mappings that still own an entry.
     fn forget_deleted(&mut self, record: &Record, input: &Input) {
-        let may_miss_entries = input.entries.as_ref().is_some_and(|seen| seen.sight == Sight::Loading);
+        let may_miss_entries = input.entries.as_ref().is_some_and(|seen| seen.freshness == Freshness::Loading);
         if !self.deleted.is_empty() && !may_miss_entries {
             let claims = record.0.iter().chain(input.claims_to_entries());
             let owners: HashSet<_> = claims.map(|(_, claim)| claim.owner).collect();

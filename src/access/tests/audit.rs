@@ -8,15 +8,15 @@ use super::world::{World, full, mapping};
 use crate::access::decide::input::Deleted;
 use crate::access::decide::plan::plan;
 use crate::access::recovery::memory::Memory;
-use crate::access::views::audit::{ForeignChange, Kind, Line, events};
+use crate::access::views::audit::{AuditLine, ForeignChange, Kind, events};
 use crate::access::views::logins::{Census, Owner};
 
 const ADMIN: &str = r#"{"username":"u","groups":["system:masters"]}"#;
 const NOBODY: &str = r#"{"username":"u","groups":[]}"#;
 
-fn line(change: Kind, mapping: &str, before: &str, after: &str) -> Line {
+fn line(change: Kind, mapping: &str, before: &str, after: &str) -> AuditLine {
     let concerns_an_admin = before == ADMIN || after == ADMIN;
-    Line {
+    AuditLine {
         store: "aws-auth",
         change,
         arn: full("R/a"),
@@ -74,7 +74,7 @@ fn a_write_that_got_no_answer_is_reported_as_ours_only_if_it_arrived(#[values(fa
 }
 
 /// What is reported at each text after the first.
-fn foreign_changes(texts: &[&str]) -> Vec<(Line, bool)> {
+fn foreign_changes(texts: &[&str]) -> Vec<(AuditLine, bool)> {
     let mut memory = Memory::default();
     let changes = texts.iter().flat_map(|text| memory.foreign_changes(&World::new(text, "").map()));
     changes.map(|ForeignChange { line, makes_an_admin, .. }| (line, makes_an_admin)).collect()

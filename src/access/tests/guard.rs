@@ -71,7 +71,7 @@ impl Guarded {
         self.look();
     }
 
-    fn entries(&self) -> usize {
+    fn lines(&self) -> usize {
         self.world.texts[0].matches("rolearn").count()
     }
 
@@ -90,9 +90,9 @@ fn a_small_set_goes_once_it_has_settled_counted_afresh_after_a_change_or_a_resta
     guarded.wait(SETTLE - 1);
     guarded.restart();
     guarded.wait(SETTLE - 1);
-    assert_eq!((guarded.entries(), guarded.verdict.held), (5, 0));
+    assert_eq!((guarded.lines(), guarded.verdict.held), (5, 0));
     guarded.wait(1);
-    assert_eq!(guarded.entries(), 5 - MAX);
+    assert_eq!(guarded.lines(), 5 - MAX);
 }
 
 #[test]
@@ -122,13 +122,13 @@ fn a_large_set_is_held_whole_across_restarts_until_its_own_digest_is_confirmed()
     guarded.named.pop();
     guarded.restart();
     guarded.wait(100 * SETTLE);
-    assert_eq!((guarded.entries(), guarded.verdict.held), (6, 5));
+    assert_eq!((guarded.lines(), guarded.verdict.held), (6, 5));
     assert!(guarded.verdict.stale_confirm.is_some());
 
     guarded.named.push(numbered(1));
     guarded.look();
     guarded.wait(SETTLE);
-    assert_eq!((guarded.entries(), guarded.verdict.held, &guarded.verdict.stale_confirm), (2, 0, &None));
+    assert_eq!((guarded.lines(), guarded.verdict.held, &guarded.verdict.stale_confirm), (2, 0, &None));
     guarded.look();
     assert!(guarded.verdict.stale_confirm.is_some());
 }
@@ -142,7 +142,7 @@ fn a_restore_that_arrives_one_mapping_at_a_time_loses_none() {
         guarded.named.push(numbered(n));
         guarded.look();
         guarded.wait(SETTLE - 1);
-        assert_eq!(guarded.entries(), 6);
+        assert_eq!(guarded.lines(), 6);
     }
     assert_eq!(guarded.verdict.due, None);
 }
@@ -194,7 +194,7 @@ fn entries_that_a_new_allow_list_forbids_go_through_the_guard() {
     guarded.world.allow = AllowLists { groups: Some(Vec::new()), ..AllowLists::default() };
     guarded.look();
     guarded.wait(SETTLE);
-    assert_eq!((guarded.entries(), guarded.verdict.held), (6, 6));
+    assert_eq!((guarded.lines(), guarded.verdict.held), (6, 6));
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn what_was_let_through_is_not_held_again_after_a_failed_write_unless_it_was_res
     guarded.named.push(numbered(7));
     guarded.look_and(|_, _| ());
     guarded.delete(5);
-    assert_eq!((guarded.entries(), guarded.verdict.held), (8, 5));
+    assert_eq!((guarded.lines(), guarded.verdict.held), (8, 5));
 }
 
 proptest! {
@@ -235,6 +235,6 @@ proptest! {
         guarded.wait(10 * SETTLE);
         guarded.restart();
         guarded.wait(10 * SETTLE);
-        prop_assert_eq!((guarded.entries(), guarded.verdict.held), (12, steps.len()));
+        prop_assert_eq!((guarded.lines(), guarded.verdict.held), (12, steps.len()));
     }
 }

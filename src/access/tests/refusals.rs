@@ -42,7 +42,7 @@ impl Guarded {
         }
     }
 
-    fn entries(&self) -> usize {
+    fn lines(&self) -> usize {
         self.world.texts[0].matches("rolearn").count()
     }
 }
@@ -56,12 +56,12 @@ fn the_refused_entries_are_found_in_few_writes_and_then_delay_nobody() {
     let mut guarded = Guarded::new();
     let all = mappings(201, |n| n == 3 || n == 150);
     assert!(guarded.pass(&all[..200], "bad").len() <= 32);
-    assert_eq!(guarded.entries(), 198);
+    assert_eq!(guarded.lines(), 198);
     assert_eq!(guarded.pass(&all, "bad"), [true]);
 
     guarded.now = guarded.memory.next_due(guarded.now).unwrap();
     assert_eq!(guarded.pass(&all, "no policy"), [true]);
-    assert_eq!((guarded.entries(), guarded.memory.next_due(guarded.now)), (201, None));
+    assert_eq!((guarded.lines(), guarded.memory.next_due(guarded.now)), (201, None));
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_revocation_is_the_first_thing_tried_after_a_refusal() {
     let mut guarded = Guarded::new();
     guarded.pass(&[mapping("leaver", "R/leaver", &[])], "bad");
     assert_eq!(guarded.pass(&mappings(100, |_| true), "bad")[..2], [false, true]);
-    assert_eq!(guarded.entries(), 0);
+    assert_eq!(guarded.lines(), 0);
 }
 
 #[test]
@@ -88,5 +88,5 @@ fn many_refusals_cost_a_bounded_number_of_writes_and_the_good_entry_still_gets_i
         assert!(guarded.pass(&all, "bad").is_empty());
         guarded.now += Duration::from_secs(60);
     }
-    assert_eq!(guarded.entries(), 1);
+    assert_eq!(guarded.lines(), 1);
 }

@@ -13,7 +13,7 @@ use crate::access::mapping::allow::AllowLists;
 use crate::access::mapping::{Checked, Mapping, Spec};
 use crate::access::ownership::annotations;
 use crate::access::ownership::record::{OnDelete, Record, owner_digest};
-use crate::access::views::audit::{ForeignChange, Line, our_changes, uncovered};
+use crate::access::views::audit::{AuditLine, ForeignChange, our_changes, uncovered};
 use crate::access::views::warnings;
 use crate::model::{Note, Reason};
 
@@ -62,7 +62,7 @@ pub struct Applied {
     /// For each mapping: `Owns`, `Shares`, `Present`, or the reason of its problem.
     pub reasons: Vec<&'static str>,
     pub problems: Vec<Note>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<AuditLine>,
     pub uncovered: Vec<ForeignChange>,
     pub warnings: Vec<Note>,
 }
@@ -70,7 +70,7 @@ pub struct Applied {
 impl Applied {
     /// The audit trail in short, such as `Revoke m`.
     pub fn trail(&self) -> Vec<String> {
-        let short = |line: &Line| format!("{} {}", line.change, line.arn.rsplit('/').next().unwrap());
+        let short = |line: &AuditLine| format!("{} {}", line.change, line.arn.rsplit('/').next().unwrap());
         self.lines.iter().map(short).collect()
     }
 

@@ -42,7 +42,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Line {
+pub struct AuditLine {
     pub change: Kind,
     /// [`AWS_AUTH`] or [`ACCESS_ENTRY`].
     pub store: &'static str,
@@ -67,7 +67,7 @@ fn shown(access: Option<Access>) -> String {
     }
 }
 
-impl Line {
+impl AuditLine {
     fn new(change: Kind, arn: &str, mapping: String, before: Option<Access>, after: Option<Access>) -> Self {
         let concerns_an_admin = before.into_iter().chain(after).any(|(grant, _)| grant.is_admin());
         let before = shown(before);
@@ -104,12 +104,12 @@ impl Line {
 }
 
 /// The lines for a plan, to be logged once it has been written.
-pub fn our_changes(plan: &Plan, input: &Input) -> Vec<Line> {
+pub fn our_changes(plan: &Plan, input: &Input) -> Vec<AuditLine> {
     plan.changes.iter().filter_map(|change| our_change(change, input)).collect()
 }
 
 /// The Normal Events for the lines of one write, those about admins first.
-pub fn events(lines: &[Line]) -> Vec<Note> {
+pub fn events(lines: &[AuditLine]) -> Vec<Note> {
     let lines: Vec<_> = lines.iter().filter(|line| line.deserves_an_event()).collect();
     let admins = lines.iter().filter(|line| line.concerns_an_admin);
     let others = lines.iter().filter(|line| !line.concerns_an_admin);
@@ -123,36 +123,42 @@ pub fn events(lines: &[Line]) -> Vec<Note> {
     events
 }
 
-fn our_change(change: &Change, input: &Input) -> Option<Line> {
+fn our_change(change: &Change, input: &Input) -> Option<AuditLine> {
     let (kind, removal) = match change {
         Change::Revoke(removal) => (Kind::Revoke, removal),
         Change::Release(removal) => (Kind::Release, removal),
         _ => return requested_change(change, input),
     };
-    let entry = removal.ours.entry;
+    let entry = removal.ours.line;
     let before = Some((&entry.grant, removal.expires_at));
-    Some(Line::new(kind, &entry.arn, former_owner(removal, input), before, before.filter(|_| kind == Kind::Release)))
+    Some(AuditLine::new(
+        kind,
+        &entry.arn,
+        former_owner(removal, input),
+        before,
+        before.filter(|_| kind == Kind::Release),
+    ))
 }
 
-fn requested_change(change: &Change, input: &Input) -> Option<Line> {
+fn requested_change(change: &Change, input: &Input) -> Option<AuditLine> {
     let Request { mapping, wanted, .. } = change.winning()?;
     let claim = input.ownership.record.0.get(&wanted.principal);
     let old_expiry = claim.and_then(|claim| input.ownership.stored_expiry(&wanted.principal, claim));
     let (kind, before) = match change {
         Change::Grant(_) => (Kind::Grant, None),
-        Change::Restore(_) => match &input.entries.as_ref()?.living(&wanted.principal)?.entry.grant {
+        Change::Restore(_) => match &input.entries.as_ref()?.living(&wanted.principal)?.line.grant {
             same if *same == wanted.grant => (Kind::Copy, Some((same, wanted.expires_at))),
             other => (Kind::Update, Some((other, wanted.expires_at))),
         },
         Change::Retire(..) => (Kind::Retire, Some((&wanted.grant, wanted.expires_at))),
         Change::Moved(_) => return None,
         Change::Adopt(_) => (Kind::Adopt, Some(for_ever(&wanted.grant))),
-        Change::Update(_, ours) => (Kind::Update, Some((&ours.entry.grant, old_expiry))),
+        Change::Update(_, ours) => (Kind::Update, Some((&ours.line.grant, old_expiry))),
         _ if old_expiry != wanted.expires_at => (Kind::Update, Some((&wanted.grant, old_expiry))),
         _ => return None,
     };
     let after = Some((&wanted.grant, wanted.expires_at));
-    Some(Line::new(kind, &wanted.arn.text, mapping.audit_name(), before, after))
+    Some(AuditLine::new(kind, &wanted.arn.text, mapping.audit_name(), before, after))
 }
 
 fn former_owner(removal: &Removal, input: &Input) -> String {
@@ -164,7 +170,7 @@ fn former_owner(removal: &Removal, input: &Input) -> String {
 /// A change that we found, and did not make.
 #[derive(Debug, PartialEq)]
 pub struct ForeignChange {
-    pub line: Line,
+    pub line: AuditLine,
     /// The key of aws-auth that changed.
     pub key: &'static str,
     pub makes_an_admin: bool,
@@ -172,7 +178,7 @@ pub struct ForeignChange {
 
 impl ForeignChange {
     pub fn warning(&self, manager: &str) -> Option<Note> {
-        let Line { arn, after, .. } = &self.line;
+        let AuditLine { arn, after, .. } = &self.line;
         let message = || {
             format!(
                 "{} gained system:masters through an entry in {} that no mapping asks for, \
@@ -186,15 +192,15 @@ impl ForeignChange {
 }
 
 /// The line for another writer's change to an AccessEntry, and a warning if that makes an admin.
-pub fn foreign_entry_change(Difference { key, before, after }: &Difference) -> Option<(Line, Option<Note>)> {
+pub fn foreign_entry_change(Difference { key, before, after }: &Difference) -> Option<(AuditLine, Option<Note>)> {
     let [old, new] = [before, after].map(|entry| entry.as_ref().map(|entry| &entry.grant));
     let arn = &after.as_ref().or(before.as_ref())?.arn;
-    let line = Line::new(kind_of(old, new)?, arn, String::new(), old.map(for_ever), new.map(for_ever));
+    let line = AuditLine::new(kind_of(old, new)?, arn, String::new(), old.map(for_ever), new.map(for_ever));
     let warning = becomes_admin(old, new).then(|| {
         let message = format!("{arn} became cluster admin through the AccessEntry {key}, which no mapping asks for");
         Note::new(Reason::ForeignAdmin, message)
     });
-    Some((Line { store: ACCESS_ENTRY, ..line }, warning))
+    Some((AuditLine { store: ACCESS_ENTRY, ..line }, warning))
 }
 
 fn kind_of(old: Option<&Grant>, new: Option<&Grant>) -> Option<Kind> {
@@ -213,8 +219,8 @@ fn becomes_admin(old: Option<&Grant>, new: Option<&Grant>) -> bool {
 /// The foreign entries that take effect through a plan's revocations. Until then they changed no access.
 pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
     let foreign_change = |change: &Change| {
-        let Change::Uncover(Located { list, entry, .. }) = change else { return None };
-        let line = Line::new(Kind::Grant, &entry.arn, String::new(), None, Some(for_ever(&entry.grant)));
+        let Change::Uncover(Located { list, line: entry, .. }) = change else { return None };
+        let line = AuditLine::new(Kind::Grant, &entry.arn, String::new(), None, Some(for_ever(&entry.grant)));
         Some(ForeignChange { line, key: list.key.name(), makes_an_admin: entry.grant.is_admin() })
     };
     plan.changes.iter().filter_map(foreign_change).collect()
@@ -222,9 +228,9 @@ pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
 
 /// aws-auth as we last saw it, or wrote it.
 #[derive(Default)]
-pub struct Seen(Option<Map>);
+pub struct LastMap(Option<Map>);
 
-impl Seen {
+impl LastMap {
     /// What has changed since the last call. The first call has nothing to compare with.
     pub fn compare(&mut self, map: &Map, record: &Record) -> Vec<ForeignChange> {
         let Some(before) = self.replace(map) else { return Vec::new() };
@@ -268,10 +274,10 @@ fn login_changes(before: &Map, after: &Map, record: &Record) -> Vec<ForeignChang
     }
     let mut pairs: BTreeMap<Principal, (Option<Located>, Option<Located>)> = BTreeMap::new();
     for login in logins(before) {
-        pairs.entry(login.entry.principal).or_default().0 = Some(login);
+        pairs.entry(login.line.principal).or_default().0 = Some(login);
     }
     for login in logins(after) {
-        pairs.entry(login.entry.principal).or_default().1 = Some(login);
+        pairs.entry(login.line.principal).or_default().1 = Some(login);
     }
     pairs.into_values().filter_map(|(before, after)| login_change(before, after, &changed, record)).collect()
 }
@@ -282,13 +288,13 @@ fn login_change(
     changed: &[Key],
     record: &Record,
 ) -> Option<ForeignChange> {
-    let old = before.map(|login| &login.entry.grant);
-    let new = after.map(|login| &login.entry.grant);
+    let old = before.map(|login| &login.line.grant);
+    let new = after.map(|login| &login.line.grant);
     let kind = kind_of(old, new)?;
     let key = [after, before].into_iter().flatten().map(|login| login.list.key).find(|key| changed.contains(key))?;
     let is_foreign = after.is_some_and(|login| Owner::of(&login, record) == Owner::Foreign);
     Some(ForeignChange {
-        line: Line::new(kind, &after.or(before)?.entry.arn, String::new(), old.map(for_ever), new.map(for_ever)),
+        line: AuditLine::new(kind, &after.or(before)?.line.arn, String::new(), old.map(for_ever), new.map(for_ever)),
         key: key.name(),
         makes_an_admin: is_foreign && becomes_admin(old, new),
     })
@@ -300,7 +306,7 @@ fn for_ever(grant: &Grant) -> Access<'_> {
 
 /// It names no principal and gives no group, so its text is shown as it is.
 fn accounts_change(before: &str, after: &str) -> Option<ForeignChange> {
-    let line = || Line {
+    let line = || AuditLine {
         change: Kind::Update,
         store: AWS_AUTH,
         arn: ACCOUNTS.into(),

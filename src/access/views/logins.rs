@@ -17,10 +17,10 @@ pub fn logins(map: &Map) -> Vec<Located<'_>> {
 }
 
 /// Of one principal's entries.
-pub fn login<'a>(entries: &[Located<'a>]) -> Option<Located<'a>> {
-    match entries {
+pub fn login<'a>(lines: &[Located<'a>]) -> Option<Located<'a>> {
+    match lines {
         [only] => Some(*only),
-        _ => in_use(entries).into_iter().min_by_key(|located| !located.entry.grant.is_admin()),
+        _ => in_use(lines).into_iter().min_by_key(|located| !located.line.grant.is_admin()),
     }
 }
 
@@ -41,8 +41,8 @@ impl Owner {
 
     /// An entry of ours that somebody has changed counts as foreign until it is repaired.
     pub fn of(login: &Located, record: &Record) -> Self {
-        let claim = record.0.get(&login.entry.principal);
-        match claim.filter(|claim| claim.grant == login.entry.digest) {
+        let claim = record.0.get(&login.line.principal);
+        match claim.filter(|claim| claim.grant == login.line.digest) {
             Some(claim) if claim.is_from_chart() => Self::Chart,
             Some(_) => Self::Mapping,
             None => Self::Foreign,
@@ -58,7 +58,7 @@ impl Census {
     pub fn of(map: &Map, record: &Record) -> Self {
         let mut census = Self::default();
         for login in logins(map) {
-            census.0[Owner::of(&login, record) as usize][usize::from(login.entry.grant.is_admin())] += 1;
+            census.0[Owner::of(&login, record) as usize][usize::from(login.line.grant.is_admin())] += 1;
         }
         census
     }

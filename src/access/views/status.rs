@@ -38,7 +38,7 @@ impl<'a> Preview<'a> {
     pub fn of(plan: &Plan<'a>) -> Self {
         let leaving = plan.changes.iter().filter_map(|change| match change {
             Change::Revoke(removal) | Change::RevokeEntry(removal) | Change::Withhold(removal) => {
-                Some((removal.owner, &*removal.ours.entry.arn))
+                Some((removal.owner, &*removal.ours.line.arn))
             }
             _ => None,
         });
@@ -171,9 +171,9 @@ pub fn verdict(input: &Input, map: &Map) -> Result<Option<Note>, Note> {
 }
 
 fn not_representable(input: &Input) -> Option<Note> {
-    let seen = input.entries.as_ref().filter(|seen| seen.settings.backend != Backend::AwsAuth)?;
+    let known = input.entries.as_ref().filter(|known| known.settings.backend != Backend::AwsAuth)?;
     let mapping = input.mappings.last()?;
-    seen.target(mapping, mapping.valid()?).err()
+    known.target(mapping, mapping.valid()?).err()
 }
 
 /// A time in the past is the way to revoke at once, so nothing else about the mapping may bar that edit.
@@ -191,7 +191,7 @@ pub fn already_present() -> Note {
 /// What a dry run says about the change.
 pub fn preview(change: &Change, before: Written) -> Option<Note> {
     if let Change::Revoke(removal) | Change::RevokeEntry(removal) = change {
-        return Some(Note::new(Reason::DryRun, format!("would revoke {}", removal.ours.entry.arn)));
+        return Some(Note::new(Reason::DryRun, format!("would revoke {}", removal.ours.line.arn)));
     }
     let wanted = change.served()?.wanted;
     let arn = &wanted.arn.text;

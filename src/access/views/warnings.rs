@@ -57,7 +57,7 @@ fn chart_entry_problems(plan: &Plan) -> Vec<Note> {
 pub fn after_writing(plan: &Plan) -> Vec<Note> {
     let warning = |change: &Change| match change {
         Change::Release(removal) if removal.on_delete == OnDelete::Default => {
-            let arn = &removal.ours.entry.arn;
+            let arn = &removal.ours.line.arn;
             let message = format!(
                 "the entry for {arn} has the group system:nodes, so it was left in place and is no longer ours. \
                  To remove such entries, annotate their mappings with {ON_DELETE}=remove"
@@ -65,7 +65,7 @@ pub fn after_writing(plan: &Plan) -> Vec<Note> {
             Some(Note::new(Reason::NodeEntryReleased, message))
         }
         Change::StillMapped(other) => {
-            let arn = &other.entry.arn;
+            let arn = &other.line.arn;
             let key = other.list.key.name();
             let message = format!(
                 "{arn} can still log in, since {key} has an entry for it that is not ours: \

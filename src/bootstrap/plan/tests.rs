@@ -48,7 +48,7 @@ impl Given {
     fn plan(&self) -> Plan {
         let owner = self.owner.clone().map(|json| Rc::new(Object::from_json(json)));
         let secret = self.secret.as_ref().map(|(meta, _)| Meta::of(&json!({"metadata": meta}).to_string()).unwrap());
-        let seen = Seen {
+        let observed = Observed {
             machine: owner.clone().filter(|_| !self.is_pool),
             pool: owner.filter(|_| self.is_pool),
             cluster: self.cluster.clone().map(|json| Rc::new(Object::from_json(json))),
@@ -56,7 +56,7 @@ impl Given {
             secret: secret.as_ref(),
             served: self.secret.as_ref().map(|(_, script)| &script.summary),
         };
-        seen.plan(&Object::decode_keeping(&self.config.to_string(), CLUSTER_API_PREFIX).unwrap())
+        observed.plan(&Object::decode_keeping(&self.config.to_string(), CLUSTER_API_PREFIX).unwrap())
     }
 }
 

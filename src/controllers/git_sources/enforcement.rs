@@ -12,9 +12,9 @@ use crate::runtime::reconcile::{Context, Job};
 use crate::sources::argo::{APPLICATION, Application, runs_delete_hooks};
 use crate::sources::marks;
 use crate::sources::namespace_marks::{self, Marks};
+use crate::sources::observed::Observed;
 use crate::sources::outputs::WantedProject;
 use crate::sources::policy_rules::{self, PolicyRules};
-use crate::sources::seen::Seen;
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
 const POLICY: Resource =
@@ -76,12 +76,12 @@ impl<'a> Enforcement<'a> {
     pub async fn create_namespace(
         &self,
         job: &Job<'_>,
-        seen: &Seen<'_>,
+        observed: &Observed<'_>,
         name: &str,
         project: &WantedProject,
     ) -> Result<(), Error> {
         if job.read(&self.namespaces, "", name).is_none() {
-            let mut metadata = seen.marking(&self.rules_of(project));
+            let mut metadata = observed.marking(&self.rules_of(project));
             metadata["name"] = name.into();
             job.writing(&NAMESPACE, name);
             self.namespaces.create("", &json!({"metadata": metadata})).await?;
@@ -93,7 +93,7 @@ impl<'a> Enforcement<'a> {
     pub async fn prepare(
         &self,
         job: &Job<'_>,
-        seen: &Seen<'_>,
+        observed: &Observed<'_>,
         name: &str,
         project: &WantedProject,
     ) -> Result<Option<Note>, Error> {
@@ -102,8 +102,8 @@ impl<'a> Enforcement<'a> {
         }
         let rules = self.rules_of(project);
         let namespace = self.namespaces.get("", name).ok_or(Error::Stale)?;
-        if seen.lacks_marks(&namespace, &rules) {
-            self.mark(job, &namespace.meta, seen.marking(&rules)).await?;
+        if observed.lacks_marks(&namespace, &rules) {
+            self.mark(job, &namespace.meta, observed.marking(&rules)).await?;
         }
         if !self.is_in_force(job, name).await? {
             job.again_at(Instant::now() + PROBE_AGAIN);
@@ -114,7 +114,7 @@ impl<'a> Enforcement<'a> {
             return Ok(Some(not_enforced(&cause)));
         }
         if !rules.allows_delete_hooks {
-            self.remove_hooks(job, seen.users.iter().filter(|app| app.meta.namespace == name).map(AsRef::as_ref))
+            self.remove_hooks(job, observed.users.iter().filter(|app| app.meta.namespace == name).map(AsRef::as_ref))
                 .await?;
         }
         Ok(None)
@@ -122,24 +122,29 @@ impl<'a> Enforcement<'a> {
 
     /// Makes the marks, and the finalizers of Applications, follow the team's stored project. `asked` is the source
     /// namespace of an accepted source.
-    pub async fn follow_project(&self, job: &Job<'_>, seen: &Seen<'_>, asked: Option<&str>) -> Result<(), Error> {
-        let rules = seen.policy_rules();
-        let own = seen.source_namespaces(asked);
+    pub async fn follow_project(
+        &self,
+        job: &Job<'_>,
+        observed: &Observed<'_>,
+        asked: Option<&str>,
+    ) -> Result<(), Error> {
+        let rules = observed.policy_rules();
+        let own = observed.source_namespaces(asked);
         let marked = job.read_group(&self.namespaces, job.name()).into_iter();
         let given_up = marked.filter(|namespace| !own.contains(namespace.meta.name.as_str()));
         let held = own.iter().filter_map(|name| job.read(&self.namespaces, "", name));
         for namespace in held.chain(given_up).collect::<Vec<_>>() {
-            if let Some(metadata) = seen.remarking(&namespace, &own, rules.as_ref()) {
+            if let Some(metadata) = observed.remarking(&namespace, &own, rules.as_ref()) {
                 self.mark(job, &namespace.meta, metadata).await?;
             }
         }
-        let team_apps = seen.users.iter().filter(|app| own.contains(app.meta.namespace.as_str()));
+        let team_apps = observed.users.iter().filter(|app| own.contains(app.meta.namespace.as_str()));
         if let Some(rules) = &rules {
             self.end_syncs(job, rules, team_apps.clone().map(AsRef::as_ref)).await?;
         }
         let refuses_hooks = rules.is_some_and(|rules| !rules.allows_delete_hooks);
         let of_team = team_apps.filter(|_| refuses_hooks);
-        let parent = seen.application.iter().filter(|app| marks::owner(&app.meta) == Some(seen.name));
+        let parent = observed.application.iter().filter(|app| marks::owner(&app.meta) == Some(observed.name));
         self.remove_hooks(job, of_team.chain(parent).map(AsRef::as_ref)).await
     }
 

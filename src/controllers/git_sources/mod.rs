@@ -26,10 +26,10 @@ use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job, Reconciler, Verdict};
 use crate::sources::api::{SourceFields, SourceSpec, StoredSource};
 use crate::sources::argo::{APPLICATION, Application, PROJECT};
+use crate::sources::observed::Observed;
 use crate::sources::plan::Wanted;
 use crate::sources::put::Put;
 use crate::sources::removal::{self, Removal};
-use crate::sources::seen::Seen;
 use crate::sources::{decode, marks, report, rules};
 use dry_run::DryRuns;
 use enforcement::Enforcement;
@@ -111,21 +111,21 @@ impl GitSources<'_> {
     async fn reconcile_source(&self, job: &Job<'_>) -> Result<(), Error> {
         let sources = &self.view.sources;
         let source = job.read_own(sources).filter(|source| !source.meta.is_deleting());
-        let seen = self.observe(job, source.as_deref());
-        let Some(source) = source else { return self.remove(job, &seen).await };
-        let accepted = self.accept(&seen, &source);
-        let suspends = self.suspends(&seen, &source).await?;
+        let observed = self.observe(job, source.as_deref());
+        let Some(source) = source else { return self.remove(job, &observed).await };
+        let accepted = self.accept(&observed, &source);
+        let suspends = self.suspends(&observed, &source).await?;
         // An accepted source resumes in the write that also brings any new restriction.
-        let windows = seen.windows(suspends, accepted.is_err());
+        let windows = observed.windows(suspends, accepted.is_err());
         if (suspends || accepted.is_err()) && windows.iter().any(Option::is_some) {
-            let work = self.set_windows(job, seen, |seen| seen.windows(suspends, accepted.is_err()));
+            let work = self.set_windows(job, observed, |observed| observed.windows(suspends, accepted.is_err()));
             return job.reconcile(sources, &source, work).await;
         }
-        let fallback = with_suspension(&source, seen.is_suspended());
+        let fallback = with_suspension(&source, observed.is_suspended());
         let work = async {
             let report = match accepted {
-                Ok((spec, wanted)) => self.provide(job, seen, source.fields(), spec, wanted).await?,
-                Err(outcome) => seen.report_unwritten(outcome, source.fields(), suspends),
+                Ok((spec, wanted)) => self.provide(job, observed, source.fields(), spec, wanted).await?,
+                Err(outcome) => observed.report_unwritten(outcome, source.fields(), suspends),
             };
             Ok(Some(self.paced(job, report, source.fields())))
         };
@@ -140,12 +140,12 @@ impl GitSources<'_> {
         job.namespace() == self.view.settings.argocd_namespace
     }
 
-    fn accept<'s>(&self, seen: &Seen, source: &'s StoredSource) -> Result<(&'s SourceSpec, Wanted), Outcome> {
+    fn accept<'s>(&self, observed: &Observed, source: &'s StoredSource) -> Result<(&'s SourceSpec, Wanted), Outcome> {
         let spec = self.verdict(source).map_err(Outcome::Problem)?;
         if !self.has_argo_cd() {
             return Err(report::waiting_for_argo_cd());
         }
-        Ok((spec, seen.wanted(spec).map_err(Outcome::Problem)?))
+        Ok((spec, observed.wanted(spec).map_err(Outcome::Problem)?))
     }
 
     fn verdict<'s>(&self, source: &'s StoredSource) -> Result<&'s SourceSpec, Note> {
@@ -156,10 +156,10 @@ impl GitSources<'_> {
         }
     }
 
-    fn observe<'s>(&'s self, job: &'s Job, source: Option<&StoredSource>) -> Seen<'s> {
+    fn observe<'s>(&'s self, job: &'s Job, source: Option<&StoredSource>) -> Observed<'s> {
         let View { settings, sources, projects, applications, .. } = self.view;
         let names = [job.name(), &marks::restricted(job.name())];
-        let mut seen = Seen {
+        let mut observed = Observed {
             settings,
             crd: sources.crd(),
             name: job.name(),
@@ -168,16 +168,17 @@ impl GitSources<'_> {
             users: Vec::new(),
         };
         if self.is_at_home(job) {
-            seen.users = seen.groups(source).iter().flat_map(|group| job.read_group(applications, group)).collect();
+            observed.users =
+                observed.groups(source).iter().flat_map(|group| job.read_group(applications, group)).collect();
         }
-        seen
+        observed
     }
 
     /// The cache keeps nothing of a spec that cannot be read, so then the server is asked.
-    async fn suspends(&self, seen: &Seen<'_>, source: &StoredSource) -> Result<bool, Error> {
+    async fn suspends(&self, observed: &Observed<'_>, source: &StoredSource) -> Result<bool, Error> {
         match source.spec() {
             Ok(spec) => Ok(spec.suspends()),
-            Err(_) if seen.projects.iter().all(Option::is_none) => Ok(false),
+            Err(_) if observed.projects.iter().all(Option::is_none) => Ok(false),
             Err(_) => Ok(decode::suspends(&self.view.sources.fetch_json(&source.meta).await?)),
         }
     }
@@ -186,16 +187,16 @@ impl GitSources<'_> {
     async fn set_windows(
         &self,
         job: &Job<'_>,
-        mut seen: Seen<'_>,
-        windows: impl Fn(&Seen) -> [Option<Put>; 2],
+        mut observed: Observed<'_>,
+        windows: impl Fn(&Observed) -> [Option<Put>; 2],
     ) -> Result<Option<Report<SourceFields>>, Error> {
         let mut result = Ok(());
-        for (window, found) in windows(&seen).iter().zip(&mut seen.projects) {
+        for (window, found) in windows(&observed).iter().zip(&mut observed.projects) {
             // One failure must not leave the other project syncing.
             result = result.and(put(job, &self.view.projects, window.as_ref(), found).await);
         }
         result?;
-        match windows(&seen).into_iter().flatten().next() {
+        match windows(&observed).into_iter().flatten().next() {
             Some(undone) => Err(Error::Altered(format!("sync window of the AppProject {:?}", undone.name))),
             None => Ok(None),
         }
@@ -204,36 +205,36 @@ impl GitSources<'_> {
     async fn provide(
         &self,
         job: &Job<'_>,
-        mut seen: Seen<'_>,
+        mut observed: Observed<'_>,
         status: &SourceFields,
         spec: &SourceSpec,
         wanted: Wanted,
     ) -> Result<Report<SourceFields>, Error> {
         let view = self.view;
         // The verdict holds only until the first wait, so the reservation must come before that.
-        let dry_run = seen.dry_run(&wanted);
+        let dry_run = observed.dry_run(&wanted);
         let reserved = dry_run.is_some().then(|| view.reserve(job.name()));
-        let wanted = match self.keepable(job, &seen, wanted, dry_run).await? {
+        let wanted = match self.keepable(job, &observed, wanted, dry_run).await? {
             Ok(wanted) => wanted,
-            Err(note) => return Ok(seen.report_unwritten(Outcome::Problem(note), status, spec.suspends())),
+            Err(note) => return Ok(observed.report_unwritten(Outcome::Problem(note), status, spec.suspends())),
         };
-        let plan = seen.plan(&wanted, status);
+        let plan = observed.plan(&wanted, status);
         let _reserved = reserved.or_else(|| plan.projects[0].is_some().then(|| view.reserve(job.name())));
         let namespace = spec.source_namespace.as_str();
-        self.enforcement.create_namespace(job, &seen, namespace, &wanted.projects[0]).await?;
+        self.enforcement.create_namespace(job, &observed, namespace, &wanted.projects[0]).await?;
         if plan.projects[0].is_some()
-            && !seen.admits(namespace)
-            && let Some(gap) = self.enforcement.prepare(job, &seen, namespace, &wanted.projects[0]).await?
+            && !observed.admits(namespace)
+            && let Some(gap) = self.enforcement.prepare(job, &observed, namespace, &wanted.projects[0]).await?
         {
-            return Ok(seen.report_unwritten(Outcome::Problem(gap), status, spec.suspends()));
+            return Ok(observed.report_unwritten(Outcome::Problem(gap), status, spec.suspends()));
         }
         self.confirm_unused(job.name(), wanted.vacated.iter().map(String::as_str)).await?;
-        for (project, found) in plan.projects.iter().zip(&mut seen.projects) {
+        for (project, found) in plan.projects.iter().zip(&mut observed.projects) {
             put(job, &view.projects, project.as_ref(), found).await?;
         }
-        put(job, &view.applications, plan.application.as_ref(), &mut seen.application).await?;
-        self.enforcement.follow_project(job, &seen, Some(namespace)).await?;
-        let mut report = seen.report(spec, &wanted);
+        put(job, &view.applications, plan.application.as_ref(), &mut observed.application).await?;
+        self.enforcement.follow_project(job, &observed, Some(namespace)).await?;
+        let mut report = observed.report(spec, &wanted);
         report.outcome = self.enforcement.gap(job).map_or(report.outcome, Outcome::Problem);
         report.warnings.extend(view.shared_destination(job.name(), spec));
         Ok(report)
@@ -243,7 +244,7 @@ impl GitSources<'_> {
     async fn keepable(
         &self,
         job: &Job<'_>,
-        seen: &Seen<'_>,
+        observed: &Observed<'_>,
         wanted: Wanted,
         dry_run: Option<Put>,
     ) -> Result<Result<Wanted, Note>, Error> {
@@ -252,7 +253,7 @@ impl GitSources<'_> {
             return Ok(Ok(wanted));
         };
         let answer = self.dry_runs.ask(&self.context.api, job, &put, &self.view.projects).await?;
-        let narrowed = seen.narrowed(wanted, &answer.kept);
+        let narrowed = observed.narrowed(wanted, &answer.kept);
         if !narrowed.as_ref().is_ok_and(|wanted| wanted.shortfall.is_none()) {
             self.dry_runs.remember(job, answer);
         }
@@ -286,11 +287,11 @@ impl GitSources<'_> {
     }
 
     /// Takes one step towards removing what a deleted source left.
-    async fn remove(&self, job: &Job<'_>, seen: &Seen<'_>) -> Result<(), Error> {
+    async fn remove(&self, job: &Job<'_>, observed: &Observed<'_>) -> Result<(), Error> {
         let View { projects, applications, .. } = self.view;
         self.dry_runs.forget(job);
         self.paces.borrow_mut().remove(&job.key);
-        match seen.removal().filter(|_| self.has_argo_cd()) {
+        match observed.removal().filter(|_| self.has_argo_cd()) {
             Some(Removal::LeftBehind(app, note)) => job.raise(&APPLICATION, app, &note),
             Some(Removal::Wait(project, note)) => job.raise(&PROJECT, project, &note),
             Some(Removal::Close(project, put)) if self.may_remove(job, &PROJECT, project).await => {

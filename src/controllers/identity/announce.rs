@@ -9,7 +9,7 @@ use crate::access::entries::foreign::Difference;
 use crate::access::entries::write::Write;
 use crate::access::ownership::record::Record;
 use crate::access::recovery::memory::Report;
-use crate::access::views::audit::{self, ForeignChange, Line};
+use crate::access::views::audit::{self, AuditLine, ForeignChange};
 use crate::access::views::logins::{Census, Owner};
 use crate::model::{FIELD_MANAGER, Meta, Note, Object, Reason, Resource};
 use crate::runtime::metrics::{Family, Gauge, Metrics};
@@ -57,7 +57,7 @@ impl<'a> Announcer<'a> {
     }
 
     pub fn entry_write(&self, write: &Write) {
-        let lines = write.effect.iter().map(Line::of_entry).collect();
+        let lines = write.effect.iter().map(AuditLine::of_entry).collect();
         self.our_write(&Report { lines, uncovered: Vec::new(), warnings: write.warnings.clone() });
     }
 
@@ -77,8 +77,8 @@ impl<'a> Announcer<'a> {
     }
 }
 
-fn log(line: &Line, manager: &str) {
-    let Line { change, store, arn, mapping, before, after, .. } = line;
+fn log(line: &AuditLine, manager: &str) {
+    let AuditLine { change, store, arn, mapping, before, after, .. } = line;
     tracing::info!(change = change.to_string(), arn, mapping, before, after, manager, store, "access changed");
 }
 

@@ -10,7 +10,7 @@ use crate::access::aws_auth::map::{NAME, NAMESPACE};
 use crate::access::decide::input::{CrdState, Input};
 use crate::access::entries::decode as access_entry;
 use crate::access::entries::decode::{ACCESS_ENTRY, EntryBody};
-use crate::access::entries::seen::Sight;
+use crate::access::entries::known::Freshness;
 use crate::access::entries::settings::Settings;
 use crate::access::mapping::api::MAPPING;
 use crate::access::mapping::stored::{LIMITS, MappingBody, decode, warnings};
@@ -46,15 +46,15 @@ impl Entries {
         Self { cache: Cache::start(api, wake, watch), namespace, was_loaded: Cell::default() }
     }
 
-    fn sight(&self) -> Sight {
+    fn freshness(&self) -> Freshness {
         let phase = self.cache.phase();
         self.was_loaded.update(|was_loaded| was_loaded || phase <= Phase::Missing);
         match phase {
-            Phase::Synced => Sight::Current,
-            Phase::Missing => Sight::NoCrd,
-            _ if self.was_loaded.get() => Sight::Stale,
-            Phase::Loading => Sight::Loading,
-            Phase::Failing => Sight::Unreadable,
+            Phase::Synced => Freshness::Current,
+            Phase::Missing => Freshness::NoCrd,
+            _ if self.was_loaded.get() => Freshness::Stale,
+            Phase::Loading => Freshness::Loading,
+            Phase::Failing => Freshness::Unreadable,
         }
     }
 }
@@ -79,7 +79,7 @@ impl View {
             crd: self.mappings.crd().uid.into(),
             aws_auth: self.maps.get(NAMESPACE, NAME),
             entries: self.entries.as_ref().map(|entries| entries.cache.all()).unwrap_or_default(),
-            sight: self.entries.as_ref().map(Entries::sight).unwrap_or_default(),
+            freshness: self.entries.as_ref().map(Entries::freshness).unwrap_or_default(),
         })
     }
 

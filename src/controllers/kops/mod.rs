@@ -17,7 +17,7 @@ use crate::bootstrap::api::{CONFIG, ConfigFields, ConfigSpec, StoredConfig};
 use crate::bootstrap::objects::{
     CLUSTER, CLUSTER_API_PREFIX, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, Source,
 };
-use crate::bootstrap::plan::{self, OUTPUT_LABEL, SOURCE_LABEL, Seen};
+use crate::bootstrap::plan::{self, OUTPUT_LABEL, Observed, SOURCE_LABEL};
 use crate::model::names::namespace;
 use crate::model::{Body, Custom, Limits, Note, Object, Outcome, Reason, Report, Resource};
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
@@ -166,7 +166,7 @@ impl Kops {
             None => None,
         };
         self.scripts.keep_for(&job.key, script.iter().chain(&served).cloned().collect());
-        let seen = Seen {
+        let observed = Observed {
             machine,
             pool,
             cluster,
@@ -174,9 +174,9 @@ impl Kops {
             secret: secret.as_ref().map(|secret| &secret.meta),
             served: served.as_deref().and_then(Option::as_ref).map(|script| &script.summary),
         };
-        let plan = seen.plan(config);
+        let plan = observed.plan(config);
         if let Some(write) = plan.write {
-            match seen.secret {
+            match observed.secret {
                 Some(secret) => self.outputs.merge(secret, write).await?,
                 None => self.outputs.create(&meta.namespace, &write).await?,
             };

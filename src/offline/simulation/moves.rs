@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::ack::{DELETION_POLICY, Entry, Fault};
 use super::world::{ADMIN, World, line, role};
-use crate::access::entries::seen::Sight;
+use crate::access::entries::known::Freshness;
 use crate::access::entries::{marks, withdrawals};
 use crate::model::Reason;
 
@@ -335,7 +335,7 @@ fn going_back_releases_the_charts_entry_and_waits_for_each_line() {
 #[test]
 fn without_acks_crd_mappings_wait_and_aws_auth_goes_on() {
     let mut world = World::new("access-entries", "");
-    world.sight = Sight::NoCrd;
+    world.freshness = Freshness::NoCrd;
     world.map("a", "dev");
     world.settle();
     assert_eq!(world.places("a"), "line");
@@ -348,10 +348,10 @@ fn without_acks_crd_mappings_wait_and_aws_auth_goes_on() {
 #[test]
 fn a_dry_run_says_each_step_and_takes_none() {
     let mut world = World::with("both", &[("synced", "dev"), ("deleted", "dev")]);
-    world.sight = Sight::Stale;
+    world.freshness = Freshness::Stale;
     world.map("waiting", "dev");
     world.settle();
-    world.sight = Sight::Current;
+    world.freshness = Freshness::Current;
     world.backend = "access-entries";
     world.restart_with("--identity-dry-run=true");
     world.unmap("deleted");

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::ack::{DELETION_POLICY, Fault};
 use super::world::{ADMIN, World, line, role};
-use crate::access::entries::seen::Sight;
+use crate::access::entries::known::Freshness;
 use crate::access::ownership::record::ON_DELETE;
 use crate::model::Reason;
 
@@ -104,8 +104,8 @@ fn a_duplicate_that_is_restored_first_does_not_take_the_entry() {
     world.unmap("a");
     world.edit("duplicate", json!({"spec": {"arn": role("a"), "username": "u", "groups": [ADMIN]}}));
     world.restart();
-    for sight in [Sight::Loading, Sight::Unreadable, Sight::Current] {
-        world.sight = sight;
+    for freshness in [Freshness::Loading, Freshness::Unreadable, Freshness::Current] {
+        world.freshness = freshness;
         world.settle();
         assert_eq!(world.places("a"), "entry");
     }
@@ -172,16 +172,16 @@ fn our_entry_gives_way_to_a_differing_foreign_line(#[case] foreign: String) {
 }
 
 #[rstest]
-#[case(Sight::Loading, "entry")]
-#[case(Sight::Unreadable, "entry")]
-#[case(Sight::Stale, "")]
-fn what_can_be_seen_is_revoked_while_the_objects_are_not_known(#[case] sight: Sight, #[case] left: &str) {
+#[case(Freshness::Loading, "entry")]
+#[case(Freshness::Unreadable, "entry")]
+#[case(Freshness::Stale, "")]
+fn what_can_be_seen_is_revoked_while_the_objects_are_not_known(#[case] freshness: Freshness, #[case] left: &str) {
     let mut world = World::with("both", &[("a", "dev")]);
-    world.sight = sight;
+    world.freshness = freshness;
     world.unmap("a");
     world.settle();
     assert_eq!(world.places("a"), left);
-    world.sight = Sight::Current;
+    world.freshness = Freshness::Current;
     world.settle();
     assert_eq!(world.rights("a"), None);
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::ack::{Entry, Fault};
 use super::world::{ADMIN, World, line, role};
-use crate::access::entries::seen::Sight;
+use crate::access::entries::known::Freshness;
 
 const WALKS: u64 = 10;
 const STEPS: usize = 100;
@@ -61,7 +61,7 @@ impl Walk {
             5 | 6 => {
                 let backend = self.pick(&["aws-auth", "both", "access-entries", "access-entries"]);
                 self.world.switch(backend);
-                self.world.sight = Sight::Loading;
+                self.world.freshness = Freshness::Loading;
                 format!("restart with {backend}")
             }
             7 => {
@@ -92,7 +92,7 @@ impl Walk {
         let step = self.disturb();
         self.steps.push(step);
         self.world.pass(&mut |_| self.random.u8(..5) > 0);
-        self.world.sight = Sight::Current;
+        self.world.freshness = Freshness::Current;
         self.check_admins();
         self.world.ack_runs();
         self.world.wait(1);

@@ -13,15 +13,15 @@ use super::ack::Ack;
 use crate::access::aws_auth::config_map as map;
 use crate::access::decide::input::{CrdState, Input};
 use crate::access::decide::plan::{Plan, plan};
+use crate::access::entries::known::Freshness;
 use crate::access::entries::marks::object_name;
-use crate::access::entries::seen::Sight;
 use crate::access::entries::write::{Action, Write};
 use crate::access::entries::{decode as access_entry, withdrawals};
 use crate::access::mapping::stored::{self, StoredMapping};
 use crate::access::ownership::annotations;
 use crate::access::recovery::memory::Memory;
 use crate::access::snapshot::{Observer, Snapshot};
-use crate::access::views::audit::{self, Line};
+use crate::access::views::audit::{self, AuditLine};
 use crate::access::views::status::Preview;
 use crate::access::views::{report, warnings};
 use crate::cli::Cli;
@@ -47,7 +47,7 @@ pub struct World {
     /// Beside the backend and the cluster's name.
     pub flags: Vec<String>,
     pub backend: &'static str,
-    pub sight: Sight,
+    pub freshness: Freshness,
     pub crd: &'static str,
     pub refuses_aws_auth: bool,
     /// The audit trail in short, such as `Revoke a aws-auth`.
@@ -73,7 +73,7 @@ impl World {
             ack: Ack::with_delay(SignedDuration::from_secs(3)),
             flags: Vec::new(),
             backend,
-            sight: Sight::Current,
+            freshness: Freshness::Current,
             crd: "crd",
             refuses_aws_auth: false,
             trail: Vec::new(),
@@ -220,13 +220,13 @@ impl World {
     fn snapshot(&self, observer: &Observer) -> Snapshot {
         let settings = observer.flags.access_entries().unwrap();
         let entry = |object: &Value| access_entry::decode(&settings, &object.to_string()).unwrap().into();
-        let visible = self.objects.values().filter(|_| matches!(self.sight, Sight::Current | Sight::Stale));
+        let visible = self.objects.values().filter(|_| matches!(self.freshness, Freshness::Current | Freshness::Stale));
         Snapshot {
             objects: self.mappings.values().map(|it| stored::decode(&it.to_string()).unwrap().into()).collect(),
             crd: self.crd.into(),
             aws_auth: Some(Object::from_json(self.aws_auth.clone()).into()),
             entries: visible.map(entry).collect(),
-            sight: self.sight,
+            freshness: self.freshness,
         }
     }
 
@@ -293,12 +293,13 @@ impl World {
                 assert_eq!(before["spec"][field], after["spec"][field], "{field} was edited");
             }
         }
-        self.say(&Vec::from_iter(write.effect.iter().map(Line::of_entry)), &write.warnings);
+        self.say(&Vec::from_iter(write.effect.iter().map(AuditLine::of_entry)), &write.warnings);
     }
 
     fn write_statuses(&mut self, plan: &Plan, objects: &[&StoredMapping], is_dry_run: bool) {
         let preview = is_dry_run.then(|| Preview::of(plan));
-        let changes = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart && self.sight != Sight::Loading);
+        let changes =
+            plan.outcomes().filter(|(mapping, _)| !mapping.from_chart && self.freshness != Freshness::Loading);
         for (object, (_, change)) in objects.iter().zip(changes.collect::<Vec<_>>()) {
             let report = report::report(object, change, plan, preview.as_ref()).unwrap();
             if !object.body.status.shows(&report, 1) {
@@ -309,8 +310,8 @@ impl World {
         }
     }
 
-    fn say(&mut self, lines: &[Line], warnings: &[Note]) {
-        let short = |it: &Line| format!("{} {} {}", it.change, it.arn.rsplit('/').next().unwrap(), it.store);
+    fn say(&mut self, lines: &[AuditLine], warnings: &[Note]) {
+        let short = |it: &AuditLine| format!("{} {} {}", it.change, it.arn.rsplit('/').next().unwrap(), it.store);
         self.trail.extend(lines.iter().map(short));
         self.warnings.extend_from_slice(warnings);
     }
@@ -368,9 +369,9 @@ impl World {
     pub fn assert_quiet_restart(&mut self) {
         let writes = self.writes;
         self.restart();
-        let sight = std::mem::replace(&mut self.sight, Sight::Loading);
+        let freshness = std::mem::replace(&mut self.freshness, Freshness::Loading);
         self.run(1);
-        self.sight = sight;
+        self.freshness = freshness;
         self.run(3);
         assert_eq!(self.writes, writes, "{:?}", self.trail);
     }

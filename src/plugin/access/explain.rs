@@ -37,9 +37,9 @@ impl Explanation {
         let mut this =
             Self { arn: caller.arn.clone(), can_log_in: false, logins: Vec::new(), denial: None, entries: Vec::new() };
         let mut is_surely_matched = false;
-        for (located, usage, row) in rows::of_entries(input, map) {
-            if caller.is_named_by(located.entry) {
-                is_surely_matched |= usage.may_be_used() && !located.entry.is_sso;
+        for (located, usage, row) in rows::of_lines(input, map) {
+            if caller.is_named_by(located.line) {
+                is_surely_matched |= usage.may_be_used() && !located.line.is_sso;
                 this.add(caller, &usage, row);
             }
         }

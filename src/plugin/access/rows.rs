@@ -35,14 +35,14 @@ impl Row {
 }
 
 /// In the order of the text.
-pub fn of_entries<'a>(input: &Input, map: &'a Map) -> Vec<(Located<'a>, Usage, Row)> {
+pub fn of_lines<'a>(input: &Input, map: &'a Map) -> Vec<(Located<'a>, Usage, Row)> {
     let lookup = Lookup::new(map);
     let owners = Owners::of(input.mappings);
     let row = |(located, usage): (Located<'a>, Usage)| {
-        let entry = located.entry;
-        let is_about_it = |claim: &_| lookup.as_claimed(&entry.principal, claim).is_some_and(|it| it.is(&located));
-        let claim = input.ownership.record.0.get(&entry.principal).filter(|claim| is_about_it(claim));
-        let row = Row::new(&entry.arn, owners.access(&entry.grant, claim), &usage, located.position());
+        let line = located.line;
+        let is_about_it = |claim: &_| lookup.as_claimed(&line.principal, claim).is_some_and(|it| it.is(&located));
+        let claim = input.ownership.record.0.get(&line.principal).filter(|claim| is_about_it(claim));
+        let row = Row::new(&line.arn, owners.access(&line.grant, claim), &usage, located.position());
         (located, usage, row)
     };
     usages(&lookup).into_iter().map(row).collect()
@@ -56,7 +56,7 @@ pub fn of_lost(map: &Map) -> Vec<Row> {
         match map.list(key) {
             Ok(list) => {
                 let usage = Usage::Dead(format!("it has no {}, or an sso that is not valid", key.arn_field()));
-                let dropped = list.items.iter().enumerate().filter(|(_, item)| item.entry.is_none());
+                let dropped = list.items.iter().enumerate().filter(|(_, item)| item.line.is_none());
                 rows.extend(dropped.map(|(index, _)| row("", &usage, format!("{}[{index}]", key.name()))));
             }
             Err(broken) => {
@@ -71,7 +71,7 @@ pub fn of_lost(map: &Map) -> Vec<Row> {
 
 /// Admins first, and then by ARN.
 pub fn all(input: &Input, map: &Map) -> Vec<Row> {
-    let mut rows: Vec<_> = of_entries(input, map).into_iter().map(|(_, _, row)| row).collect();
+    let mut rows: Vec<_> = of_lines(input, map).into_iter().map(|(_, _, row)| row).collect();
     rows.extend(accounts(map).into_iter().map(Row::of_account));
     rows.extend(of_lost(map));
     rows.sort_by_cached_key(|row| (!row.admin, row.arn.is_empty(), row.arn.to_lowercase()));

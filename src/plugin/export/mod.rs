@@ -12,8 +12,8 @@ use super::present::{Present, Subject};
 use crate::access::decide::change::{Change, Request};
 use crate::access::decide::input::Input;
 use crate::access::decide::plan::{Plan, plan};
+use crate::access::entries::known::{Freshness, KnownEntries, Objects};
 use crate::access::entries::marks::object_name;
-use crate::access::entries::seen::{Objects, Seen, Sight};
 use crate::access::entries::settings::{Backend, Settings};
 use crate::access::entries::target::Target;
 use crate::access::mapping::Mapping;
@@ -29,12 +29,12 @@ pub fn run(flags: &ExportFlags, cluster: &ClusterFlags, warnings: &mut Vec<Strin
     let present = Present::read(&flags.saved, cluster, Subject::Mappings, warnings)?;
     let settings = settings(flags, present.observer.flags.access_entries())?;
     let stored = present.access_entries(&settings)?;
-    let objects = Objects::new(settings.clone(), Sight::Current, stored).ok_or("cannot read AccessEntries")?;
+    let objects = Objects::new(settings.clone(), Freshness::Current, stored).ok_or("cannot read AccessEntries")?;
     let mut entries = present.look(|observed, input| {
-        let mut seen = objects.seen();
-        seen.types = present.observer.chosen_types(&observed.living());
-        let input = Input { entries: Some(seen.clone()), ..input };
-        entries(&plan(&input, &observed.map), &seen, warnings)
+        let mut known = objects.known();
+        known.types = present.observer.chosen_types(&observed.living());
+        let input = Input { entries: Some(known.clone()), ..input };
+        entries(&plan(&input, &observed.map), &known, warnings)
     });
     if entries.is_empty() {
         warnings.push("there is no mapping to export".into());
@@ -57,13 +57,13 @@ fn settings(flags: &ExportFlags, operators: Option<Settings>) -> Result<Settings
     Ok(Settings { backend: Backend::Both, cluster, namespace: namespace.unwrap_or("kube-system".into()) })
 }
 
-fn entries(plan: &Plan, seen: &Seen, warnings: &mut Vec<String>) -> Vec<Entry> {
+fn entries(plan: &Plan, known: &KnownEntries, warnings: &mut Vec<String>) -> Vec<Entry> {
     let mut entries = Vec::new();
     let mut served = HashSet::new();
     for change in &plan.changes {
         if let Change::Serve(request, _) = change {
             served.insert(request.mapping.owner);
-            match entry(request, seen) {
+            match entry(request, known) {
                 Ok(entry) => entries.push(entry),
                 Err(cause) => warnings.push(skipped(request.mapping, &cause)),
             }
@@ -80,14 +80,14 @@ fn entries(plan: &Plan, seen: &Seen, warnings: &mut Vec<String>) -> Vec<Entry> {
     entries
 }
 
-fn entry(Request { mapping, wanted, .. }: &Request, seen: &Seen) -> Result<Entry, String> {
+fn entry(Request { mapping, wanted, .. }: &Request, known: &KnownEntries) -> Result<Entry, String> {
     if wanted.expires_at.is_some() {
         return Err("it has an expiresAt, and the exported entry would never expire".into());
     }
-    if let Some(foreign) = seen.foreign.get(&wanted.principal) {
+    if let Some(foreign) = known.foreign.get(&wanted.principal) {
         return Err(format!("the AccessEntry {} is for the same principal", foreign.key));
     }
-    let target = seen.target(mapping, wanted).map_err(|note| note.message)?;
+    let target = known.target(mapping, wanted).map_err(|note| note.message)?;
     Ok(Entry { name: object_name(&wanted.arn.text), target })
 }
 

@@ -1,6 +1,6 @@
 //! One caller, as the authenticator sees it.
 
-use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::line::Line;
 use crate::access::grant::Grant;
 use crate::access::mapping::arn;
 use crate::access::mapping::placeholders::{ACCOUNT_ID, NODE_NAME, SESSION_NAMES};
@@ -28,9 +28,9 @@ impl Caller {
     }
 
     /// Whether the entry is for this caller, or was surely meant to be.
-    pub fn is_named_by(&self, entry: &Entry) -> bool {
-        entry.sso_matches(&self.arn)
-            || Self::parse(&entry.arn).is_ok_and(|named| named.arn.eq_ignore_ascii_case(&self.arn))
+    pub fn is_named_by(&self, line: &Line) -> bool {
+        line.sso_matches(&self.arn)
+            || Self::parse(&line.arn).is_ok_and(|named| named.arn.eq_ignore_ascii_case(&self.arn))
     }
 
     /// Fills in the placeholders that are known. The error says why the login is denied.

@@ -2,7 +2,7 @@
 
 use strum::IntoStaticStr;
 
-use crate::access::aws_auth::entry::Entry;
+use crate::access::aws_auth::line::Line;
 use crate::access::aws_auth::lookup::{Located, Lookup, in_use};
 use crate::access::aws_auth::map::Map;
 use crate::access::mapping::arn;
@@ -43,9 +43,9 @@ impl Usage {
 /// Every entry, in the order of the text.
 pub fn usages<'a>(lookup: &Lookup<'a>) -> Vec<(Located<'a>, Usage)> {
     let mut all = Vec::new();
-    for entries in lookup.by_principal() {
-        let used = in_use(entries);
-        all.extend(entries.iter().map(|located| (*located, usage(located, &used))));
+    for lines in lookup.by_principal() {
+        let used = in_use(lines);
+        all.extend(lines.iter().map(|located| (*located, usage(located, &used))));
     }
     all.sort_by_key(|(located, _)| (located.list.key, located.index));
     all
@@ -53,29 +53,29 @@ pub fn usages<'a>(lookup: &Lookup<'a>) -> Vec<(Located<'a>, Usage)> {
 
 /// `used` are those of the principal's entries that the authenticator may use.
 fn usage(located: &Located, used: &[Located]) -> Usage {
-    if let Some(cause) = never_matches(located.entry) {
+    if let Some(cause) = never_matches(located.line) {
         return Usage::Dead(cause);
     }
     match used.first() {
         Some(winner) if !used.iter().any(|other| other.is(located)) => {
             Usage::Shadowed(format!("{} is used in its place", winner.position()))
         }
-        _ if located.entry.is_sso => {
+        _ if located.line.is_sso => {
             Usage::Uncertain("an sso entry works only where the authenticator's gate SSORoleMatch is on".into())
         }
-        _ if used.iter().any(|other| other.entry.grant != located.entry.grant) => Usage::Uncertain(
+        _ if used.iter().any(|other| other.line.grant != located.line.grant) => Usage::Uncertain(
             "mapUsers has this ARN in another letter case too, and any request may get either entry".into(),
         ),
         _ => Usage::Active,
     }
 }
 
-fn never_matches(entry: &Entry) -> Option<String> {
-    match arn::parse(&entry.arn) {
-        _ if entry.is_sso => None,
+fn never_matches(line: &Line) -> Option<String> {
+    match arn::parse(&line.arn) {
+        _ if line.is_sso => None,
         Err(note) => Some(note.message),
         Ok((arn, _)) if arn.path_dropped => Some(format!("callers arrive without the role's path, as {}", arn.text)),
-        Ok((arn, _)) => (arn.text != *entry.arn).then(|| "its ARN has blanks around it".into()),
+        Ok((arn, _)) => (arn.text != *line.arn).then(|| "its ARN has blanks around it".into()),
     }
 }
 

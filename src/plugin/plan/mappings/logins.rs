@@ -28,14 +28,14 @@ impl Logins {
         let record = &input.ownership.record;
         let mut all: BTreeMap<Principal, Login> = BTreeMap::new();
         for line in logins(&observed.map) {
-            let entry = line.entry;
+            let entry = line.line;
             let claim = record.0.get(&entry.principal).filter(|_| Owner::of(&line, record) != Owner::Foreign);
             let access = owners.access(&entry.grant, claim);
             all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store: Backend::AwsAuth });
         }
         // Of two spellings in mapUsers any request may get either, so each counts.
         for line in Lookup::new(&observed.map).by_principal().filter(|lines| lines.len() > 1).flat_map(in_use) {
-            let entry = line.entry;
+            let entry = line.line;
             if all.get(&entry.principal).is_some_and(|login| login.access.grant() != entry.grant) {
                 let login = Login {
                     arn: entry.arn.to_string(),
@@ -51,8 +51,8 @@ impl Logins {
         // An access entry overrides the line.
         for stored in &observed.stored_entries {
             let (entry, claim) = match &*stored.body {
-                AccessEntry::Ours(it) if it.marks.established || it.is_synced() => (&it.entry, Some(&it.claim)),
-                AccessEntry::Foreign(it) => (&it.entry, None),
+                AccessEntry::Ours(it) if it.marks.established || it.is_synced() => (&it.line, Some(&it.claim)),
+                AccessEntry::Foreign(it) => (&it.line, None),
                 _ => continue,
             };
             let has_line = all.get(&entry.principal).is_some_and(|login| login.store != Backend::AccessEntries);

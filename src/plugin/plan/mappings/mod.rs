@@ -7,7 +7,7 @@ mod settle;
 
 use super::comparison::{Comparison, Side};
 use super::report::{AccessChange, Action, Report};
-use crate::access::entries::seen::Sight;
+use crate::access::entries::known::Freshness;
 use crate::access::entries::settings::Settings;
 use crate::access::recovery::memory::Memory;
 use crate::access::snapshot::Observer;
@@ -84,7 +84,7 @@ fn given(comparison: &Comparison, observer: &Observer) -> Result<World, String> 
     let Comparison { before, after, crds, .. } = comparison;
     let mut snapshot = snapshot(&before.objects, crds, observer)?;
     if crds.missing.contains(&Kind::AccessEntry) {
-        snapshot.sight = Sight::NoCrd;
+        snapshot.freshness = Freshness::NoCrd;
     }
     let entries = Entries::read(entry_settings(before, after), before.objects.of(Kind::AccessEntry))?;
     Ok(World { snapshot, entries })

@@ -178,7 +178,7 @@ impl Controller<'_> {
 
 fn withheld(change: &Change) -> Option<Principal> {
     match change {
-        Change::Withhold(removal) => Some(removal.ours.entry.principal),
+        Change::Withhold(removal) => Some(removal.ours.line.principal),
         _ => None,
     }
 }

@@ -11,8 +11,8 @@ use crate::plugin::plan::findings::{Finding, Level};
 use crate::sources::api::{SourceSpec, StoredSource};
 use crate::sources::boundary::Boundary;
 use crate::sources::claims::{Holding, Ownership, Request};
+use crate::sources::observed::Observed;
 use crate::sources::removal::{self, Removal};
-use crate::sources::seen::Seen;
 use crate::sources::settings::Settings;
 use crate::sources::sharing::{Place, Sharing};
 use crate::sources::{marks, report, rules, suspension, warnings};
@@ -92,10 +92,10 @@ impl Controller<'_> {
         boundary.set_application(source, application.map(|application| Ownership::of(&application.meta)));
     }
 
-    fn observe<'a>(&'a self, id: &'a Id, source: Option<&StoredSource>, argo_cd: &ArgoCd) -> Seen<'a> {
+    fn observe<'a>(&'a self, id: &'a Id, source: Option<&StoredSource>, argo_cd: &ArgoCd) -> Observed<'a> {
         let is_at_home = id.namespace == argo_cd.home;
         let project = |name: &str| argo_cd.projects.get(name).filter(|_| is_at_home).cloned();
-        let mut seen = Seen {
+        let mut observed = Observed {
             settings: self.settings,
             crd: self.crd.clone(),
             name: &id.name,
@@ -104,9 +104,9 @@ impl Controller<'_> {
             users: Vec::new(),
         };
         if is_at_home {
-            seen.users = seen.groups(source).iter().flat_map(|group| argo_cd.group(group)).collect();
+            observed.users = observed.groups(source).iter().flat_map(|group| argo_cd.group(group)).collect();
         }
-        seen
+        observed
     }
 
     fn reconcile(&self, id: &Id, boundary: &Boundary, argo_cd: &mut ArgoCd) -> Result<Vec<Finding>, String> {
@@ -127,15 +127,15 @@ impl Controller<'_> {
     }
 
     fn provide(&self, id: &Id, source: &Source, spec: &SourceSpec, argo_cd: &mut ArgoCd) -> Result<Said, String> {
-        let seen = self.observe(id, Some(&source.stored), argo_cd);
-        let wanted = match seen.wanted(spec) {
+        let observed = self.observe(id, Some(&source.stored), argo_cd);
+        let wanted = match observed.wanted(spec) {
             Ok(wanted) => wanted,
             Err(note) => return self.leave(id, source, Outcome::Problem(note), argo_cd),
         };
         if let Some(shortfall) = known_shortfall(&source.stored) {
             return Ok((Outcome::Problem(shortfall), warnings::of(self.settings, spec)));
         }
-        let plan = seen.plan(&wanted, source.stored.fields());
+        let plan = observed.plan(&wanted, source.stored.fields());
         plan.projects.iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
         plan.application.iter().try_for_each(|put| argo_cd.put(Kind::Application, put))?;
         let report = self.observe(id, Some(&source.stored), argo_cd).report(spec, &wanted);
@@ -146,17 +146,17 @@ impl Controller<'_> {
     fn leave(&self, id: &Id, source: &Source, outcome: Outcome, argo_cd: &mut ArgoCd) -> Result<Said, String> {
         let is_turned_away = |old: &&Source| !suspension::is_switch(&source.stored, source.suspends, Some(&old.stored));
         let suspends = source.previous.as_deref().filter(is_turned_away).unwrap_or(source).suspends;
-        let seen = self.observe(id, Some(&source.stored), argo_cd);
-        seen.windows(suspends, true).iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
-        let report = seen.report_unwritten(outcome, source.stored.fields(), suspends);
+        let observed = self.observe(id, Some(&source.stored), argo_cd);
+        observed.windows(suspends, true).iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
+        let report = observed.report_unwritten(outcome, source.stored.fields(), suspends);
         Ok((report.outcome, report.warnings))
     }
 
     /// Removes what a deleted source left, and says why if some of it stays.
     fn remove(&self, id: &Id, argo_cd: &mut ArgoCd) -> Result<Option<Note>, String> {
         loop {
-            let seen = self.observe(id, None, argo_cd);
-            match seen.removal() {
+            let observed = self.observe(id, None, argo_cd);
+            match observed.removal() {
                 None => return Ok(None),
                 Some(Removal::Wait(_, note) | Removal::LeftBehind(_, note)) => return Ok(Some(note)),
                 Some(

@@ -19,7 +19,7 @@ use crate::model::Note;
 
 /// How well the objects are known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Sight {
+pub enum Freshness {
     #[default]
     Current,
     /// ACK's CRD is not installed, so there are none.
@@ -52,9 +52,9 @@ pub enum Need {
 }
 
 #[derive(Clone)]
-pub struct Seen<'a> {
+pub struct KnownEntries<'a> {
     pub settings: &'a Settings,
-    pub sight: Sight,
+    pub freshness: Freshness,
     pub ours: BTreeMap<Principal, &'a Ours>,
     pub foreign: BTreeMap<Principal, &'a Foreign>,
     /// The type that a mapping asks for, by its owner's digest.
@@ -70,32 +70,32 @@ pub struct Seen<'a> {
     nowhere: &'a List,
 }
 
-/// What [`Seen`] borrows.
+/// What [`KnownEntries`] borrows.
 pub struct Objects {
     pub settings: Settings,
-    pub sight: Sight,
+    pub freshness: Freshness,
     pub all: Vec<Rc<AccessEntry>>,
     nowhere: List,
 }
 
 impl Objects {
-    pub fn new(settings: Settings, sight: Sight, all: Vec<Rc<AccessEntry>>) -> Option<Self> {
-        Some(Self { settings, sight, all, nowhere: List::parse(Key::Roles, "").ok()? })
+    pub fn new(settings: Settings, freshness: Freshness, all: Vec<Rc<AccessEntry>>) -> Option<Self> {
+        Some(Self { settings, freshness, all, nowhere: List::parse(Key::Roles, "").ok()? })
     }
 
-    pub fn seen(&self) -> Seen<'_> {
+    pub fn known(&self) -> KnownEntries<'_> {
         let mut ours = BTreeMap::new();
         let mut foreign = BTreeMap::new();
         for object in &self.all {
             match &**object {
-                AccessEntry::Ours(object) => drop(ours.insert(object.entry.principal, &**object)),
-                AccessEntry::Foreign(object) => drop(foreign.insert(object.entry.principal, object)),
+                AccessEntry::Ours(object) => drop(ours.insert(object.line.principal, &**object)),
+                AccessEntry::Foreign(object) => drop(foreign.insert(object.line.principal, object)),
                 AccessEntry::Unrelated => {}
             }
         }
-        Seen {
+        KnownEntries {
             settings: &self.settings,
-            sight: self.sight,
+            freshness: self.freshness,
             ours,
             foreign,
             types: HashMap::new(),
@@ -108,7 +108,7 @@ impl Objects {
     }
 }
 
-impl<'a> Seen<'a> {
+impl<'a> KnownEntries<'a> {
     /// Our object for the principal, unless it is being deleted.
     pub fn living(&self, principal: &Principal) -> Option<&'a Ours> {
         self.ours.get(principal).copied().filter(|object| object.deleted_at.is_none())
@@ -116,7 +116,7 @@ impl<'a> Seen<'a> {
 
     /// That object, standing in for a line.
     pub fn as_line(&self, principal: &Principal) -> Option<Located<'a>> {
-        self.living(principal).map(|object| Located { list: self.nowhere, index: 0, entry: &object.entry })
+        self.living(principal).map(|object| Located { list: self.nowhere, index: 0, line: &object.line })
     }
 
     pub fn is_object(&self, located: Located) -> bool {
@@ -138,11 +138,11 @@ impl<'a> Seen<'a> {
     }
 
     pub fn need(&self, mapping: &Mapping, wanted: &Wanted) -> Need {
-        match self.sight {
-            Sight::Loading => Need::Unknown(None),
+        match self.freshness {
+            Freshness::Loading => Need::Unknown(None),
             _ if self.settings.backend != Backend::AccessEntries => Need::Line,
             // An unseen object may be another mapping's. The chart's mappings would win over that.
-            Sight::Unreadable if !mapping.from_chart => Need::Unknown(Some(notes::unreadable())),
+            Freshness::Unreadable if !mapping.from_chart => Need::Unknown(Some(notes::unreadable())),
             _ => self.need_beside_object(mapping, wanted).unwrap_or(Need::Line),
         }
     }
@@ -152,7 +152,7 @@ impl<'a> Seen<'a> {
         let target = self.target(mapping, wanted).ok().filter(|it| object.can_become(it, &self.settings.cluster))?;
         // Without the line, the object's marks are all that says whose the access is.
         let is_its_own = object.claim.owner == mapping.owner;
-        let is_done = self.sight == Sight::Current && is_its_own && object.is_synced() && object.says(&target);
+        let is_done = self.freshness == Freshness::Current && is_its_own && object.is_synced() && object.says(&target);
         Some(if is_done { Need::NoLine } else { Need::Either })
     }
 }

@@ -14,7 +14,7 @@ pub const PARTITIONS: [&str; 8] =
     ["aws", "aws-cn", "aws-us-gov", "aws-iso", "aws-iso-b", "aws-iso-e", "aws-iso-f", "aws-eusc"];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct Line {
     /// As written. For an `sso` entry, the pattern that it stands for, ending in `*`.
     pub arn: Rc<str>,
     pub principal: Principal,
@@ -25,7 +25,7 @@ pub struct Entry {
     pub has_other_fields: bool,
 }
 
-impl Entry {
+impl Line {
     /// None if the authenticator drops the item.
     pub(super) fn read(key: Key, item: &Value) -> Option<Self> {
         let arn = text_field(item, key.arn_field()).unwrap_or_default();

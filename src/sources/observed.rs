@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::model::{Crd, Meta, Object};
 
 /// The objects that have a source's names, and the Applications that use them.
-pub struct Seen<'a> {
+pub struct Observed<'a> {
     pub settings: &'a Settings,
     pub crd: Crd,
     pub name: &'a str,
@@ -21,7 +21,7 @@ pub struct Seen<'a> {
     pub users: Vec<Rc<Object<Application>>>,
 }
 
-impl Seen<'_> {
+impl Observed<'_> {
     /// The groups of the Application cache that [`Self::users`] is made of: see [`super::decode::group`].
     pub fn groups(&self, source: Option<&StoredSource>) -> BTreeSet<String> {
         let held = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project));
