@@ -1,28 +1,37 @@
 //! Who may reach the cluster. Nothing here does I/O or reads a clock.
 //!
-//! Given the mappings, aws-auth, the ownership record and the settings ([`input`]), [`plan`] answers
-//! with a list of typed changes ([`change`]). Everything else is a view of that list:
+//! A *line* is in aws-auth, and an *entry* is EKS's. The [`Engine`] takes a [`Snapshot`] of the mappings, aws-auth
+//! and the entries, and says what to write.
 //!
-//! | View | Module |
+//! | Folder | Holds |
 //! |---|---|
-//! | The next text of aws-auth, and the next record | [`plan`] |
-//! | A mapping's status, dry run, and the webhook's verdict | [`status`] |
-//! | Warnings about aws-auth itself | [`warnings`] |
-//! | The audit trail | [`audit`] |
-//! | The writes of AccessEntry objects | [`entries`] |
-//!
-//! The guards are [`allow`], [`expiry`] and [`guard`].
-//! What the controller carries from one pass to the next is in [`memory`].
+//! | [`mapping`] | A mapping, its ARN, and the allow-lists |
+//! | [`ownership`] | The stored formats that say what is ours |
+//! | [`aws_auth`] | Lists and lines: look up, edit, prove the edit |
+//! | [`decide`] | What changes, and the revocation guard |
+//! | [`entries`] | What an entry says, and the order of its writes |
+//! | `recovery` | Refused, contested and unanswered writes |
+//! | [`views`] | Status, the audit trail, warnings, the webhook's verdict, and who can log in |
 
 pub mod aws_auth;
 pub mod decide;
+mod engine;
 pub mod entries;
 pub mod grant;
 pub mod mapping;
 pub mod ownership;
 mod quoted;
-pub mod recovery;
-pub mod snapshot;
+mod recovery;
+mod settings;
+mod snapshot;
+mod step;
 #[cfg(test)]
 mod tests;
 pub mod views;
+
+pub use engine::Engine;
+pub use settings::Settings;
+pub use snapshot::Snapshot;
+pub use step::{Look, MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
+pub use views::notice::Notice;
+pub use views::review::Reviewer;

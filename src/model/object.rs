@@ -263,7 +263,7 @@ impl<T: PartialEq + 'static> Body for T {}
 #[derive(Debug, Default, Deserialize, PartialEq)]
 pub struct Nothing {}
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Object<B> {
     pub meta: Meta,
     pub body: B,

@@ -1,25 +1,24 @@
 //! Mappings and aws-auth as the identity controller would hold them, and its planner's input from those.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use jiff::Timestamp;
 use serde::Serialize;
 
 use super::kind::Kind;
 use super::live::Crds;
 use super::objects::{Id, Manifest, Objects};
-use crate::access::aws_auth::config_map::ConfigMap;
+use crate::access::aws_auth::config_map::AwsAuth;
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
-use crate::access::decide::input::{CrdState, Input};
+use crate::access::decide::input::Input;
+use crate::access::entries::settings::Settings;
 use crate::access::grant::Grant;
-use crate::access::mapping::{Mapping, stored};
-use crate::access::ownership::record::{Claim, Digest, Record};
-use crate::access::recovery::memory::Memory;
-use crate::access::snapshot::{Observed, Observer, Snapshot};
+use crate::access::mapping::stored;
+use crate::access::ownership::record::{Claim, Record, Unreadable};
 use crate::access::views::logins::Owner;
 use crate::access::views::warnings;
 use crate::model::Object;
+use crate::offline::InMemory;
 
 /// As long as a real UID, since the record's size counts.
 pub const UNKNOWN_CRD: &str = "00000000-0000-0000-0000-000000000000";
@@ -28,24 +27,31 @@ pub fn aws_auth_id() -> Id {
     Id::new(Kind::AwsAuth, NAMESPACE, NAME)
 }
 
-pub fn decode_aws_auth(manifest: &Manifest) -> Result<Rc<Object<ConfigMap>>, String> {
+pub fn decode_aws_auth(manifest: &Manifest) -> Result<Rc<Object<AwsAuth>>, String> {
     manifest.decode(&aws_auth_id(), Object::decode).map(Rc::new)
 }
 
-pub fn snapshot(objects: &Objects, crds: &Crds, observer: &Observer) -> Result<Snapshot, String> {
-    let mappings = objects.of(Kind::Mapping).map(|(id, manifest)| manifest.decode(id, stored::decode).map(Rc::new));
-    let aws_auth = objects.0.get(&aws_auth_id()).map(|manifest| decode_aws_auth(manifest)).transpose()?;
-    let mut snapshot = Snapshot { aws_auth, ..Snapshot::default() };
-    let observed = observer.observe(snapshot.clone());
-    if let Some(newer) = observed.newer_record {
-        return Err(format!("{}, and this plugin", warnings::record_too_new(newer).message));
+/// With no entries.
+pub fn cluster(objects: &Objects, crds: &Crds) -> Result<InMemory, String> {
+    let mut cluster = InMemory::default();
+    if let Some(manifest) = objects.0.get(&aws_auth_id()) {
+        cluster.aws_auth = decode_aws_auth(manifest)?;
     }
-    snapshot.crd = match crds.read.get(&Kind::Mapping) {
-        Some(crd) => crd.uid.as_str().into(),
-        None => likely_crd(&observed.record.unwrap_or_default()),
+    let record = match &cluster.aws_auth.body.record {
+        Err(Unreadable::Newer(newer)) => {
+            return Err(format!("{}, and this plugin", warnings::record_too_new(*newer).message));
+        }
+        record => record.as_ref().cloned().unwrap_or_default(),
     };
-    snapshot.objects = mappings.collect::<Result<_, _>>()?;
-    Ok(snapshot)
+    cluster.crd = crds.read.get(&Kind::Mapping).map_or_else(|| likely_crd(&record), |crd| crd.uid.as_str().into());
+    let mappings = objects.of(Kind::Mapping).map(|(id, manifest)| manifest.decode(id, stored::decode).map(Rc::new));
+    cluster.mappings = mappings.collect::<Result<_, _>>()?;
+    Ok(cluster)
+}
+
+pub fn add_entries(cluster: &mut InMemory, objects: &Objects, settings: Option<Settings>) -> Result<(), String> {
+    cluster.read_entries_with(settings).map_err(|error| error.to_string())?;
+    objects.of(Kind::AccessEntry).try_for_each(|(id, manifest)| manifest.decode(id, |json| cluster.insert_entry(json)))
 }
 
 /// The CRD that most claims were made under.
@@ -58,23 +64,6 @@ pub fn most_common<T: Ord>(items: impl Iterator<Item = T>) -> Option<T> {
     let mut counts = BTreeMap::new();
     items.for_each(|item| *counts.entry(item).or_insert(0_usize) += 1);
     counts.into_iter().max_by_key(|(_, count)| *count).map(|(item, _)| item)
-}
-
-/// Gives `look` the input that the controller would plan from.
-pub fn with_input<T>(
-    observer: &Observer,
-    snapshot: &Snapshot,
-    memory: &mut Memory,
-    now: Timestamp,
-    look: impl FnOnce(&Observed, Input, &mut Memory) -> T,
-) -> T {
-    let objects = stored::LIMITS.apply(snapshot.objects.iter().cloned());
-    let observed = observer.observe(Snapshot { objects, ..snapshot.clone() });
-    let objects = observed.living();
-    let mappings = observer.all_mappings(&objects);
-    let mut input = observer.input(&observed, &objects, &mappings, memory, now);
-    input.crd_state = CrdState::Live;
-    look(&observed, input, memory)
 }
 
 /// What an entry gives, and whose it is.
@@ -101,31 +90,23 @@ impl Access {
         }
     }
 
+    /// `claim` is the one about this very line or entry.
+    pub fn of(grant: &Grant, claim: Option<&Claim>, input: &Input) -> Self {
+        let Some(claim) = claim else { return Self::foreign(grant) };
+        Self {
+            expires_at: claim.expires_at.map(|time| time.to_string()),
+            owner: if claim.is_from_chart() { Owner::Chart } else { Owner::Mapping }.as_str(),
+            mapping: input.owner(claim).map(|owner| owner.name.clone()),
+            ..Self::foreign(grant)
+        }
+    }
+
     pub fn is_foreign(&self) -> bool {
         self.owner == Owner::Foreign.as_str()
     }
 
     pub fn grant(&self) -> Grant {
         Grant::new(&self.username, self.groups.iter().map(String::as_str))
-    }
-}
-
-pub struct Owners<'a>(HashMap<Digest, &'a str>);
-
-impl<'a> Owners<'a> {
-    pub fn of(mappings: &[Mapping<'a>]) -> Self {
-        Self(mappings.iter().map(|mapping| (mapping.owner, mapping.name)).collect())
-    }
-
-    /// `claim` is the one about this very entry.
-    pub fn access(&self, grant: &Grant, claim: Option<&Claim>) -> Access {
-        let Some(claim) = claim else { return Access::foreign(grant) };
-        Access {
-            expires_at: claim.expires_at.map(|time| time.to_string()),
-            owner: if claim.is_from_chart() { Owner::Chart } else { Owner::Mapping }.as_str(),
-            mapping: self.0.get(&claim.owner).map(|name| (*name).into()),
-            ..Access::foreign(grant)
-        }
     }
 }
 

@@ -15,9 +15,11 @@ use super::present::{Present, Subject, flaws};
 use crate::access::aws_auth::line::Line;
 use crate::access::aws_auth::lookup::Lookup;
 use crate::access::aws_auth::map::Map;
-use crate::access::decide::change::Change;
+use crate::access::decide::decision::{LineChange, MappingOutcome};
+use crate::access::decide::guard::Cleared;
 use crate::access::decide::input::Input;
 use crate::access::decide::plan::plan;
+use crate::access::mapping::Mapping;
 use crate::access::mapping::stored::{self, StoredMapping};
 use crate::model::names::{clip, sha256};
 
@@ -35,12 +37,14 @@ struct Candidate {
 
 pub fn run(saved: &Saved, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
     let mut present = Present::read(saved, cluster, Subject::AwsAuth, warnings)?;
-    let is_incomplete = present.look(|observed, _| observed.map.broken().next().is_some());
-    let mut candidates = present.look(|observed, input| candidates(&input, &observed.map, warnings));
+    let (input, map) = present.input();
+    let is_incomplete = map.broken().next().is_some();
+    let mut candidates = candidates(&input, &map, warnings);
     for candidate in &candidates {
-        present.snapshot.objects.push(candidate.as_stored()?);
+        present.cluster.mappings.push(candidate.as_stored()?);
     }
-    let obstacles = present.look(|observed, input| obstacles(input, &observed.map));
+    present.settings.adopt = true;
+    let obstacles = obstacles(present.input().0, &map);
     for Candidate { name, position, line } in &candidates {
         warnings.extend(obstacles.get(name).map(|cause| skipped(position, &line.arn, cause)));
     }
@@ -62,7 +66,7 @@ fn candidates(input: &Input, map: &Map, warnings: &mut Vec<String>) -> Vec<Candi
     warnings.extend(flaws(map));
     let lookup = Lookup::new(map);
     let asked_for: HashMap<_, _> =
-        input.mappings.iter().filter_map(|mapping| Some((mapping.valid()?.principal, mapping.name))).collect();
+        input.mappings.iter().filter_map(|mapping| Some((mapping.valid()?.principal, &mapping.name))).collect();
     let mut names: HashSet<_> = input.mappings.iter().map(|mapping| mapping.name.to_owned()).collect();
     let mut candidates = Vec::new();
     for (located, usage, row) in rows::of_lines(input, map) {
@@ -90,16 +94,18 @@ fn candidates(input: &Input, map: &Map, warnings: &mut Vec<String>) -> Vec<Candi
 }
 
 /// By a mapping's name, why the planner would not adopt its entry.
-fn obstacles(mut input: Input, map: &Map) -> HashMap<String, String> {
-    input.adopt = true;
-    let plan = plan(&input, map);
-    let obstacle = |change: &Change| match change {
-        Change::Adopt(_) => None,
-        Change::Hold(_, note) | Change::Refuse(_, note) => Some(note.message.clone()),
-        _ => Some("a mapping would not take it over as it is".into()),
+fn obstacles(input: Input, map: &Map) -> HashMap<String, String> {
+    let plan = plan(input, map, &Cleared::All);
+    let adoptions = plan.decision.lines.iter().filter(|change| matches!(change, LineChange::Adopt(_)));
+    let adopting: HashSet<_> = adoptions.filter_map(|change| Some(change.request()?.mapping.owner)).collect();
+    let obstacle = |(mapping, outcome): (&Mapping, &MappingOutcome)| {
+        let cause = outcome.problem().map_or("a mapping would not take it over as it is", |note| &note.message);
+        (mapping.name.clone(), cause.into())
     };
-    let objects = plan.outcomes().filter(|(mapping, _)| !mapping.from_chart);
-    objects.filter_map(|(mapping, change)| Some((mapping.name.into(), obstacle(change)?))).collect()
+    plan.outcomes()
+        .filter(|(mapping, _)| !mapping.from_chart && !adopting.contains(&mapping.owner))
+        .map(obstacle)
+        .collect()
 }
 
 /// It depends on the ARN alone, so that no other entry's coming or going changes it.

@@ -11,7 +11,7 @@ use crate::vendors::api::{SUBPROCESSOR, VENDOR};
 
 const DEPLOYMENT: Resource = Resource::new("apps", "v1", "Deployment", "deployments");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, VariantArray)]
 pub enum Kind {
     Mapping,
     /// Of all ConfigMaps, only `kube-system/aws-auth`.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::kind::Kind;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id {
     pub kind: Kind,
     pub namespace: String,

@@ -1,24 +1,19 @@
 //! What `access`, `import` and `export` start from: aws-auth, mappings and settings as they are.
 
-use std::rc::Rc;
-
 use jiff::Timestamp;
 
 use super::cli::{ClusterFlags, Saved};
 use super::files::Tree;
-use super::identity::{snapshot, with_input};
+use super::identity;
 use super::kind::Kind;
 use super::live::{Cluster, Crds};
 use super::objects::Objects;
 use super::settings::Settings;
+use crate::access;
 use crate::access::aws_auth::map::Map;
 use crate::access::decide::input::Input;
-use crate::access::decide::plan::plan;
-use crate::access::entries::object::AccessEntry;
-use crate::access::entries::{decode as access_entry, settings as entries};
-use crate::access::recovery::memory::Memory;
-use crate::access::snapshot::{Observed, Observer, Snapshot};
 use crate::access::views::warnings;
+use crate::offline::{Cluster as _, InMemory};
 
 /// What a command cannot do without.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,10 +23,10 @@ pub enum Subject {
 }
 
 pub struct Present {
-    pub observer: Observer,
-    /// Without AccessEntries.
-    pub snapshot: Snapshot,
-    objects: Objects,
+    pub settings: access::Settings,
+    /// With no entries.
+    pub cluster: InMemory,
+    pub objects: Objects,
 }
 
 impl Present {
@@ -47,26 +42,19 @@ impl Present {
         };
         let settings = Settings::find(&objects, flags.operator_namespace.as_deref())?;
         let settings = settings.map_or_else(|| Settings::defaults("default"), Ok)?;
-        let observer = Observer::new(settings.identity());
-        let snapshot = snapshot(&objects, &crds, &observer)?;
-        Ok(Self { observer, snapshot, objects })
+        Ok(Self { settings: settings.identity(), cluster: identity::cluster(&objects, &crds)?, objects })
     }
 
-    pub fn look<T>(&self, look: impl FnOnce(&Observed, Input) -> T) -> T {
-        let memory = &mut Memory::default();
-        with_input(&self.observer, &self.snapshot, memory, Timestamp::now(), |observed, input, _| look(observed, input))
-    }
-
-    pub fn access_entries(&self, settings: &entries::Settings) -> Result<Vec<Rc<AccessEntry>>, String> {
-        let decode = |json: &str| access_entry::decode(settings, json).map(|object| object.body);
-        self.objects.of(Kind::AccessEntry).map(|(id, manifest)| manifest.decode(id, decode)).collect()
+    /// The planner's input, with aws-auth.
+    pub fn input(&self) -> (Input, Map) {
+        let snapshot = self.cluster.snapshot();
+        (snapshot.input(&self.settings.clone().into(), Timestamp::now()), snapshot.map().clone())
     }
 }
 
-/// What keeps entries from being read, or from working.
+/// What keeps lines from being read, or from working.
 pub fn flaws(map: &Map) -> Vec<String> {
-    let notes = warnings::standing(&plan(&Input::default(), map), map, false);
-    notes.into_iter().map(|note| note.message).collect()
+    warnings::of_text(map).into_iter().map(|note| note.message).collect()
 }
 
 fn from_files(saved: &Saved, subject: Subject, warnings: &mut Vec<String>) -> Result<Objects, String> {

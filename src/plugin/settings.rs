@@ -7,8 +7,7 @@ use super::kind::Kind;
 use super::objects::{Id, Manifest, Objects};
 use crate::access::entries::settings::Backend;
 use crate::cli::Cli;
-use crate::controllers::identity;
-use crate::gates;
+use crate::{access, gates, sources};
 
 pub const IDENTITY_MAPPINGS: &str = "IdentityMappings";
 pub const GIT_SOURCES: &str = "GitSources";
@@ -82,15 +81,15 @@ impl Settings {
         self.cli.milo_kubeconfig.is_some()
     }
 
-    pub fn identity(&self) -> &identity::Flags {
-        &self.cli.controllers.identity
+    pub fn identity(&self) -> access::Settings {
+        self.cli.controllers.identity.settings()
     }
 
     pub fn backend(&self) -> Backend {
-        self.identity().access_entries().map(|settings| settings.backend).unwrap_or_default()
+        self.identity().entries.map(|settings| settings.backend).unwrap_or_default()
     }
 
-    pub fn git_sources(&self) -> crate::sources::settings::Settings {
+    pub fn git_sources(&self) -> sources::settings::Settings {
         self.cli.controllers.git_sources(&self.namespace)
     }
 }

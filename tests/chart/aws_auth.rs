@@ -2,17 +2,16 @@
 //! and by Helm's `fromYamlArray`, which is the same parser.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::time::Instant;
 
 use gitops_operator::access::aws_auth::key::Key;
 use gitops_operator::access::aws_auth::list::List;
-use gitops_operator::access::aws_auth::map::{Map, Parsed};
-use gitops_operator::access::decide::change::Change;
-use gitops_operator::access::decide::input::{CrdState, Input, Ownership};
-use gitops_operator::access::decide::plan::plan;
-use gitops_operator::access::mapping::{Checked, Mapping, Spec};
-use gitops_operator::access::ownership::record::{OnDelete, Record, owner_digest};
+use gitops_operator::access::aws_auth::map::Map;
+use gitops_operator::access::mapping::stored;
 use gitops_operator::access::views::logins::logins;
+use gitops_operator::access::{Engine, Now};
+use gitops_operator::model::Outcome;
+use gitops_operator::offline::{Cluster as _, InMemory};
 use serde::Deserialize;
 
 use crate::support::*;
@@ -35,7 +34,7 @@ fn samples() -> Vec<Sample> {
 }
 
 fn read(text: &str) -> Map {
-    Parsed::default().read(&[("mapRoles".into(), text.into())].into(), 0, 0)
+    Map::read(&[("mapRoles".into(), text.into())].into(), 0, 0)
 }
 
 /// As in the run that judged the samples.
@@ -125,27 +124,22 @@ struct Trial {
     is_lost: bool,
 }
 
-/// Returns the new text, the new record, and whether a mapping got its entry.
-fn carry_out(text: &str, mappings: &[Mapping], record: Rc<Record>) -> (String, Rc<Record>, bool) {
-    let map = read(text);
-    let ownership = Ownership { record, ..Ownership::default() };
-    let plan = plan(&Input { mappings, ownership, crd_state: CrdState::Live, ..Input::default() }, &map);
-    let text = plan.lists.first().map_or(text, |list| &list.text);
-    (text.into(), plan.record.clone(), plan.changes.iter().any(|change| matches!(change, Change::Grant(_))))
+/// Returns the new text, and whether a mapping is Ready.
+fn settle(cluster: &mut InMemory) -> (String, bool) {
+    let now = Now { time: Default::default(), instant: Instant::now() };
+    let statuses = cluster.settle(&mut Engine::default(), now).unwrap().last.statuses.unwrap();
+    let is_ready = statuses.iter().any(|(_, report)| matches!(report.outcome, Outcome::Ready(_)));
+    (text(&cluster.aws_auth.body.to_json()["data"]["mapRoles"]), is_ready)
 }
 
 fn trial(before: String) -> Trial {
-    let checked = Checked::from(Spec {
-        arn: role("ours"),
-        username: "no".into(),
-        groups: Some(vec!["g".into()]),
-        expires_at: None,
-    });
-    let owner = owner_digest(false, "ours");
-    let mapping =
-        Mapping { name: "ours", from_chart: false, owner, wanted: Some(&checked.wanted), on_delete: OnDelete::Default };
-    let (granted, record, is_ready) = carry_out(&before, &[mapping], Rc::default());
-    let (revoked, ..) = carry_out(&granted, &[], record);
+    let ours = with_spec(mapping("ours"), json!({"username": "no", "groups": ["g"]}));
+    let mut cluster = InMemory::default();
+    cluster.write_aws_auth(&aws_auth(json!({"mapRoles": before})));
+    cluster.mappings.push(stored::decode(&ours.to_string()).unwrap().into());
+    let (granted, is_ready) = settle(&mut cluster);
+    cluster.mappings.clear();
+    let (revoked, _) = settle(&mut cluster);
     let is_lost = read(&before).broken().any(|broken| broken.is_lost);
     Trial { before, granted, revoked, is_ready, is_lost }
 }

@@ -7,69 +7,103 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::list::List;
-use super::map::{Map, Parsed};
-use crate::access::ownership::annotations::{self, Texts};
-use crate::model::{FIELD_MANAGER, Object};
+use super::map::Map;
+use crate::access::decide::plan::Plan;
+use crate::access::entries::withdrawals::{self, Withdrawals};
+use crate::access::ownership::annotations;
+use crate::access::ownership::record::{Record, Unreadable};
+use crate::model::FIELD_MANAGER;
+
+/// Parsed once, when the object is decoded. The default is one that does not exist.
+#[derive(Debug, Deserialize)]
+#[serde(from = "ConfigMap")]
+pub struct AwsAuth {
+    pub exists: bool,
+    pub map: Map,
+    pub record: Result<Rc<Record>, Unreadable>,
+    pub withdrawals: Withdrawals,
+    stored: ConfigMap,
+}
 
 /// Whole, so that it can be written back with no read. The server handles that in less than half
 /// the time of a patch.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct ConfigMap {
+struct ConfigMap {
     data: BTreeMap<String, String>,
     binary_data: BTreeMap<String, ByteString>,
     immutable: Option<bool>,
     metadata: Value,
 }
 
-impl ConfigMap {
-    /// The object with new lists and a new record, still at the version that was read.
-    pub fn with(&self, lists: &[Rc<List>], record: Texts) -> Value {
-        let mut object = json!({"metadata": self.metadata, "data": self.data});
-        if !self.binary_data.is_empty() || self.immutable.is_some() {
-            (object["binaryData"], object["immutable"]) = (json!(self.binary_data), json!(self.immutable));
+impl From<ConfigMap> for AwsAuth {
+    fn from(stored: ConfigMap) -> Self {
+        let all = &stored.metadata["annotations"];
+        let others =
+            all.as_object().into_iter().flatten().filter(|(key, _)| !annotations::NAMES.contains(&key.as_str()));
+        let annotation_bytes = others.map(|(key, text)| key.len() + text.as_str().map_or(0, str::len)).sum();
+        let binary_bytes = stored.binary_data.iter().map(|(key, bytes)| key.len() + bytes.0.len()).sum();
+        Self {
+            exists: true,
+            map: Map::read(&stored.data, binary_bytes, annotation_bytes),
+            record: annotations::decode(annotations::NAMES.map(|name| all[name].as_str())).map(Rc::new),
+            withdrawals: Withdrawals::decode(all[withdrawals::ANNOTATION].as_str()),
+            stored,
         }
-        for list in lists {
-            object["data"][list.key.name()] = list.text.as_str().into();
-        }
-        for (name, text) in annotations::NAMES.into_iter().zip(record) {
-            annotate(&mut object, name, text);
+    }
+}
+
+impl Default for AwsAuth {
+    fn default() -> Self {
+        Self { exists: false, ..ConfigMap::default().into() }
+    }
+}
+
+impl PartialEq for AwsAuth {
+    fn eq(&self, other: &Self) -> bool {
+        self.stored == other.stored
+    }
+}
+
+impl AwsAuth {
+    /// At the version that was read.
+    pub fn to_json(&self) -> Value {
+        let ConfigMap { data, binary_data, immutable, metadata } = &self.stored;
+        let mut object = json!({"metadata": metadata, "data": data});
+        if !binary_data.is_empty() || immutable.is_some() {
+            object["binaryData"] = json!(binary_data);
+            object["immutable"] = json!(immutable);
         }
         object
     }
-}
 
-/// No text removes the annotation.
-pub fn annotate(object: &mut Value, name: &str, text: Option<String>) {
-    let stored = &mut object["metadata"]["annotations"];
-    match (text, stored.as_object_mut()) {
-        (Some(text), _) => stored[name] = text.into(),
-        (None, all) => drop(all.map(|all| all.remove(name))),
+    /// The lists and the annotations go in one request, so they never disagree.
+    pub fn after(&self, plan: &Plan) -> Value {
+        let mut object = self.to_json();
+        for list in &plan.lists {
+            object["data"][list.key.name()] = list.text.as_str().into();
+        }
+        let record = annotations::NAMES.into_iter().zip(annotations::encode(&plan.record));
+        let withdrawn = plan.withdrawals_to_store().map(|it| (withdrawals::ANNOTATION, it.encode()));
+        let changed: Value = record.chain(withdrawn).collect();
+        json_patch::merge(&mut object["metadata"]["annotations"], &changed);
+        object
     }
-}
 
-/// The field manager that wrote last, other than us.
-pub fn rival(found: Option<&Object<ConfigMap>>) -> &str {
-    latest_manager(found, |entry| entry["manager"] != FIELD_MANAGER)
-}
+    /// The field manager that wrote last, other than us.
+    pub fn rival(&self) -> &str {
+        self.latest_manager(|fields| fields["manager"] != FIELD_MANAGER)
+    }
 
-/// The field manager that last wrote a key of the data. A key that is gone has none.
-pub fn writer_of<'a>(found: Option<&'a Object<ConfigMap>>, key: &str) -> &'a str {
-    let field = format!("f:{key}");
-    latest_manager(found, |entry| entry["fieldsV1"]["f:data"].get(&field).is_some())
-}
+    /// The field manager that last wrote a key of the data. A key that is gone has none.
+    pub fn writer_of(&self, key: &str) -> &str {
+        let field = format!("f:{key}");
+        self.latest_manager(|fields| fields["fieldsV1"]["f:data"].get(&field).is_some())
+    }
 
-fn latest_manager(found: Option<&Object<ConfigMap>>, counts: impl Fn(&Value) -> bool) -> &str {
-    let entries = found.and_then(|map| map.body.metadata["managedFields"].as_array()).into_iter().flatten();
-    let latest = entries.filter(|entry| counts(entry)).max_by_key(|entry| entry["time"].as_str());
-    latest.and_then(|entry| entry["manager"].as_str()).unwrap_or("unknown")
-}
-
-pub fn read(parsed: &Parsed, found: Option<&Object<ConfigMap>>) -> Map {
-    let Some(Object { body, .. }) = found else { return parsed.read(&BTreeMap::new(), 0, 0) };
-    let binary = body.binary_data.iter().map(|(key, bytes)| key.len() + bytes.0.len());
-    let all = body.metadata["annotations"].as_object().into_iter().flatten();
-    let others = all.filter(|(key, _)| !annotations::NAMES.contains(&key.as_str()));
-    parsed.read(&body.data, binary.sum(), others.map(|(key, text)| key.len() + text.as_str().map_or(0, str::len)).sum())
+    fn latest_manager(&self, counts: impl Fn(&Value) -> bool) -> &str {
+        let managed = self.stored.metadata["managedFields"].as_array().into_iter().flatten();
+        let latest = managed.filter(|fields| counts(fields)).max_by_key(|fields| fields["time"].as_str());
+        latest.and_then(|fields| fields["manager"].as_str()).unwrap_or("unknown")
+    }
 }

@@ -21,7 +21,7 @@ pub struct Located<'a> {
 
 impl Located<'_> {
     pub fn is(&self, other: &Self) -> bool {
-        self.list.key == other.list.key && self.index == other.index && self.list.items.len() == other.list.items.len()
+        self.list.key == other.list.key && self.index == other.index
     }
 
     /// Such as `mapRoles[0]`.
@@ -45,7 +45,7 @@ impl Located<'_> {
 }
 
 pub struct Lookup<'a> {
-    map: &'a Map,
+    pub map: &'a Map,
     /// Sorted by principal, and then in the order of the text.
     lines: Vec<Located<'a>>,
     sso: Vec<&'a Line>,

@@ -1,6 +1,5 @@
 //! aws-auth as a whole: both lists, and the room that is left.
 
-use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
@@ -24,7 +23,7 @@ pub struct Broken {
     /// Nobody in it can log in. Otherwise it is only beyond our limits.
     pub is_lost: bool,
     text: String,
-    arns: OnceCell<HashMap<Principal, Range<usize>>>,
+    arns: HashMap<Principal, Range<usize>>,
 }
 
 impl Broken {
@@ -38,19 +37,19 @@ impl Broken {
         };
         let message = format!("{key} in {NAMESPACE}/{NAME} cannot be parsed, at line {line}: {cause}. {consequence}");
         let note = Note::new(Reason::AwsAuthUnparsable, message);
-        Self { note, is_lost: loses_the_key, text: text.into(), arns: OnceCell::new() }
+        Self { note, is_lost: loses_the_key, text: text.into(), arns: arns_in(text) }
     }
 
     /// Each ARN that the text mentions, in order.
     pub fn mentions(&self) -> Vec<&str> {
-        let mut places: Vec<_> = self.arns.get_or_init(|| arns_in(&self.text)).values().cloned().collect();
+        let mut places: Vec<_> = self.arns.values().cloned().collect();
         places.sort_by_key(|place| (place.start, place.end));
         places.into_iter().filter_map(|place| self.text.get(place)).collect()
     }
 
     /// The principal's ARN, if the text mentions it, and so may have an entry for it once it is mended.
     pub fn mention_of(&self, principal: &Principal) -> Option<&str> {
-        self.text.get(self.arns.get_or_init(|| arns_in(&self.text)).get(principal)?.clone())
+        self.text.get(self.arns.get(principal)?.clone())
     }
 }
 
@@ -89,6 +88,22 @@ pub struct Map {
 }
 
 impl Map {
+    /// `binary` and `annotations` are the bytes that binary data and others' annotations take.
+    pub fn read(data: &BTreeMap<String, String>, binary: usize, annotations: usize) -> Self {
+        let text_of = |name| data.get(name).map_or("", String::as_str);
+        let list = |key: Key| {
+            let text = text_of(key.name());
+            List::parse(key, text).map(Rc::new).map_err(|unparsable| Broken::new(key, text, unparsable).into())
+        };
+        let data_bytes: usize = data.iter().map(|(key, text)| key.len() + text.len()).sum();
+        Self {
+            lists: Key::BOTH.map(list),
+            accounts: text_of(ACCOUNTS).into(),
+            data_room: MOST_DATA.saturating_sub(data_bytes + binary),
+            record_room: MOST_ANNOTATIONS.saturating_sub(annotations),
+        }
+    }
+
     pub fn list(&self, key: Key) -> &Reading {
         &self.lists[key as usize]
     }
@@ -108,46 +123,5 @@ impl Map {
             map.lists[list.key as usize] = Ok(list.clone());
         }
         map
-    }
-}
-
-/// Remembers the last texts that were parsed, since most passes find them unchanged.
-#[derive(Default)]
-pub struct Parsed {
-    read: RefCell<[Option<Reading>; 2]>,
-    /// What we last tried to write, which the next read finds unless it was refused.
-    sent: RefCell<[Option<Reading>; 2]>,
-}
-
-impl Parsed {
-    pub fn remember(&self, list: &Rc<List>) {
-        self.sent.borrow_mut()[list.key as usize] = Some(Ok(list.clone()));
-    }
-
-    /// `binary` and `annotations` are the bytes that binary data and others' annotations take.
-    pub fn read(&self, data: &BTreeMap<String, String>, binary: usize, annotations: usize) -> Map {
-        let text_of = |name| data.get(name).map_or("", String::as_str);
-        let data_bytes: usize = data.iter().map(|(key, text)| key.len() + text.len()).sum();
-        Map {
-            lists: Key::BOTH.map(|key| self.list(key, text_of(key.name()))),
-            accounts: text_of(ACCOUNTS).into(),
-            data_room: MOST_DATA.saturating_sub(data_bytes + binary),
-            record_room: MOST_ANNOTATIONS.saturating_sub(annotations),
-        }
-    }
-
-    fn list(&self, key: Key, text: &str) -> Reading {
-        let has_the_text = |reading: &Reading| match reading {
-            Ok(list) => list.text == text,
-            Err(broken) => broken.text == text,
-        };
-        let read = &mut self.read.borrow_mut()[key as usize];
-        let sent = &mut self.sent.borrow_mut()[key as usize];
-        let known = read.take().filter(has_the_text).or_else(|| sent.take().filter(has_the_text));
-        let reading = known.unwrap_or_else(|| match List::parse(key, text) {
-            Ok(list) => Ok(list.into()),
-            Err(unparsable) => Err(Broken::new(key, text, unparsable).into()),
-        });
-        read.insert(reading).clone()
     }
 }

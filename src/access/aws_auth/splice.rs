@@ -23,10 +23,6 @@ pub struct Edit<'a> {
 }
 
 impl Edit<'_> {
-    pub fn is_empty(&self) -> bool {
-        self.changed.is_empty() && self.added.is_empty()
-    }
-
     fn removes(&self, index: usize) -> bool {
         matches!(self.changed.get(&index), Some(None))
     }

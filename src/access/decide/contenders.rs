@@ -1,10 +1,12 @@
 //! Which mappings may ask for an entry at all, and which of them gets each ARN.
 
 use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::change::{Change, Request};
+use super::decision::{MappingOutcome, Request};
 use super::input::Input;
 use crate::access::mapping::{Mapping, Wanted};
 use crate::access::ownership::record::Principal;
@@ -13,20 +15,20 @@ use crate::model::Note;
 /// What a mapping amounts to, before any other is looked at.
 pub enum Standing<'a> {
     Undecodable,
-    Invalid(&'a Note),
+    Invalid(Note),
     NotAllowed(Note),
     Expired(&'a Wanted, Timestamp),
-    Eligible(&'a Wanted),
+    Eligible(&'a Arc<Wanted>),
 }
 
-pub fn standing<'a>(mapping: &Mapping<'a>, input: &Input) -> Standing<'a> {
-    let wanted = match mapping.wanted {
+pub fn standing<'a>(mapping: &'a Mapping, input: &Input) -> Standing<'a> {
+    let wanted = match &mapping.wanted {
         None => return Standing::Undecodable,
-        Some(Err(note)) => return Standing::Invalid(note),
+        Some(Err(note)) => return Standing::Invalid(note.clone()),
         Some(Ok(wanted)) => wanted,
     };
     if !mapping.from_chart
-        && let Err(note) = input.allow.check(&wanted.arn.text, &wanted.grant)
+        && let Err(note) = input.settings.allow.check(&wanted.arn.text, &wanted.grant)
     {
         return Standing::NotAllowed(note);
     }
@@ -36,27 +38,25 @@ pub fn standing<'a>(mapping: &Mapping<'a>, input: &Input) -> Standing<'a> {
     }
 }
 
-/// For each principal that is asked for, the index of the chart's mapping, else of the present
-/// owner, else of the oldest.
-pub fn winners(input: &Input, standings: &[Standing]) -> HashMap<Principal, usize> {
-    let mut winners = HashMap::with_capacity(input.mappings.len());
-    for (index, (mapping, standing)) in input.mappings.iter().zip(standings).enumerate() {
-        let Standing::Eligible(wanted) = standing else { continue };
-        let winner = winners.entry(wanted.principal).or_insert(index);
-        let owns = || input.claim(&wanted.principal).is_some_and(|claim| claim.owner == mapping.owner);
-        if *winner != index && !input.mappings[*winner].from_chart && owns() {
-            *winner = index;
+/// For each principal that is asked for: the chart's mapping, else the present owner, else the oldest.
+pub fn winners(input: &Input) -> HashMap<Principal, &Mapping> {
+    let mut winners = HashMap::new();
+    for mapping in input.mappings.iter().map(Rc::as_ref) {
+        let Standing::Eligible(wanted) = standing(mapping, input) else { continue };
+        let winner = winners.entry(wanted.principal).or_insert(mapping);
+        if !winner.from_chart && input.claim(&wanted.principal).is_some_and(|claim| claim.owner == mapping.owner) {
+            *winner = mapping;
         }
     }
     winners
 }
 
 /// A twin fares as the mapping that it equals.
-pub fn change_of_twin<'a>(twin: &'a Mapping<'a>, winners_change: &Change<'a>) -> Change<'a> {
-    match winners_change {
-        Change::AlreadyPresent(request) => Change::AlreadyPresent(Request { mapping: twin, ..*request }),
-        Change::Hold(_, note) => Change::Hold(twin, note.clone()),
-        Change::Refuse(_, note) => Change::Refuse(twin, note.clone()),
-        other => other.winning().map_or(Change::Skip(twin), |it| Change::Share(Request { mapping: twin, ..*it })),
+pub fn outcome_of_twin(twin: &Rc<Mapping>, of_winner: &MappingOutcome) -> MappingOutcome {
+    let as_its_own = |request: &Request| Request { mapping: twin.clone(), ..request.clone() };
+    match of_winner {
+        MappingOutcome::AlreadyPresent(request) => MappingOutcome::AlreadyPresent(as_its_own(request)),
+        MappingOutcome::Owns(request) | MappingOutcome::Moved(request) => MappingOutcome::Shares(as_its_own(request)),
+        other => other.clone(),
     }
 }

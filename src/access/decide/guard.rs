@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use ring::digest::{SHA256, digest};
 
-use super::change::Change;
 use super::decide;
 use super::input::Input;
 use crate::access::aws_auth::map::Map;
@@ -26,6 +25,21 @@ pub struct Settings {
     pub max: usize,
     pub settle: Duration,
     pub confirm: Option<String>,
+}
+
+/// The revocations that the guard lets through.
+pub enum Cleared {
+    All,
+    Only(HashSet<Principal>),
+}
+
+impl Cleared {
+    pub fn includes(&self, principal: &Principal) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(principals) => principals.contains(principal),
+        }
+    }
 }
 
 /// What the guard has to say after one look.
@@ -61,12 +75,12 @@ struct Wait {
 }
 
 impl Guard {
-    /// Sets `input.cleared`.
-    pub fn review(&mut self, settings: &Settings, input: &mut Input, map: &Map, now: Instant) -> Verdict {
+    pub fn review(&mut self, input: &Input, map: &Map, now: Instant) -> (Cleared, Verdict) {
+        let settings = &input.settings.guard;
         if !settings.enabled {
-            return Verdict { stale_confirm: settings.confirm.as_deref().map(stale_confirm), ..Verdict::default() };
+            let stale_confirm = settings.confirm.as_deref().map(stale_confirm);
+            return (Cleared::All, Verdict { stale_confirm, ..Verdict::default() });
         }
-        input.cleared = Some(HashSet::new());
         let mut pending = withheld(input, map);
         self.cleared = pending.iter().map(|(_, principal)| *principal).filter(|it| self.cleared.contains(it)).collect();
         pending.retain(|(_, principal)| !self.cleared.contains(principal));
@@ -75,8 +89,7 @@ impl Guard {
         if passes {
             self.cleared.extend(pending.iter().map(|(_, principal)| *principal));
         }
-        input.cleared = Some(self.cleared.clone());
-        verdict
+        (Cleared::Only(self.cleared.clone()), verdict)
     }
 
     /// A dry run revokes nothing, so the next look must judge the whole set again.
@@ -126,13 +139,10 @@ impl Wait {
 
 /// Their ARNs in lower case, sorted.
 fn withheld(input: &Input, map: &Map) -> Vec<(String, Principal)> {
-    let entry = |change| match change {
-        Change::Withhold(removal) => Some((removal.ours.line.arn.to_lowercase(), removal.ours.line.principal)),
-        _ => None,
-    };
-    let mut entries: Vec<_> = decide(input, map, &input.held).into_iter().filter_map(entry).collect();
-    entries.sort();
-    entries
+    let decision = decide(input, map, &input.held, &Cleared::Only(HashSet::new()));
+    let mut all: Vec<_> = decision.guarded().map(|it| (it.line.arn.to_lowercase(), it.line.principal)).collect();
+    all.sort();
+    all
 }
 
 /// Only letters, so that neither YAML nor `--set` takes it for a number.

@@ -1,14 +1,14 @@
 //! All that a plan depends on, beside aws-auth itself.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use jiff::Timestamp;
 
+use crate::access::Settings;
 use crate::access::entries::known::KnownEntries;
-use crate::access::mapping::allow::AllowLists;
-use crate::access::mapping::{Mapping, Wanted};
-use crate::access::ownership::record::{CHART, Claim, Digest, OnDelete, Principal, Record};
+use crate::access::mapping::{Mapping, MappingId, Mappings, Wanted};
+use crate::access::ownership::record::{CHART, Claim, OnDelete, Principal, Record};
 use crate::access::recovery::search::Held;
 
 /// What a deleted mapping last said. The record has no names, and may not have caught up.
@@ -50,33 +50,25 @@ pub enum CrdState {
 }
 
 #[derive(Clone, Default)]
-pub struct Input<'a> {
-    /// In order of precedence: the chart's, then objects from the oldest.
-    pub mappings: &'a [Mapping<'a>],
-    /// The chart's mappings were not given, which is not the same as there being none.
-    pub chart_is_unknown: bool,
-    /// By the digest of their names.
-    pub deleted: Rc<HashMap<Digest, Deleted>>,
+pub struct Input {
+    pub settings: Rc<Settings>,
+    pub mappings: Rc<Mappings>,
+    pub deleted: Rc<HashMap<MappingId, Deleted>>,
     pub ownership: Ownership,
     /// The UID of the CRD that the objects were read under. Empty if we may not read it.
     pub crd: Rc<str>,
     pub crd_state: CrdState,
-    pub adopt: bool,
-    pub allow: Rc<AllowLists>,
     pub now: Timestamp,
-    /// The revocations that the revocation guard lets through. None when it is off.
-    pub cleared: Option<HashSet<Principal>>,
     /// While backing off from another writer.
     pub repairs_are_paused: bool,
     pub held: Held,
     /// None while no EKS cluster is named.
-    pub entries: Option<KnownEntries<'a>>,
+    pub entries: Option<Rc<KnownEntries>>,
 }
 
-impl<'a> Input<'a> {
-    /// The mappings, by the digests that claims know them by.
-    pub fn owners(&self) -> HashMap<Digest, &'a Mapping<'a>> {
-        self.mappings.iter().map(|mapping| (mapping.owner, mapping)).collect()
+impl Input {
+    pub fn owner(&self, claim: &Claim) -> Option<&Mapping> {
+        self.mappings.get(&claim.owner).map(Rc::as_ref)
     }
 
     /// The claim to the principal's line, or else to its AccessEntry.
@@ -125,24 +117,31 @@ impl<'a> Input<'a> {
         !claim.is_from_chart() && (claim.origin == self.crd || claim.origin.is_empty() || self.crd.is_empty())
     }
 
+    /// What the claim's owner last said about its deletion.
+    pub fn on_delete(&self, claim: &Claim) -> OnDelete {
+        self.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete).unwrap_or(claim.on_delete)
+    }
+
     /// A claim that is not being written anew, with what its mapping last said.
-    pub fn with_last_terms(&self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) -> Claim {
-        let on_delete = self.deleted.get(&claim.owner).and_then(|deleted| deleted.on_delete).unwrap_or(claim.on_delete);
-        Claim { on_delete, expires_at: self.expiry(principal, claim, owner), ..claim.clone() }
+    pub fn with_last_terms(&self, principal: &Principal, claim: &Claim) -> Claim {
+        Claim { on_delete: self.on_delete(claim), expires_at: self.expiry(principal, claim), ..claim.clone() }
+    }
+
+    pub fn is_expired(&self, principal: &Principal, claim: &Claim) -> bool {
+        self.expiry(principal, claim).is_some_and(|time| time <= self.now)
     }
 
     /// When the entry of a claim ends, if the claim is not being written anew. A later time counts
     /// only once it has been written, and an earlier one at once.
-    pub fn expiry(&self, principal: &Principal, claim: &Claim, owner: Option<&Mapping>) -> Option<Timestamp> {
+    pub fn expiry(&self, principal: &Principal, claim: &Claim) -> Option<Timestamp> {
         let stored = self.ownership.stored_expiry(principal, claim);
-        let asked = owner.and_then(Mapping::expires_at);
+        let asked = self.owner(claim).and_then(Mapping::expires_at);
         let last_asked = self.deleted.get(&claim.owner).and_then(|deleted| deleted.expires_at);
         [stored, asked, last_asked].into_iter().flatten().min()
     }
 
     /// Whether an object that owns an entry is missing, so that `crd_state` matters.
     pub fn misses_an_owner(&self) -> bool {
-        let owners = self.owners();
-        self.claims().any(|(_, claim)| self.is_under_this_crd(claim) && !owners.contains_key(&claim.owner))
+        self.claims().any(|(_, claim)| self.is_under_this_crd(claim) && self.owner(claim).is_none())
     }
 }

@@ -1,11 +1,12 @@
 //! Decides the whole of aws-auth at once, from all mappings, the lists and the ownership record.
 //!
-//! An entry is ours only if the record claims it. Every other entry is foreign, and is never
+//! A line is ours only if the record claims it. Every other line is foreign, and is never
 //! removed, changed or shadowed. This file decides which mapping gets what, `lines` what aws-auth needs
-//! for that, and `removals` about the entries that mappings leave behind.
+//! for that, and `removals` about the access that mappings leave behind.
 
-pub mod change;
 mod contenders;
+pub mod decider;
+pub mod decision;
 pub mod guard;
 pub mod input;
 mod lines;
@@ -13,194 +14,211 @@ mod notes;
 pub mod plan;
 mod removals;
 
-use super::aws_auth::lookup::Located;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::aws_auth::lookup::{Located, Lookup};
 use super::aws_auth::map::Map;
 use super::mapping::{Mapping, Wanted};
 use super::ownership::record::{Claim, OnDelete, Principal};
 use super::recovery::search::Held;
-use change::{Change, Request};
-use contenders::{Standing, change_of_twin, standing, winners};
+use contenders::{Standing, outcome_of_twin};
+use contenders::{standing, winners};
+use decider::{Decider, Owned, Room};
+use decision::{Decision, EntryGoal, MappingOutcome, Request};
+use guard::Cleared;
 use input::{CrdState, Input};
-use lines::line_state;
-use removals::{Decider, Ours, outlives_its_mapping};
+use removals::outlives_its_mapping;
 
 /// `held` stands in for the input's own.
-pub fn decide<'a>(input: &Input<'a>, map: &'a Map, held: &Held) -> Vec<Change<'a>> {
-    let mut decider = Decider::new(input, map, held);
-    let standings: Vec<_> = input.mappings.iter().map(|mapping| standing(mapping, input)).collect();
-    let winners = winners(input, &standings);
+pub fn decide(input: &Input, map: &Map, held: &Held, cleared: &Cleared) -> Decision {
+    let room = Room::of(map, &input.ownership.record);
+    let mut decider = Decider { input, lookup: &Lookup::new(map), held, cleared, room, decision: Decision::default() };
+    let winners = winners(input);
     // Revocations come first, and so have all the room they need.
-    for (principal, claim) in input.claims() {
-        if !winners.contains_key(principal) {
-            decider.unwanted(principal, claim);
-        }
+    for (principal, claim) in input.claims().filter(|(principal, _)| !winners.contains_key(principal)) {
+        decider.unwanted(principal, claim);
     }
-    let mut places = Vec::with_capacity(input.mappings.len());
-    let mut twins = Vec::new();
-    for (index, (mapping, standing)) in input.mappings.iter().zip(standings).enumerate() {
-        let change = match standing {
-            Standing::Undecodable => Change::Skip(mapping),
-            Standing::Invalid(note) => Change::Refuse(mapping, note.clone()),
-            Standing::NotAllowed(note) => Change::Refuse(mapping, note),
-            Standing::Expired(wanted, time) => {
-                let successor = winners.get(&wanted.principal).map(|winner| &input.mappings[*winner]);
-                Change::Expire(mapping, notes::expired(time, successor, decider.foreign(wanted)))
-            }
-            Standing::Eligible(wanted) => match winners.get(&wanted.principal).filter(|winner| **winner != index) {
-                None => decider.wanted(mapping, wanted),
-                Some(&winner) => {
-                    twins.extend(mapping.is_twin_of(&input.mappings[winner]).then_some((index, winner)));
-                    Change::Refuse(mapping, notes::duplicate(Some(&input.mappings[winner]), wanted))
-                }
-            },
-        };
-        places.push(decider.changes.len());
-        decider.changes.push(change);
-    }
-    let mut changes = decider.changes;
-    for (twin, winner) in twins {
-        changes[places[twin]] = change_of_twin(&input.mappings[twin], &changes[places[winner]]);
-    }
-    changes
+    decider.with_outcomes(&winners)
 }
 
-impl<'a> Decider<'a, '_> {
-    fn foreign(&self, wanted: &Wanted) -> Option<Located<'a>> {
-        let principal = &wanted.principal;
-        let ours = self.input.claim(principal).and_then(|claim| self.claimed(principal, claim));
+/// What becomes of the input's mappings, and of nobody else's access.
+pub fn decide_outcomes(input: &Input, lookup: &Lookup, room: Room) -> Decision {
+    let decider =
+        Decider { input, lookup, held: &input.held, cleared: &Cleared::All, room, decision: Decision::default() };
+    decider.with_outcomes(&winners(input))
+}
+
+/// A claim, with what it is about.
+type Claimed<'a> = (&'a Claim, Owned<'a>);
+
+impl<'a> Decider<'a> {
+    fn with_outcomes(mut self, winners: &HashMap<Principal, &Mapping>) -> Decision {
+        let mut twins = Vec::new();
+        for mapping in self.input.mappings.iter() {
+            let outcome = match standing(mapping, self.input) {
+                Standing::Undecodable => MappingOutcome::Unread,
+                Standing::Invalid(note) | Standing::NotAllowed(note) => MappingOutcome::Refused(note),
+                Standing::Expired(wanted, time) => {
+                    let successor = winners.get(&wanted.principal).copied();
+                    MappingOutcome::Expired(notes::expired(time, successor, self.foreign(wanted)))
+                }
+                Standing::Eligible(wanted) => match winners.get(&wanted.principal) {
+                    Some(winner) if winner.owner != mapping.owner => {
+                        twins.extend(mapping.is_twin_of(winner).then_some((mapping, *winner)));
+                        MappingOutcome::Refused(notes::duplicate(Some(winner), wanted))
+                    }
+                    _ => self.wanted(mapping, wanted),
+                },
+            };
+            self.decision.outcomes.insert(mapping.owner, outcome);
+        }
+        for (twin, winner) in twins {
+            let outcome = outcome_of_twin(twin, self.decision.outcome_of(winner));
+            self.decision.outcomes.insert(twin.owner, outcome);
+        }
+        self.decision
+    }
+
+    fn foreign(&self, Wanted { principal, .. }: &Wanted) -> Option<Located<'a>> {
+        let ours = self.input.claim(principal).and_then(|claim| self.claimed(principal, claim)?.line());
         self.lookup.foreign(principal, ours).pop()
     }
 
     /// Decides about the mapping that won its principal.
-    fn wanted(&mut self, mapping: &'a Mapping<'a>, wanted: &'a Wanted) -> Change<'a> {
+    fn wanted(&mut self, mapping: &Rc<Mapping>, wanted: &Arc<Wanted>) -> MappingOutcome {
         let input = self.input;
         let principal = &wanted.principal;
         let claim = input.claim(principal);
         let mut ours = claim.and_then(|claim| Some((claim, self.claimed(principal, claim)?)));
-        if let Some(change) = self.obstacle(mapping, wanted, claim, ours) {
-            if let Some((claim, _)) = ours.filter(|(claim, entry)| self.must_end(*entry, claim)) {
+        if let Some(outcome) = self.obstacle(mapping, wanted, claim, ours.map(|(_, owned)| owned)) {
+            if let Some((claim, _)) = ours.filter(|(claim, owned)| self.must_end(*owned, claim)) {
                 self.unwanted(principal, claim);
             }
-            return change;
+            return outcome;
         }
-        if let Some((claim, entry)) = ours.filter(|ours| self.is_left_behind(mapping, wanted, *ours)) {
-            if let Some(time) = self.expiry(principal, claim) {
-                return Change::Hold(mapping, notes::kept_until(entry, time));
+        if let Some((claim, owned)) = ours.filter(|ours| self.is_left_behind(mapping, wanted, *ours)) {
+            if let Some(time) = input.expiry(principal, claim) {
+                return MappingOutcome::Held(notes::kept_until(&owned.says().arn, time));
             }
-            self.remove(entry, claim, self.on_delete(claim));
-            if self.is_object(entry) {
-                return Change::Hold(mapping, notes::outlived_by(entry));
+            self.remove(owned, claim, input.on_delete(claim));
+            if owned.is_entry() {
+                return MappingOutcome::Held(notes::outlived_by(&owned.says().arn));
             }
             ours = None;
         }
-        let foreign = self.lookup.foreign(principal, ours.map(|(_, entry)| entry));
+        let foreign = self.lookup.foreign(principal, ours.and_then(|(_, owned)| owned.line()));
         if let Some(note) = self.lookup.conflict(&foreign, wanted) {
             self.give_way(mapping, principal, ours, &foreign);
-            return Change::Refuse(mapping, note);
+            return MappingOutcome::Refused(note);
         }
-        let request = Request { mapping, wanted, has_foreign_copy: ours.is_some() && !foreign.is_empty() };
         if let Some(ours) = ours.filter(|ours| self.cuts_off_nodes(mapping, wanted, *ours)) {
             self.end_if_due(ours);
-            return Change::Refuse(mapping, notes::drops_nodes(mapping, wanted));
+            return MappingOutcome::Refused(notes::drops_nodes(mapping, wanted));
         }
-        self.serve(request, ours, &foreign)
+        let has_foreign_copy = ours.is_some() && !foreign.is_empty();
+        self.serve(Request { mapping: mapping.clone(), wanted: wanted.clone(), has_foreign_copy }, ours, &foreign)
     }
 
-    /// Nothing speaks against the request. If aws-auth cannot follow it now, an AccessEntry still may.
-    fn serve(&mut self, request: Request<'a>, ours: Option<Ours<'a, '_>>, foreign: &[Located]) -> Change<'a> {
+    /// Nothing speaks against the request. If aws-auth cannot follow it now, an entry still may.
+    fn serve(&mut self, request: Request, ours: Option<Claimed<'a>>, foreign: &[Located]) -> MappingOutcome {
         let entries = self.input.entries.as_ref();
-        let line = ours.filter(|(_, entry)| !self.is_object(*entry));
-        let change = self.write_or_hold(request, line, foreign);
-        let can_follow = || line.is_none() && entries.is_some_and(|known| known.fits(request.mapping, request.wanted));
-        let left_as_it_was = ours.filter(|_| matches!(change, Change::Hold(..)) && !can_follow());
-        let is_ending = left_as_it_was.is_some_and(|ours| self.end_if_due(ours));
-        if entries.is_some() && !is_ending {
-            self.changes.extend(line_state(&change).map(|line| Change::Serve(request, line)));
+        let line = ours.and_then(|(_, owned)| owned.line());
+        let (outcome, state) = self.write_or_hold(request.clone(), line, foreign);
+        let can_follow =
+            || line.is_none() && entries.is_some_and(|known| known.fits(&request.mapping, &request.wanted));
+        let is_left_as_it_was = matches!(outcome, MappingOutcome::Held(_)) && !can_follow();
+        let is_ending = is_left_as_it_was && ours.is_some_and(|ours| self.end_if_due(ours));
+        if let (Some(_), Some(state), false) = (entries, state, is_ending) {
+            self.decision.entries.insert(request.wanted.principal, EntryGoal::Present(request, state));
         }
-        change
+        outcome
     }
 
-    /// The entry is not rewritten after all. Access that should end does not wait for that.
-    fn end_if_due(&mut self, (claim, entry): Ours<'a, '_>) -> bool {
-        let principal = &entry.line.principal;
-        let is_due = !self.owner_wants(claim, principal) || self.must_end(entry, claim);
+    /// The access is not rewritten after all. If it should end, it does not wait for that.
+    fn end_if_due(&mut self, (claim, owned): Claimed) -> bool {
+        let principal = &owned.says().principal;
+        let is_due = !self.owner_wants(claim, principal) || self.must_end(owned, claim);
         if is_due {
             self.unwanted(principal, claim);
         }
         is_due
     }
 
-    /// The change of a mapping whose principal cannot be touched now, or is still another owner's.
+    /// The outcome of a mapping whose principal cannot be touched now, or is still another owner's.
     fn obstacle(
         &self,
-        mapping: &'a Mapping<'a>,
+        mapping: &Mapping,
         wanted: &Wanted,
         claim: Option<&Claim>,
-        ours: Option<Ours>,
-    ) -> Option<Change<'a>> {
-        if let Some(broken) = ours.is_none().then(|| self.broken_key(wanted)).flatten() {
-            return Some(Change::Hold(mapping, broken.note.clone()));
+        owned: Option<Owned>,
+    ) -> Option<MappingOutcome> {
+        let input = self.input;
+        if let (None, Some(broken)) = (owned, self.broken_key(wanted)) {
+            return Some(MappingOutcome::Held(broken.note.clone()));
         }
         let claim = claim.filter(|claim| !mapping.from_chart && claim.owner != mapping.owner)?;
         if claim.is_from_chart() {
-            return self.input.chart_is_unknown.then(|| Change::Refuse(mapping, notes::duplicate(None, wanted)));
+            return input.settings.chart.is_none().then(|| MappingOutcome::Refused(notes::duplicate(None, wanted)));
         }
-        let expires_at = self.expiry(&wanted.principal, claim);
-        let has_same_terms = wanted.expires_at == expires_at && mapping.on_delete == self.on_delete(claim);
-        let differing = ours.map(|(_, entry)| entry).filter(|it| it.line.grant != wanted.grant || !has_same_terms);
-        match self.owner(claim) {
-            // An edit that the allow-lists refuse must not hand the entry to a duplicate.
+        let expires_at = input.expiry(&wanted.principal, claim);
+        let on_delete = input.on_delete(claim);
+        let has_same_terms = wanted.expires_at == expires_at && mapping.on_delete == on_delete;
+        let differing = owned.filter(|owned| owned.says().grant != wanted.grant || !has_same_terms);
+        match input.owner(claim) {
+            // An edit that the allow-lists refuse must not hand the access to a duplicate.
             Some(owner) => {
-                let is_refused = matches!(standing(owner, self.input), Standing::NotAllowed(_));
-                let stays = is_refused && differing.is_some_and(|entry| !self.must_end(entry, claim));
-                stays.then(|| Change::Refuse(mapping, notes::duplicate(Some(owner), wanted)))
+                let is_refused = matches!(standing(owner, input), Standing::NotAllowed(_));
+                let stays = is_refused && differing.is_some_and(|owned| !self.must_end(owned, claim));
+                stays.then(|| MappingOutcome::Refused(notes::duplicate(Some(owner), wanted)))
             }
-            // While the CRD is being deleted its objects go one by one, which must not hand entries on.
-            None if self.input.is_under_this_crd(claim) => match self.input.crd_state {
+            // While the CRD is being deleted its objects go one by one, which must not hand access on.
+            None if input.is_under_this_crd(claim) => match input.crd_state {
                 CrdState::Live => None,
-                CrdState::NotLive => Some(Change::Hold(mapping, notes::crd_is_going())),
-                CrdState::Unknown => Some(Change::Hold(mapping, notes::awaits_the_crd(&wanted.arn.text))),
+                CrdState::NotLive => Some(MappingOutcome::Held(notes::crd_is_going())),
+                CrdState::Unknown => Some(MappingOutcome::Held(notes::awaits_the_crd(&wanted.arn.text))),
             },
             // Its owner may be restored next, and the order of a restore must not change who has access.
             None => differing
-                .map(|entry| Change::Hold(mapping, notes::awaits_its_owner(entry, expires_at, self.on_delete(claim)))),
+                .map(|owned| MappingOutcome::Held(notes::awaits_its_owner(owned.says(), expires_at, on_delete))),
         }
     }
 
-    /// An entry that outlives its mapping is not another object's to rewrite.
-    fn is_left_behind(&self, mapping: &Mapping, wanted: &Wanted, (claim, entry): Ours) -> bool {
+    /// Access that outlives its mapping is not another object's to rewrite.
+    fn is_left_behind(&self, mapping: &Mapping, wanted: &Wanted, (claim, owned): Claimed) -> bool {
         claim.owner != mapping.owner
             && !mapping.from_chart
-            && entry.line.grant != wanted.grant
-            && outlives_its_mapping(entry, self.on_delete(claim))
-            && !self.must_end(entry, claim)
+            && owned.says().grant != wanted.grant
+            && outlives_its_mapping(owned, self.input.on_delete(claim))
+            && !self.must_end(owned, claim)
     }
 
     /// Undoing another writer's change cuts off no node that we let in.
-    fn cuts_off_nodes(&self, mapping: &Mapping, wanted: &Wanted, (claim, entry): Ours) -> bool {
-        entry.line.grant.is_for_nodes()
+    fn cuts_off_nodes(&self, mapping: &Mapping, wanted: &Wanted, (claim, owned): Claimed) -> bool {
+        owned.says().grant.is_for_nodes()
             && !wanted.grant.is_for_nodes()
             && mapping.on_delete != OnDelete::Remove
             && claim.grant != wanted.digest
-            && !self.must_end(entry, claim)
+            && !self.must_end(owned, claim)
     }
 
-    /// The mapping conflicts with an entry that is not ours.
-    fn give_way(&mut self, mapping: &Mapping, principal: &Principal, ours: Option<Ours<'a, '_>>, foreign: &[Located]) {
-        let Some((claim, entry)) = ours else { return self.forget(principal) };
-        let overrides_nothing = !foreign.is_empty() && foreign.iter().all(|it| it.line.grant == entry.line.grant);
-        // It is the mapping that has changed, and deleting the AccessEntry could only lock its principal out.
-        if self.is_object(entry) && overrides_nothing {
-            self.end_if_due((claim, entry));
+    /// The mapping conflicts with a line that is not ours.
+    fn give_way(&mut self, mapping: &Mapping, principal: &Principal, ours: Option<Claimed<'a>>, foreign: &[Located]) {
+        let Some((claim, owned)) = ours else { return self.forget(principal) };
+        let overrides_nothing = !foreign.is_empty() && foreign.iter().all(|it| it.line.grant == owned.says().grant);
+        // It is the mapping that has changed, and deleting the entry could only lock its principal out.
+        if owned.is_entry() && overrides_nothing {
+            self.end_if_due((claim, owned));
             return;
         }
-        // Kept, ours could shadow the foreign entry for good. Only nodes are worth that.
+        // Kept, ours could shadow the foreign line for good. Only nodes are worth that.
         let on_delete = if mapping.on_delete == OnDelete::Keep { OnDelete::Default } else { mapping.on_delete };
-        self.remove(entry, claim, on_delete);
+        self.remove(owned, claim, on_delete);
     }
 
     fn owner_wants(&self, claim: &Claim, principal: &Principal) -> bool {
-        let standing = self.owner(claim).map(|owner| standing(owner, self.input));
+        let standing = self.input.owner(claim).map(|owner| standing(owner, self.input));
         matches!(standing, Some(Standing::Eligible(wanted)) if wanted.principal == *principal)
     }
 }

@@ -2,6 +2,8 @@
 
 use jiff::Timestamp;
 
+use crate::access::aws_auth::key::Key;
+use crate::access::aws_auth::line::Line;
 use crate::access::aws_auth::lookup::Located;
 use crate::access::mapping::{Mapping, Wanted};
 use crate::access::ownership::record::{ON_DELETE, OnDelete};
@@ -49,16 +51,15 @@ pub fn awaits_the_crd(arn: &str) -> Note {
     Note::new(Reason::CRDUnreadable, message)
 }
 
-pub fn orphaned(ours: Located) -> Note {
+pub fn orphaned(arn: &str) -> Note {
     let message = format!(
-        "the entry for {} stays, since its mapping went when the CRD was deleted or recreated: \
-         restore the mapping, and delete it again if the access should end",
-        ours.line.arn
+        "the entry for {arn} stays, since its mapping went when the CRD was deleted or recreated: \
+         restore the mapping, and delete it again if the access should end"
     );
     Note::new(Reason::Orphaned, message)
 }
 
-pub fn awaits_its_owner(ours: Located, expires_at: Option<Timestamp>, on_delete: OnDelete) -> Note {
+pub fn awaits_its_owner(ours: &Line, expires_at: Option<Timestamp>, on_delete: OnDelete) -> Note {
     let expiry = expires_at.map_or_else(|| "no expiresAt".into(), |time| format!("expiresAt {time}"));
     let on_delete = match on_delete {
         OnDelete::Default => "no on-delete",
@@ -68,7 +69,7 @@ pub fn awaits_its_owner(ours: Located, expires_at: Option<Timestamp>, on_delete:
     let message = format!(
         "the entry for {} belongs to another mapping, which went when the CRD was deleted or recreated: restore that \
          mapping. To take the entry over instead, first make this mapping equal to it: {}, with {expiry} and {on_delete}",
-        ours.line.arn, ours.line.grant
+        ours.arn, ours.grant
     );
     Note::new(Reason::Orphaned, message)
 }
@@ -85,8 +86,8 @@ pub fn expired(time: Timestamp, successor: Option<&Mapping>, foreign: Option<Loc
     Note::new(Reason::Expired, message)
 }
 
-pub fn kept_until(ours: Located, time: Timestamp) -> Note {
-    let message = format!("the entry for {} outlives its mapping until it expires, at {time}", ours.line.arn);
+pub fn kept_until(arn: &str, time: Timestamp) -> Note {
+    let message = format!("the entry for {arn} outlives its mapping until it expires, at {time}");
     Note::new(Reason::KeptUntilExpiry, message)
 }
 
@@ -110,8 +111,16 @@ pub fn drops_nodes(mapping: &Mapping, wanted: &Wanted) -> Note {
     Note::new(Reason::NodeEntryKept, message)
 }
 
-pub fn outlived_by(ours: Located) -> Note {
-    let message =
-        format!("the AccessEntry for {} outlives another mapping, and is no longer ours to change", ours.line.arn);
+pub fn outlived_by(arn: &str) -> Note {
+    let message = format!("the AccessEntry for {arn} outlives another mapping, and is no longer ours to change");
     Note::new(Reason::ForeignEntryConflict, message)
+}
+
+pub fn unsafe_edit(key: Key) -> Note {
+    let message = format!(
+        "{} would not read back as meant after this edit, which could change entries that are not ours: \
+         rewrite it as a plain list",
+        key.name()
+    );
+    Note::new(Reason::UnsafeEdit, message)
 }

@@ -1,15 +1,17 @@
-//! The changes, with the text and the record that they lead to.
+//! A decision, with the text, the record and the writes of entries that it leads to.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::change::{Change, Removal, Request};
-use super::decide;
+use super::decision::{Decision, LineChange, MappingOutcome, Request};
+use super::guard::Cleared;
 use super::input::Input;
 use super::lines::is_repair;
+use super::{decide, notes};
 use crate::access::aws_auth::edit;
+use crate::access::aws_auth::key::Key;
 use crate::access::aws_auth::list::List;
 use crate::access::aws_auth::map::Map;
 use crate::access::aws_auth::splice::Edit;
@@ -17,15 +19,16 @@ use crate::access::entries::plan::plan_entries;
 use crate::access::entries::planner::EntryPlan;
 use crate::access::entries::withdrawals::Withdrawals;
 use crate::access::mapping::Mapping;
-use crate::access::ownership::record::{Claim, EXPIRY_BYTES, Principal, Record, owner_digest};
-use crate::access::recovery::search::{Search, Step};
+use crate::access::ownership::record::{EXPIRY_BYTES, Principal, Record};
+use crate::access::recovery::search::{ChangeId, Search};
 use crate::model::{Note, Reason};
 
 /// Bounds the time spent on a text where many edits fail. Those that are not reached stay held.
 const MOST_FAILED_PROOFS: usize = 32;
 
-pub struct Plan<'a> {
-    pub changes: Vec<Change<'a>>,
+pub struct Plan {
+    pub input: Input,
+    pub decision: Decision,
     /// The lists whose text changes, each proved by reading it back.
     pub lists: Vec<Rc<List>>,
     pub record: Rc<Record>,
@@ -34,20 +37,21 @@ pub struct Plan<'a> {
 }
 
 /// An edit that fails its proof is held, and the others go ahead.
-pub fn plan<'a>(input: &Input<'a>, map: &'a Map) -> Plan<'a> {
+pub fn plan(input: Input, map: &Map, cleared: &Cleared) -> Plan {
     let mut search = Search::holding(input.held.clone());
     let mut proved = HashSet::new();
     let mut failures = 0;
     loop {
-        let changes = decide(input, map, &search.held);
-        let unproved: Vec<_> = changes.iter().filter_map(Change::step).filter(|step| !proved.contains(step)).collect();
-        match next_lists(&changes, map) {
+        let decision = decide(&input, map, &search.held, cleared);
+        let unproved: Vec<_> =
+            decision.lines.iter().filter_map(LineChange::id).filter(|id| !proved.contains(id)).collect();
+        match next_lists(&decision.lines, map) {
             Ok(_) if failures < MOST_FAILED_PROOFS && search.widen() => proved.extend(unproved),
             Ok(lists) => {
-                let entries = input.entries.as_ref().map(|known| plan_entries(&changes, input, known, map));
-                return Plan { record: next_record(&changes, input, map), changes, lists, entries };
+                let entries = input.entries.as_ref().map(|known| plan_entries(&decision, &input, known, map));
+                return Plan { record: next_record(&decision, &input, map).into(), input, decision, lists, entries };
             }
-            // Steps that were proved before fail now, since the room they left has changed the plan.
+            // Changes that were proved before fail now, since the room they left has changed the plan.
             Err(_) if unproved.is_empty() => proved.clear(),
             Err(note) => {
                 failures += 1;
@@ -57,142 +61,122 @@ pub fn plan<'a>(input: &Input<'a>, map: &'a Map) -> Plan<'a> {
     }
 }
 
-impl<'a> Plan<'a> {
-    /// The change of each mapping, in the order of the input.
-    pub fn outcomes(&self) -> impl Iterator<Item = (&'a Mapping<'a>, &Change<'a>)> {
-        self.changes.iter().filter_map(|change| Some((change.mapping()?, change)))
+impl Plan {
+    /// In the order of precedence.
+    pub fn outcomes(&self) -> impl Iterator<Item = (&Mapping, &MappingOutcome)> {
+        self.input.mappings.iter().map(|mapping| (&**mapping, self.decision.outcome_of(mapping)))
     }
 
-    pub fn steps(&self) -> Vec<Step> {
-        self.changes.iter().filter_map(Change::step).collect()
+    pub fn chart_outcomes(&self) -> impl Iterator<Item = (&Mapping, &MappingOutcome)> {
+        self.outcomes().filter(|(mapping, _)| mapping.from_chart)
+    }
+
+    /// The changes that could be left out of a write.
+    pub fn change_ids(&self) -> Vec<ChangeId> {
+        self.decision.lines.iter().filter_map(LineChange::id).collect()
     }
 
     /// Whether aws-auth has to be written.
-    pub fn needs_write(&self, input: &Input) -> bool {
-        let record_changes = self.record != input.ownership.record;
-        let writes_record = if input.ownership.is_rebuilt {
-            !self.record.0.is_empty() && (record_changes || !input.repairs_are_paused)
-        } else {
-            record_changes
+    pub fn needs_write(&self) -> bool {
+        let Input { ownership, repairs_are_paused, .. } = &self.input;
+        let record_changes = self.record != ownership.record;
+        let writes_record = match ownership.is_rebuilt {
+            true => !self.record.0.is_empty() && (record_changes || !repairs_are_paused),
+            false => record_changes,
         };
-        writes_record || !self.lists.is_empty() || self.withdrawals_to_store(input).is_some()
+        writes_record || !self.lists.is_empty() || self.withdrawals_to_store().is_some()
     }
 
     /// The withdrawn admins, if aws-auth says otherwise. They must never be what makes a revocation's write fail.
-    pub fn withdrawals_to_store(&self, input: &Input) -> Option<&Withdrawals> {
+    pub fn withdrawals_to_store(&self) -> Option<&Withdrawals> {
         let withdrawals = &self.entries.as_ref()?.withdrawals;
-        let differ = *withdrawals != input.entries.as_ref()?.stored_withdrawals;
-        let revokes = || self.changes.iter().any(|change| matches!(change, Change::Revoke(_)));
+        let differ = *withdrawals != self.input.entries.as_ref()?.stored_withdrawals;
+        let revokes = || self.decision.lines.iter().any(|change| matches!(change, LineChange::Revoke(..)));
         (differ && !revokes()).then_some(withdrawals)
     }
 
-    /// Whether it undoes another writer's change to our entries, or to the record.
-    pub fn repairs(&self, input: &Input) -> bool {
-        let ownership = &input.ownership;
+    /// Whether it undoes another writer's change to our lines, or to the record.
+    pub fn repairs(&self) -> bool {
+        let ownership = &self.input.ownership;
         let restores_record = ownership.is_rebuilt && !ownership.record.0.is_empty() && !self.record.0.is_empty();
-        let mut written = self.changes.iter().filter(|change| change.step().is_some()).filter_map(Change::owning);
-        let retires_again = |change: &Change| matches!(change, Change::Retire(request, _) if input.has_retired(&request.wanted.principal));
-        restores_record
-            || self.changes.iter().any(retires_again)
-            || written.any(|request| is_repair(input, request.wanted))
+        let undoes = |change: &LineChange| match change {
+            LineChange::Retire(request, _) => self.input.has_retired(&request.wanted.principal),
+            _ => change.request().is_some_and(|request| is_repair(&self.input, &request.wanted)),
+        };
+        restores_record || self.decision.lines.iter().any(undoes)
     }
 
     /// The principals whose repair is paused.
     pub fn contested(&self) -> impl Iterator<Item = Principal> {
-        self.changes.iter().filter_map(|change| match change {
-            Change::Hold(mapping, note) if note.reason == Reason::Contested => Some(mapping.valid()?.principal),
+        self.outcomes().filter_map(|(mapping, outcome)| match outcome {
+            MappingOutcome::Held(note) if note.reason == Reason::Contested => Some(mapping.valid()?.principal),
             _ => None,
         })
     }
 
-    /// The next time at which a mapping or an entry expires, or an AccessEntry has taken too long.
-    pub fn next_expiry(&self, input: &Input) -> Option<Timestamp> {
-        let claims = self.record.0.iter().chain(input.claims_to_entries());
-        let of_entries = claims.filter_map(|(_, claim)| claim.expires_at);
-        let of_entries = of_entries.chain(self.entries.as_ref().and_then(|entries| entries.due));
-        let of_mappings = input.mappings.iter().filter_map(Mapping::expires_at);
-        of_entries.chain(of_mappings).filter(|time| *time > input.now).min()
+    /// The next time at which any access expires, or an entry has taken too long.
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        let claims = self.record.0.iter().chain(self.input.claims_to_entries());
+        let of_claims = claims.filter_map(|(_, claim)| claim.expires_at);
+        let of_entries = self.entries.as_ref().and_then(|entries| entries.due);
+        let of_mappings = self.input.mappings.iter().filter_map(|mapping| mapping.expires_at());
+        of_claims.chain(of_entries).chain(of_mappings).filter(|time| *time > self.input.now).min()
     }
 
-    /// Whether the object `name` has a claim to `arn` once this is written.
-    pub fn claims(&self, name: &str, arn: &str) -> bool {
-        let claim = self.record.0.get(&Principal::of_arn(arn));
-        claim.is_some_and(|claim| claim.owner == owner_digest(false, name))
+    /// Whether the mapping has a claim to the line of `arn` once this is written.
+    pub fn claims(&self, mapping: &Mapping, arn: &str) -> bool {
+        self.record.0.get(&Principal::of_arn(arn)).is_some_and(|claim| claim.owner == mapping.owner)
     }
 }
 
-fn next_lists(changes: &[Change], map: &Map) -> Result<Vec<Rc<List>>, Note> {
-    let mut edits: [Edit; 2] = Default::default();
+fn next_lists(changes: &[LineChange], map: &Map) -> Result<Vec<Rc<List>>, Note> {
+    let mut edits: BTreeMap<Key, Edit> = BTreeMap::new();
     for change in changes {
         match change {
-            Change::Grant(Request { wanted, .. }) | Change::Restore(Request { wanted, .. }) => {
-                edits[wanted.arn.key as usize].added.push(wanted.line());
+            LineChange::Add(Request { wanted, .. }) | LineChange::Restore(Request { wanted, .. }) => {
+                edits.entry(wanted.arn.key).or_default().added.push(wanted.line());
             }
-            Change::Update(Request { wanted, .. }, ours) => {
-                edits[ours.list.key as usize].changed.insert(ours.index, Some(wanted.line()));
+            LineChange::Replace(Request { wanted, .. }, ours) => {
+                edits.entry(ours.key).or_default().changed.insert(ours.index, Some(wanted.line()));
             }
-            Change::Revoke(Removal { ours, .. }) | Change::Retire(_, ours) => {
-                edits[ours.list.key as usize].changed.insert(ours.index, None);
+            LineChange::Revoke(_, ours) | LineChange::Retire(_, ours) => {
+                edits.entry(ours.key).or_default().changed.insert(ours.index, None);
             }
-            _ => {}
+            LineChange::Adopt(_) | LineChange::Release(_) | LineChange::Forget(_) => {}
         }
     }
-    let edited = map.readable().map(|list| (list, &edits[list.key as usize])).filter(|(_, edit)| !edit.is_empty());
-    edited.map(|(list, edit)| edit::apply(list, edit).map(Rc::new).ok_or_else(|| unsafe_edit(list))).collect()
+    let edited = map.readable().filter_map(|list| Some((list, edits.get(&list.key)?)));
+    edited
+        .map(|(list, edit)| edit::apply(list, edit).map(Rc::new).ok_or_else(|| notes::unsafe_edit(list.key)))
+        .collect()
 }
 
-fn unsafe_edit(list: &List) -> Note {
-    let message = format!(
-        "{} would not read back as meant after this edit, which could change entries that are not ours: \
-         rewrite it as a plain list",
-        list.key.name()
-    );
-    Note::new(Reason::UnsafeEdit, message)
-}
-
-fn next_record(changes: &[Change], input: &Input, map: &Map) -> Rc<Record> {
-    let mut record = input.ownership.record.clone();
-    let mut owning = 0;
-    for change in changes {
-        if let Some(Request { mapping, wanted, .. }) = change.owning() {
-            set_claim(&mut record, wanted.principal, input.claim_for(mapping, wanted));
-            owning += 1;
-        }
-        let given_up = match change {
-            Change::Revoke(removal) | Change::Release(removal) => &removal.ours.line.principal,
-            Change::Retire(_, ours) => &ours.line.principal,
-            Change::Forget(principal) => principal,
-            _ => continue,
+fn next_record(decision: &Decision, input: &Input, map: &Map) -> Record {
+    let mut record = Record::clone(&input.ownership.record);
+    for change in &decision.lines {
+        match change {
+            LineChange::Revoke(removal, _) | LineChange::Release(removal) => record.0.remove(&removal.line.principal),
+            LineChange::Retire(_, ours) => record.0.remove(&ours.line.principal),
+            LineChange::Forget(principal) => record.0.remove(principal),
+            _ => None,
         };
-        Rc::make_mut(&mut record).0.remove(given_up);
     }
-    if owning < record.0.len() {
-        keep_last_terms(&mut record, changes, input, map.record_room);
-    }
-    record
-}
-
-/// A claim that only waits must not forget, over a restart, what its mapping last said.
-fn keep_last_terms(record: &mut Rc<Record>, changes: &[Change], input: &Input, room: usize) {
-    let rewritten: HashSet<_> = changes.iter().filter_map(|change| Some(change.owning()?.wanted.principal)).collect();
-    let owners = input.owners();
-    let mut room = room.saturating_sub(record.bytes());
-    for (principal, claim) in &input.ownership.record.0 {
-        if rewritten.contains(principal) || !record.0.contains_key(principal) {
-            continue;
+    let mut rewritten = HashSet::new();
+    for outcome in decision.outcomes.values() {
+        if let MappingOutcome::Owns(Request { mapping, wanted, .. }) = outcome {
+            record.0.insert(wanted.principal, input.claim_for(mapping, wanted));
+            rewritten.insert(wanted.principal);
         }
-        let mut next = input.with_last_terms(principal, claim, owners.get(&claim.owner).copied());
+    }
+    // A claim that only waits must not forget, over a restart, what its mapping last said.
+    let mut room = map.record_room.saturating_sub(record.bytes());
+    for (principal, claim) in record.0.iter_mut().filter(|(principal, _)| !rewritten.contains(*principal)) {
+        let mut next = input.with_last_terms(principal, claim);
         if claim.expires_at.is_none() && room < EXPIRY_BYTES {
             next.expires_at = None;
         }
         room -= next.bytes() - claim.bytes();
-        set_claim(record, *principal, next);
+        *claim = next;
     }
-}
-
-/// Copies the record only if the claim is news.
-fn set_claim(record: &mut Rc<Record>, principal: Principal, claim: Claim) {
-    if record.0.get(&principal) != Some(&claim) {
-        Rc::make_mut(record).0.insert(principal, claim);
-    }
+    record
 }

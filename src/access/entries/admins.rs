@@ -1,5 +1,7 @@
 //! A new entry overrides its line before it has its policy, so admins take turns, and no turn lasts for ever.
 
+use std::rc::Rc;
+
 use jiff::SignedDuration;
 
 use super::notes;
@@ -7,8 +9,8 @@ use super::object::Ours;
 use super::planner::{Planner, Queued, deletion, effect_on};
 use super::progress::Progress;
 use super::withdrawals::Withdrawal;
-use super::write::{Action, Write};
-use crate::access::decide::change::Request;
+use super::write::{Action, EntryWrite};
+use crate::access::decide::decision::Request;
 use crate::access::views::audit::Kind;
 
 const LONGEST_SYNC: SignedDuration = SignedDuration::from_mins(5);
@@ -23,7 +25,7 @@ impl Planner<'_> {
                 continue;
             }
             // ACK never returns to a Terminal object by itself, but would after its own restart.
-            if self.has_passed(object.marks.created(), LONGEST_SYNC) || object.ack.is_terminal {
+            if !self.wait_for(object.marks.created(), LONGEST_SYNC) || object.ack.is_terminal {
                 let earlier = self.withdrawn.get(&object.line.arn);
                 if !earlier.is_some_and(|it| it.bars(&object.marks.identity, object.claim.grant, now)) {
                     self.withdrawn.insert(&object.line.arn, Withdrawal::of(object, &notes::overdue(object), now));
@@ -33,9 +35,9 @@ impl Planner<'_> {
         }
     }
 
-    pub fn write_in_turn(&mut self, request: &Request, write: Write) {
+    pub fn write_in_turn(&mut self, request: &Request, write: EntryWrite) {
         if request.wanted.grant.is_admin() {
-            let write = Write { takes_the_turn: true, ..write };
+            let write = EntryWrite { takes_the_turn: true, ..write };
             self.queue.push(Queued { from_chart: request.mapping.from_chart, write });
         } else {
             self.plan.writes.push(write);
@@ -52,15 +54,17 @@ impl Planner<'_> {
         };
         let first = (0..queue.len()).min_by_key(|index| rank(&queue[*index])).filter(|_| may_start);
         self.plan.writes.extend(first.map(|index| queue.swap_remove(index).write));
+        let has_given_it = first.is_some();
         for Queued { write, .. } in queue {
             if let Some(state) = self.plan.states.get_mut(&write.principal) {
                 state.progress = Progress::Waiting(notes::waiting_for_turn());
             }
+            self.plan.waiting_for_turn.extend(has_given_it.then_some(write));
         }
     }
 
     fn is_an_admin_moving(&self) -> bool {
-        let is_moving = |object: &&Ours| match object.deleted_at {
+        let is_moving = |object: &Rc<Ours>| match object.deleted_at {
             Some(_) => object.line.grant.is_admin() && self.plan.states.contains_key(&object.line.principal),
             None => object.is_an_unfinished_admin(),
         };
@@ -70,11 +74,11 @@ impl Planner<'_> {
     /// The new objects that ACK has yet to look at.
     fn backlog(&mut self) -> usize {
         let known = self.known;
-        let is_new = |write: &&Write| {
+        let is_new = |write: &&EntryWrite| {
             matches!(write.action, Action::Create(_)) && !known.rejections.contains_key(&write.principal)
         };
         let unwritten = self.plan.writes.iter().filter(is_new).count();
         let unseen = known.ours.values().filter(|object| !object.ack.has_looked);
-        unwritten + unseen.filter(|object| !self.has_passed(object.marks.created(), LONGEST_SYNC)).count()
+        unwritten + unseen.filter(|object| self.wait_for(object.marks.created(), LONGEST_SYNC)).count()
     }
 }

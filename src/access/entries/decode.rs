@@ -1,7 +1,5 @@
 //! ACK's AccessEntry, as it is decoded.
 
-use std::rc::Rc;
-
 use serde::Deserialize;
 
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL};
@@ -12,8 +10,7 @@ use crate::model::{DecodeError, Meta, Object, Resource};
 
 pub const ACCESS_ENTRY: Resource = Resource::new("eks.services.k8s.aws", "v1alpha1", "AccessEntry", "accessentries");
 
-pub type EntryBody = Rc<AccessEntry>;
-pub type StoredEntry = Object<EntryBody>;
+pub type StoredEntry = Object<AccessEntry>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -45,6 +42,6 @@ pub fn decode(settings: &Settings, json: &str) -> Result<StoredEntry, DecodeErro
         spec,
         status,
     };
-    let body = Rc::new(AccessEntry::read(parts, settings));
+    let body = AccessEntry::read(parts, settings);
     Ok(Object { meta: meta.into_bare(), body })
 }

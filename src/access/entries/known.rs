@@ -10,11 +10,8 @@ use super::settings::{Backend, Settings};
 use super::target::Target;
 use super::translate::translate;
 use super::withdrawals::Withdrawals;
-use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::list::List;
-use crate::access::aws_auth::lookup::Located;
 use crate::access::mapping::{Mapping, Wanted};
-use crate::access::ownership::record::{Digest, Principal};
+use crate::access::ownership::record::Principal;
 use crate::model::Note;
 
 /// How well the objects are known.
@@ -52,13 +49,11 @@ pub enum Need {
 }
 
 #[derive(Clone)]
-pub struct KnownEntries<'a> {
-    pub settings: &'a Settings,
+pub struct KnownEntries {
+    pub settings: Settings,
     pub freshness: Freshness,
-    pub ours: BTreeMap<Principal, &'a Ours>,
-    pub foreign: BTreeMap<Principal, &'a Foreign>,
-    /// The type that a mapping asks for, by its owner's digest.
-    pub types: HashMap<Digest, &'a str>,
+    pub ours: BTreeMap<Principal, Rc<Ours>>,
+    pub foreign: BTreeMap<Principal, Rc<Foreign>>,
     /// As aws-auth has them.
     pub stored_withdrawals: Withdrawals,
     /// Those that could not be stored yet.
@@ -66,65 +61,43 @@ pub struct KnownEntries<'a> {
     pub rejections: HashMap<Principal, Rejection>,
     /// The principals whose line we have retired, and not written again.
     pub retired: Rc<HashSet<Principal>>,
-    /// Where an object stands when it is taken for a line: in no text at all.
-    nowhere: &'a List,
 }
 
-/// What [`KnownEntries`] borrows.
-pub struct Objects {
-    pub settings: Settings,
-    pub freshness: Freshness,
-    pub all: Vec<Rc<AccessEntry>>,
-    nowhere: List,
-}
-
-impl Objects {
-    pub fn new(settings: Settings, freshness: Freshness, all: Vec<Rc<AccessEntry>>) -> Option<Self> {
-        Some(Self { settings, freshness, all, nowhere: List::parse(Key::Roles, "").ok()? })
-    }
-
-    pub fn known(&self) -> KnownEntries<'_> {
+impl KnownEntries {
+    pub fn new<'a>(
+        settings: Settings,
+        freshness: Freshness,
+        objects: impl Iterator<Item = &'a AccessEntry>,
+        stored_withdrawals: &Withdrawals,
+    ) -> Self {
         let mut ours = BTreeMap::new();
         let mut foreign = BTreeMap::new();
-        for object in &self.all {
-            match &**object {
-                AccessEntry::Ours(object) => drop(ours.insert(object.line.principal, &**object)),
-                AccessEntry::Foreign(object) => drop(foreign.insert(object.line.principal, object)),
+        for object in objects {
+            match object {
+                AccessEntry::Ours(object) => drop(ours.insert(object.line.principal, object.clone())),
+                AccessEntry::Foreign(object) => drop(foreign.insert(object.line.principal, object.clone())),
                 AccessEntry::Unrelated => {}
             }
         }
-        KnownEntries {
-            settings: &self.settings,
-            freshness: self.freshness,
+        Self {
+            settings,
+            freshness,
             ours,
             foreign,
-            types: HashMap::new(),
-            stored_withdrawals: Withdrawals::default(),
+            stored_withdrawals: stored_withdrawals.clone(),
             unsaved_withdrawals: Withdrawals::default(),
             rejections: HashMap::new(),
             retired: Rc::default(),
-            nowhere: &self.nowhere,
         }
     }
-}
 
-impl<'a> KnownEntries<'a> {
     /// Our object for the principal, unless it is being deleted.
-    pub fn living(&self, principal: &Principal) -> Option<&'a Ours> {
-        self.ours.get(principal).copied().filter(|object| object.deleted_at.is_none())
-    }
-
-    /// That object, standing in for a line.
-    pub fn as_line(&self, principal: &Principal) -> Option<Located<'a>> {
-        self.living(principal).map(|object| Located { list: self.nowhere, index: 0, line: &object.line })
-    }
-
-    pub fn is_object(&self, located: Located) -> bool {
-        std::ptr::eq(located.list, self.nowhere)
+    pub fn living(&self, principal: &Principal) -> Option<&Ours> {
+        self.ours.get(principal).map(Rc::as_ref).filter(|object| object.deleted_at.is_none())
     }
 
     pub fn target(&self, mapping: &Mapping, wanted: &Wanted) -> Result<Target, Note> {
-        translate(wanted, self.types.get(&mapping.owner).copied())
+        translate(wanted, mapping.entry_type.as_deref())
     }
 
     pub fn identity(&self, target: &Target) -> Identity {

@@ -1,63 +1,129 @@
-//! What the controller knows about AccessEntries beyond the cluster's present state.
+//! What is known about entries beyond the cluster's present state.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::time::Instant;
 
+use super::decode::StoredEntry;
 use super::foreign::LastSeen;
 use super::known::{KnownEntries, Rejection};
 use super::planner::EntryPlan;
 use super::unanswered::Unanswered;
 use super::withdrawals::Withdrawals;
-use crate::access::decide::change::Change;
+use super::write::EntryWrite;
+use crate::access::decide::decision::LineChange;
 use crate::access::ownership::record::Principal;
-use crate::model::Note;
+use crate::access::step::WriteResult;
+use crate::access::views::audit;
+use crate::access::views::notice::Notice;
+
+/// Only one admin's write may come between two plans.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum AdminTurn {
+    #[default]
+    Free,
+    Taken,
+    /// The write has ended, and no snapshot has been taken since.
+    Ended,
+}
 
 #[derive(Default)]
 pub struct EntryMemory {
-    pub last_seen: LastSeen,
-    pub unanswered: Unanswered,
+    last_seen: LastSeen,
+    unanswered: Unanswered,
     unsaved_withdrawals: Withdrawals,
     rejections: HashMap<Principal, Rejection>,
     rejections_so_far: u64,
     retired: Rc<HashSet<Principal>>,
+    turn: AdminTurn,
 }
 
 impl EntryMemory {
-    pub fn recall<'a>(&self, mut known: KnownEntries<'a>) -> KnownEntries<'a> {
-        known.unsaved_withdrawals = self.unsaved_withdrawals.clone();
-        known.rejections = self.rejections.clone();
-        known.retired = self.retired.clone();
-        known
+    /// `known` is from a snapshot of this very moment.
+    pub fn recall(&mut self, known: KnownEntries) -> KnownEntries {
+        if self.turn == AdminTurn::Ended {
+            self.turn = AdminTurn::Free;
+        }
+        KnownEntries {
+            unsaved_withdrawals: self.unsaved_withdrawals.clone(),
+            rejections: self.rejections.clone(),
+            retired: self.retired.clone(),
+            ..known
+        }
+    }
+
+    /// Our unanswered writes that have succeeded, and what others have changed.
+    pub fn audit(&mut self, objects: &[Rc<StoredEntry>], known: &KnownEntries, now: Instant) -> Vec<Notice> {
+        let ours = self.confirm(known, now);
+        let differences = self.last_seen.compare(objects, known.freshness);
+        ours.into_iter().chain(differences.iter().flat_map(audit::of_foreign_entry)).collect()
+    }
+
+    fn confirm(&mut self, known: &KnownEntries, now: Instant) -> Vec<Notice> {
+        self.unanswered.confirm(known, now).iter().flat_map(audit::of_entry_write).collect()
     }
 
     /// The changes have been written to aws-auth.
-    pub fn carried_out(&mut self, changes: &[Change]) {
+    pub fn carried_out(&mut self, changes: &[LineChange]) {
+        let retired = Rc::make_mut(&mut self.retired);
         for change in changes {
             match change {
-                Change::Retire(request, _) => Rc::make_mut(&mut self.retired).insert(request.wanted.principal),
-                Change::Restore(request) | Change::Grant(request) if !self.retired.is_empty() => {
-                    Rc::make_mut(&mut self.retired).remove(&request.wanted.principal)
-                }
+                LineChange::Retire(request, _) => retired.insert(request.wanted.principal),
+                LineChange::Restore(request) | LineChange::Add(request) => retired.remove(&request.wanted.principal),
                 _ => continue,
             };
         }
     }
 
-    /// The plan's writes are about to be made.
-    pub fn planned(&mut self, plan: &EntryPlan, known: &KnownEntries) {
+    /// The plan's writes are about to be made. It gives no turn if it may have missed an admin's write.
+    pub fn planned(&mut self, plan: &mut EntryPlan, known: &KnownEntries) {
         self.unsaved_withdrawals = plan.withdrawals.without(&known.stored_withdrawals);
-        let is_written = |principal: &Principal| plan.writes.iter().any(|write| write.principal == *principal);
+        let written: HashSet<_> = plan.writes.iter().map(|write| write.principal).collect();
         let is_waited_for = |principal: &Principal| plan.states.get(principal).is_some_and(|it| it.next.is_some());
-        self.rejections.retain(|principal, _| is_waited_for(principal) || is_written(principal));
+        self.rejections.retain(|principal, _| is_waited_for(principal) || written.contains(principal));
+        if self.turn != AdminTurn::Free {
+            plan.writes.retain(|write| !write.takes_the_turn);
+        }
     }
 
-    pub fn accepted(&mut self, principal: &Principal) {
-        self.rejections.remove(principal);
-        self.unanswered.forget(principal);
+    /// None if it is not the write's turn.
+    pub fn begin(
+        &mut self,
+        write: &EntryWrite,
+        known: impl FnOnce() -> Option<KnownEntries>,
+        now: Instant,
+    ) -> Option<Vec<Notice>> {
+        match (write.takes_the_turn, self.turn) {
+            (true, AdminTurn::Free) => self.turn = AdminTurn::Taken,
+            (true, _) => return None,
+            (false, _) => {}
+        }
+        let known = if self.unanswered.has_any_for(&write.principal) { known() } else { None };
+        let notices = known.map(|known| self.confirm(&known, now)).unwrap_or_default();
+        self.unanswered.write_begins(write.principal);
+        Some(notices)
     }
 
-    pub fn rejected(&mut self, principal: Principal, note: Note) {
-        self.rejections_so_far += 1;
-        self.rejections.insert(principal, Rejection { number: self.rejections_so_far, note });
+    pub fn answered(&mut self, write: &EntryWrite, result: WriteResult, now: Instant) -> Vec<Notice> {
+        if write.takes_the_turn {
+            self.turn = AdminTurn::Ended;
+        }
+        self.unanswered.write_ends(&write.principal);
+        if let WriteResult::Failed(_) | WriteResult::NoAnswer(_) = result {
+            self.unanswered.note(write, now);
+        }
+        match result {
+            WriteResult::Stored => {
+                self.rejections.remove(&write.principal);
+                self.unanswered.forget(&write.principal);
+                return audit::of_entry_write(write);
+            }
+            WriteResult::Refused(note) | WriteResult::Failed(note) => {
+                self.rejections_so_far += 1;
+                self.rejections.insert(write.principal, Rejection { number: self.rejections_so_far, note });
+            }
+            WriteResult::Stale(_) | WriteResult::NoAnswer(_) => {}
+        }
+        Vec::new()
     }
 }

@@ -1,6 +1,7 @@
 //! An AccessEntry as it is read: whose it is, what it says, and what ACK says of it.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -88,10 +89,10 @@ pub struct Parts<'a> {
     pub status: Status,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum AccessEntry {
-    Ours(Box<Ours>),
-    Foreign(Foreign),
+    Ours(Rc<Ours>),
+    Foreign(Rc<Foreign>),
     /// It is for another cluster, or for no principal that could be mapped.
     Unrelated,
 }
@@ -131,6 +132,15 @@ pub struct Ack {
 }
 
 impl AccessEntry {
+    /// As a line. None if it is unrelated.
+    pub fn says(&self) -> Option<&Line> {
+        match self {
+            Self::Ours(ours) => Some(&ours.line),
+            Self::Foreign(foreign) => Some(&foreign.line),
+            Self::Unrelated => None,
+        }
+    }
+
     pub fn read(parts: Parts, settings: &Settings) -> Self {
         let marks = our_marks(&parts, settings);
         let arn = marks.as_ref().map_or(&parts.spec.principal_arn, |marks| &marks.identity.arn);
@@ -142,7 +152,7 @@ impl AccessEntry {
             }
             _ if may_be_for(&settings.cluster, &parts) => {
                 let line = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
-                Self::Foreign(Foreign { key: format!("{}/{}", parts.namespace, parts.name), line })
+                Self::Foreign(Foreign { key: format!("{}/{}", parts.namespace, parts.name), line }.into())
             }
             _ => Self::Unrelated,
         }

@@ -12,11 +12,11 @@ use super::planner::{EntryPlan, Planner};
 use super::progress::Progress;
 use super::settings::Backend;
 use crate::access::aws_auth::map::Map;
-use crate::access::decide::change::Change;
+use crate::access::decide::decision::Decision;
 use crate::access::decide::input::Input;
 use crate::access::views::audit::Kind;
 
-pub fn plan_entries(changes: &[Change], input: &Input, known: &KnownEntries, map: &Map) -> EntryPlan {
+pub fn plan_entries(decision: &Decision, input: &Input, known: &KnownEntries, map: &Map) -> EntryPlan {
     let backend = known.settings.backend;
     let mut planner = Planner {
         input,
@@ -26,12 +26,10 @@ pub fn plan_entries(changes: &[Change], input: &Input, known: &KnownEntries, map
         queue: Vec::new(),
         plan: EntryPlan { backend, is_loading: known.freshness == Freshness::Loading, ..EntryPlan::default() },
     };
-    planner.revoke_and_release(changes, map);
+    planner.revoke_and_release(decision, map);
     planner.withdraw_overdue_admins();
-    for change in changes {
-        if let Change::Serve(request, line) = change {
-            planner.serve(request, *line);
-        }
+    for (request, line) in decision.served_entries(&input.mappings) {
+        planner.serve(request, line);
     }
     planner.give_turn();
     planner.look_after_the_rest();
@@ -45,6 +43,7 @@ fn finish(Planner { known, withdrawn, mut plan, .. }: Planner) -> EntryPlan {
     }
     if known.freshness != Freshness::Current {
         plan.withdrawals = withdrawn;
+        plan.waiting_for_turn.clear();
         // A write to an object names its version, but only a revocation is worth an old view of the others.
         plan.writes.retain(|write| write.effect.as_ref().is_some_and(|effect| effect.kind == Kind::Revoke));
     }

@@ -10,7 +10,7 @@ use super::object::Ours;
 use super::progress::EntryState;
 use super::settings::Backend;
 use super::withdrawals::Withdrawals;
-use super::write::{Action, Effect, Write, marking, releasing};
+use super::write::{Action, Effect, EntryWrite, marking, releasing};
 use crate::access::decide::input::Input;
 use crate::access::ownership::record::Principal;
 use crate::access::views::audit::Kind;
@@ -21,7 +21,9 @@ pub struct EntryPlan {
     pub backend: Backend,
     /// Nothing can be said about any mapping's entry yet.
     pub is_loading: bool,
-    pub writes: Vec<Write>,
+    pub writes: Vec<EntryWrite>,
+    /// The admins' writes that follow the one in `writes`.
+    pub waiting_for_turn: Vec<EntryWrite>,
     /// For each principal that a mapping is to have.
     pub states: HashMap<Principal, EntryState>,
     pub withdrawals: Withdrawals,
@@ -36,8 +38,8 @@ pub struct EntryPlan {
 }
 
 pub(super) struct Planner<'p> {
-    pub input: &'p Input<'p>,
-    pub known: &'p KnownEntries<'p>,
+    pub input: &'p Input,
+    pub known: &'p KnownEntries,
     /// All that are known. Only those that still bar a mapping go into the plan.
     pub withdrawn: Withdrawals,
     /// The principals whose object has had its decision.
@@ -49,12 +51,12 @@ pub(super) struct Planner<'p> {
 
 pub(super) struct Queued {
     pub from_chart: bool,
-    pub write: Write,
+    pub write: EntryWrite,
 }
 
 impl Planner<'_> {
     /// Plans a write that is to end the object, or our part in it.
-    pub fn remove(&mut self, object: &Ours, write: Write) {
+    pub fn remove(&mut self, object: &Ours, write: EntryWrite) {
         if let Some(rejection) = self.known.rejections.get(&write.principal) {
             self.note_stuck(notes::not_deleted(object, &rejection.note));
         }
@@ -77,13 +79,13 @@ impl Planner<'_> {
         self.plan.standing.push(note);
     }
 
-    /// If not, plans again when it has.
-    pub fn has_passed(&mut self, since: Timestamp, duration: SignedDuration) -> bool {
+    /// Plans again when `duration` has passed. False if it has already.
+    pub fn wait_for(&mut self, since: Timestamp, duration: SignedDuration) -> bool {
         let end = since.saturating_add(duration).unwrap_or(since);
         if self.input.now < end {
             self.plan_again_at(end);
         }
-        end <= self.input.now
+        self.input.now < end
     }
 
     pub fn plan_again_at(&mut self, time: Timestamp) {
@@ -92,15 +94,15 @@ impl Planner<'_> {
 }
 
 /// Sets the deletion policy first if need be, since with any other the entry would stay in AWS.
-pub(super) fn deletion(object: &Ours, effect: Effect) -> Write {
+pub(super) fn deletion(object: &Ours, effect: Effect) -> EntryWrite {
     match object.is_well_marked {
         true => write_to(object, Action::Delete, Some(effect)),
         false => write_to(object, Action::Patch(marking(&object.marks)), None),
     }
 }
 
-pub(super) fn write_to(object: &Ours, action: Action, effect: Option<Effect>) -> Write {
-    Write::new(object.line.principal, &object.name, action, effect)
+pub(super) fn write_to(object: &Ours, action: Action, effect: Option<Effect>) -> EntryWrite {
+    EntryWrite::new(object.line.principal, &object.name, action, effect)
 }
 
 pub(super) fn effect_on(object: &Ours, kind: Kind) -> Effect {

@@ -1,5 +1,7 @@
 //! The next step for the object of a mapping that is to have access.
 
+use std::rc::Rc;
+
 use jiff::SignedDuration;
 
 use super::known::Freshness;
@@ -11,8 +13,8 @@ use super::progress::{EntryState, Progress};
 use super::settings::Backend;
 use super::target::Target;
 use super::withdrawals::Withdrawal;
-use super::write::{Action, Effect, Write, manifest, marking};
-use crate::access::decide::change::{LineState, Request};
+use super::write::{Action, Effect, EntryWrite, manifest, marking};
+use crate::access::decide::decision::{LineState, Request};
 use crate::access::views::audit::Kind;
 use crate::model::Note;
 
@@ -23,9 +25,9 @@ impl Planner<'_> {
     pub fn serve(&mut self, request: &Request, line: LineState) {
         let known = self.known;
         let principal = request.wanted.principal;
-        let object = known.ours.get(&principal).copied();
+        let object = known.ours.get(&principal).map(Rc::as_ref);
         let is_going = object.is_some_and(|object| object.deleted_at.is_some()) || !self.handled.insert(principal);
-        let target = known.target(request.mapping, request.wanted);
+        let target = known.target(&request.mapping, &request.wanted);
         let fitting = |object: &Ours| target.as_ref().ok().filter(|it| object.can_become(it, &known.settings.cluster));
         let state = match (self.plan.backend, object, &target) {
             (Backend::AwsAuth, None, _) => {
@@ -60,7 +62,7 @@ impl Planner<'_> {
             let kind = if before.is_some() { Kind::Copy } else { Kind::Grant };
             let effect = Effect { kind, arn: wanted.arn.text.clone(), mapping: mapping.audit_name(), before, after };
             let action = Action::Create(manifest(target, &marks, None));
-            self.write_in_turn(request, Write::new(wanted.principal, &name, action, Some(effect)));
+            self.write_in_turn(request, EntryWrite::new(wanted.principal, &name, action, Some(effect)));
         }
         Progress::Waiting(notes::waiting(&name)).then("create")
     }
@@ -158,7 +160,7 @@ impl Planner<'_> {
     /// Whether ACK's next pass will carry another time than its last. If not, that is a second away.
     fn can_tell_next_pass(&mut self, object: &Ours) -> bool {
         let last_pass = object.ack.passed_at().filter(|time| object.ack.is_synced && *time <= self.input.now);
-        last_pass.is_none_or(|time| self.has_passed(time, ONE_TICK))
+        last_pass.is_none_or(|time| !self.wait_for(time, ONE_TICK))
     }
 }
 
@@ -168,7 +170,7 @@ fn update(Request { mapping, wanted, .. }: &Request, object: &Ours) -> Effect {
 }
 
 /// Deletes the object, so that the mapping's line applies.
-fn hand_over(request: &Request, object: &Ours) -> Write {
+fn hand_over(request: &Request, object: &Ours) -> EntryWrite {
     let is_same = object.line.grant == request.wanted.grant;
     deletion(object, if is_same { effect_on(object, Kind::Retire) } else { update(request, object) })
 }

@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::known::{Freshness, Objects};
+use super::known::{Freshness, KnownEntries};
 use super::object::Ours;
-use super::write::{Action, Write};
+use super::write::{Action, EntryWrite};
 use crate::access::ownership::record::Principal;
 use crate::access::views::audit::Kind;
 
@@ -16,7 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 #[derive(Default)]
 pub struct Unanswered {
     /// Each with the time at which it last failed.
-    writes: BTreeMap<Principal, Vec<(Write, Instant)>>,
+    writes: BTreeMap<Principal, Vec<(EntryWrite, Instant)>>,
     /// What their objects show may be the work of a write that is under way, whose reply will report it.
     awaiting_reply: BTreeSet<Principal>,
 }
@@ -34,7 +34,7 @@ impl Unanswered {
         self.awaiting_reply.remove(principal);
     }
 
-    pub fn note(&mut self, write: &Write, now: Instant) {
+    pub fn note(&mut self, write: &EntryWrite, now: Instant) {
         if write.effect.is_some() {
             let writes = self.writes.entry(write.principal).or_default();
             writes.retain(|(earlier, _)| earlier.effect != write.effect);
@@ -47,12 +47,11 @@ impl Unanswered {
         self.writes.remove(principal);
     }
 
-    /// Takes out the writes that `objects` show to have succeeded.
-    pub fn confirm(&mut self, objects: &Objects, now: Instant) -> Vec<Write> {
-        if self.writes.is_empty() || objects.freshness != Freshness::Current {
+    /// Takes out the writes that the objects show to have succeeded.
+    pub fn confirm(&mut self, known: &KnownEntries, now: Instant) -> Vec<EntryWrite> {
+        if self.writes.is_empty() || known.freshness != Freshness::Current {
             return Vec::new();
         }
-        let known = objects.known();
         let mut confirmed = Vec::new();
         self.writes.retain(|principal, writes| {
             if self.awaiting_reply.contains(principal) {
@@ -68,7 +67,7 @@ impl Unanswered {
 }
 
 /// `object` is ours for the write's principal, unless that is being deleted.
-fn has_succeeded(write: &Write, object: Option<&Ours>) -> bool {
+fn has_succeeded(write: &EntryWrite, object: Option<&Ours>) -> bool {
     let Some(effect) = &write.effect else { return false };
     if write.action == Action::Delete || effect.kind == Kind::Release {
         return object.is_none();

@@ -12,7 +12,7 @@ use crate::access::views::audit::Kind;
 use crate::model::Note;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Write {
+pub struct EntryWrite {
     pub principal: Principal,
     pub name: String,
     pub action: Action,
@@ -46,7 +46,7 @@ pub struct Effect {
     pub after: Option<(Grant, Option<Timestamp>)>,
 }
 
-impl Write {
+impl EntryWrite {
     pub fn new(principal: Principal, name: &str, action: Action, effect: Option<Effect>) -> Self {
         Self { principal, name: name.into(), action, effect, warnings: Vec::new(), takes_the_turn: false }
     }

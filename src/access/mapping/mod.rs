@@ -7,38 +7,82 @@ pub mod near_misses;
 pub mod placeholders;
 pub mod stored;
 
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::aws_auth::splice::NewLine;
 use super::grant::Grant;
 use super::ownership::expiry;
-use super::ownership::record::{Digest, ON_DELETE, OnDelete, Principal};
+use super::ownership::record::{Digest, ON_DELETE, OnDelete, Principal, owner_digest};
 use crate::model::{Note, Reason};
 use arn::Arn;
 use placeholders::{NODE_NAME, SESSION_NAMES};
 
+/// Stands for a mapping in the ownership record, and in a decision.
+pub type MappingId = Digest;
+
 /// An IAMIdentityMapping, or an item of the chart's `identity.mappings`.
 #[derive(Clone, Debug)]
-pub struct Mapping<'a> {
-    pub name: &'a str,
+pub struct Mapping {
+    pub name: String,
     pub from_chart: bool,
-    /// Stands for it in the ownership record.
-    pub owner: Digest,
+    pub owner: MappingId,
     /// None if its spec cannot be decoded, which is no reason to revoke anything.
-    pub wanted: Option<&'a Result<Wanted, Note>>,
+    pub wanted: Option<Result<Arc<Wanted>, Note>>,
     pub on_delete: OnDelete,
+    /// The type of entry that it asks for.
+    pub entry_type: Option<String>,
 }
 
-impl<'a> Mapping<'a> {
+/// In order of precedence: the chart's, then objects from the oldest.
+#[derive(Default)]
+pub struct Mappings {
+    all: Vec<Rc<Mapping>>,
+    by_id: HashMap<MappingId, Rc<Mapping>>,
+}
+
+impl FromIterator<Rc<Mapping>> for Mappings {
+    fn from_iter<I: IntoIterator<Item = Rc<Mapping>>>(mappings: I) -> Self {
+        let all = Vec::from_iter(mappings);
+        Self { by_id: all.iter().map(|mapping| (mapping.owner, mapping.clone())).collect(), all }
+    }
+}
+
+impl Mappings {
+    pub fn iter(&self) -> impl Iterator<Item = &Rc<Mapping>> {
+        self.all.iter()
+    }
+
+    pub fn get(&self, id: &MappingId) -> Option<&Rc<Mapping>> {
+        self.by_id.get(id)
+    }
+}
+
+impl Mapping {
+    pub fn new(from_chart: bool, name: &str, spec: Option<&Checked>, on_delete: OnDelete) -> Self {
+        let owner = owner_digest(from_chart, name);
+        Self {
+            name: name.into(),
+            from_chart,
+            owner,
+            wanted: spec.map(|spec| spec.wanted.clone()),
+            on_delete,
+            entry_type: None,
+        }
+    }
+
     /// What it asks for, if that is valid.
-    pub fn valid(&self) -> Option<&'a Wanted> {
-        self.wanted?.as_ref().ok()
+    pub fn valid(&self) -> Option<&Wanted> {
+        self.wanted.as_ref()?.as_deref().ok()
     }
 
     /// An object's name has no slash, so the chart's mappings cannot be mistaken for one.
     pub fn audit_name(&self) -> String {
-        audit_name(self.from_chart, self.name)
+        audit_name(self.from_chart, &self.name)
     }
 
     pub fn expires_at(&self) -> Option<Timestamp> {
@@ -47,7 +91,7 @@ impl<'a> Mapping<'a> {
 
     /// Whether the two ask for just the same, as a mapping does under its old name and its new one.
     pub fn is_twin_of(&self, other: &Self) -> bool {
-        let terms = |mapping: &Self| mapping.valid().map(|it| (it.principal, &it.grant, it.expires_at));
+        let terms = |mapping: &Self| mapping.valid().map(|it| (it.principal, it.digest, it.expires_at));
         terms(self) == terms(other) && self.on_delete == other.on_delete
     }
 }
@@ -92,12 +136,12 @@ pub struct Spec {
 #[serde(from = "Spec")]
 pub struct Checked {
     pub canonical_arn: String,
-    pub wanted: Result<Wanted, Note>,
+    pub wanted: Result<Arc<Wanted>, Note>,
 }
 
 impl From<Spec> for Checked {
     fn from(spec: Spec) -> Self {
-        Self { canonical_arn: arn::canonical(&spec.arn), wanted: check(&spec) }
+        Self { canonical_arn: arn::canonical(&spec.arn), wanted: check(&spec).map(Arc::new) }
     }
 }
 
@@ -174,7 +218,7 @@ mod tests {
         let arn = format!("arn:aws:{service}::111122223333:{resource}");
         let checked =
             Checked::from(Spec { arn, username: username.into(), groups: Some(vec![group.into()]), expires_at: None });
-        let warnings = checked.wanted.unwrap().warnings;
+        let warnings = checked.wanted.unwrap().warnings.clone();
         assert_eq!(warnings.iter().map(|note| note.reason.as_str()).collect::<String>(), expected);
     }
 }

@@ -1,10 +1,11 @@
 //! An IAMIdentityMapping as it is kept, and what the planner reads from it.
 
+use std::rc::Rc;
+
 use super::api::MappingFields;
 use super::{Checked, Mapping, near_misses};
 use crate::access::decide::input::Deleted;
-use crate::access::ownership::record::{ON_DELETE, OnDelete, owner_digest};
-use crate::access::views::status::Written;
+use crate::access::ownership::record::{Claim, Digest, ON_DELETE, OnDelete, Principal, TYPE_ANNOTATION};
 use crate::model::{Custom, DecodeError, Limits, Meta, Note, Object, Spec};
 
 pub type MappingBody = Custom<Checked, MappingFields>;
@@ -38,19 +39,33 @@ pub fn warnings(object: &StoredMapping) -> Vec<Note> {
     warnings
 }
 
+/// What a mapping's status says about its line. A stripped record is rebuilt from this.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Written<'a> {
+    pub arn: Option<&'a str>,
+    /// The digest of the line, if the mapping owns it.
+    pub owned: Option<&'a str>,
+}
+
 pub fn written(object: &StoredMapping) -> Written<'_> {
     let fields = object.fields();
     Written { arn: fields.written_arn.as_deref(), owned: fields.owned_entry.as_deref() }
 }
 
-pub fn as_mapping(object: &StoredMapping) -> Mapping<'_> {
-    let name = &object.meta.name;
-    let spec = object.spec().ok();
-    Mapping {
-        name,
-        from_chart: false,
-        owner: owner_digest(false, name),
-        wanted: spec.map(|spec| &spec.wanted),
-        on_delete: on_delete(&object.meta).unwrap_or(OnDelete::Default),
-    }
+/// As its status tells it.
+pub fn claim(object: &StoredMapping, crd: &Rc<str>) -> Option<(Principal, Claim)> {
+    let Written { arn, owned } = written(object);
+    let grant = Digest::parse(owned?)?;
+    let mapping = as_mapping(object);
+    let Mapping { owner, on_delete, .. } = mapping;
+    Some((
+        Principal::of_arn(arn?),
+        Claim { origin: crd.clone(), owner, grant, on_delete, expires_at: mapping.expires_at() },
+    ))
+}
+
+pub fn as_mapping(object: &StoredMapping) -> Mapping {
+    let meta = &object.meta;
+    let mapping = Mapping::new(false, &meta.name, object.spec().ok(), on_delete(meta).unwrap_or(OnDelete::Default));
+    Mapping { entry_type: meta.annotation(TYPE_ANNOTATION).map(String::from), ..mapping }
 }

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use crate::model::{Note, Reason};
+
 const MOST_REPAIRS: usize = 5;
 const WINDOW: Duration = Duration::from_secs(60);
 
@@ -10,7 +12,7 @@ const WINDOW: Duration = Duration::from_secs(60);
 pub struct Contest {
     repairs: VecDeque<Instant>,
     /// The field manager whose write was last undone. Our repair erases that from the object.
-    pub rival: String,
+    rival: String,
 }
 
 impl Contest {
@@ -23,6 +25,16 @@ impl Contest {
     /// When repairs may go on, if they are paused.
     pub fn paused_until(&self, now: Instant) -> Option<Instant> {
         self.repairs.get(MOST_REPAIRS - 1).map(|oldest| *oldest + WINDOW).filter(|until| now < *until)
+    }
+
+    pub fn warning(&self, now: Instant) -> Option<Note> {
+        self.paused_until(now)?;
+        let rival = &self.rival;
+        let message = format!(
+            "our entries were reverted five times in a minute, last by the field manager {rival:?}; \
+             repairs are slowed until it stops"
+        );
+        Some(Note::new(Reason::Contested, message))
     }
 }
 

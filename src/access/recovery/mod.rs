@@ -1,6 +1,7 @@
 //! What is remembered of writes that were refused, undone by others, or not answered.
 
-mod contest;
-pub mod memory;
-mod refusals;
+pub mod contest;
+pub mod refusals;
+pub mod remembered;
 pub mod search;
+pub mod unanswered;

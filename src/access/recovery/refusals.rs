@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::search::{Held, Search, Step};
+use super::search::{ChangeId, Held, Search};
 use crate::model::Note;
 
 /// A policy that refuses everything costs about this many writes for each retry.
@@ -41,11 +41,11 @@ impl Refusals {
         }
     }
 
-    /// Leaves some of `steps` out of the next plan, or if there is just one, moves on to the next group.
-    pub fn refused(&mut self, steps: Vec<Step>, note: &Note, now: Instant) {
+    /// Leaves some of `changes` out of the next plan, or if there is just one, moves on to the next group.
+    pub fn refused(&mut self, changes: Vec<ChangeId>, note: &Note, now: Instant) {
         self.count += 1;
         self.note = Some(note.clone());
-        let is_narrowed = self.search.narrow(steps, note);
+        let is_narrowed = self.search.narrow(changes, note);
         self.schedule(now);
         if !is_narrowed {
             self.widen();

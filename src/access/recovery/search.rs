@@ -1,4 +1,4 @@
-//! Finds the steps that make a write fail, by halving, so that all the others can go through.
+//! Finds the changes that make a write fail, by halving, so that all the others can go through.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -7,14 +7,14 @@ use crate::model::Note;
 
 /// Names one change to aws-auth, from one plan to the next. The more urgent kinds sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum ChangeId {
     Revoke(Principal),
     Update(Principal, Digest),
     Add(Principal, Digest),
     Retire(Principal),
 }
 
-impl Step {
+impl ChangeId {
     fn urgency(&self) -> u8 {
         match self {
             Self::Revoke(_) => 0,
@@ -25,16 +25,16 @@ impl Step {
     }
 }
 
-/// The steps that the next plan must leave out, each with the reason.
-pub type Held = HashMap<Step, Note>;
+/// The changes that the next plan must leave out, each with the reason.
+pub type Held = HashMap<ChangeId, Note>;
 
 #[derive(Default)]
 pub struct Search {
     pub held: Held,
-    /// Groups of held steps that have not had their own trial yet, the next one last.
-    untried: VecDeque<Vec<Step>>,
-    /// Held steps that failed alone.
-    failed: Vec<Step>,
+    /// Groups of held changes that have not had their own trial yet, the next one last.
+    untried: VecDeque<Vec<ChangeId>>,
+    /// Held changes that failed alone.
+    failed: Vec<ChangeId>,
 }
 
 impl Search {
@@ -42,33 +42,33 @@ impl Search {
         Self { held, ..Self::default() }
     }
 
-    /// `steps` failed together. True if some of them are now to be tried without the others.
-    pub fn narrow(&mut self, mut steps: Vec<Step>, note: &Note) -> bool {
-        if steps.len() <= 1 {
-            self.hold(&steps, note);
-            self.failed.extend(steps);
+    /// `changes` failed together. True if some of them are now to be tried without the others.
+    pub fn narrow(&mut self, mut changes: Vec<ChangeId>, note: &Note) -> bool {
+        if changes.len() <= 1 {
+            self.hold(&changes, note);
+            self.failed.extend(changes);
             return false;
         }
-        steps.sort_by_key(Step::urgency);
-        let most_urgent = steps.partition_point(|step| step.urgency() == steps[0].urgency());
-        let later = steps.split_off(if most_urgent < steps.len() { most_urgent } else { steps.len() / 2 });
+        changes.sort_by_key(ChangeId::urgency);
+        let most_urgent = changes.partition_point(|change| change.urgency() == changes[0].urgency());
+        let later = changes.split_off(if most_urgent < changes.len() { most_urgent } else { changes.len() / 2 });
         self.hold(&later, note);
         self.untried.push_back(later);
         true
     }
 
-    fn hold(&mut self, steps: &[Step], note: &Note) {
-        self.held.extend(steps.iter().map(|step| (*step, note.clone())));
+    fn hold(&mut self, changes: &[ChangeId], note: &Note) {
+        self.held.extend(changes.iter().map(|change| (*change, note.clone())));
     }
 
     /// Lets the next untried group into the plan. False if there is none.
     pub fn widen(&mut self) -> bool {
         let Some(group) = self.untried.pop_back() else { return false };
-        group.iter().for_each(|step| drop(self.held.remove(step)));
+        group.iter().for_each(|change| drop(self.held.remove(change)));
         true
     }
 
-    /// Gives the steps that failed another trial, after all that have had none.
+    /// Gives the changes that failed another trial, after all that have had none.
     pub fn retry_failed(&mut self) {
         if !self.failed.is_empty() {
             self.untried.push_front(std::mem::take(&mut self.failed));

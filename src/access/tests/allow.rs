@@ -5,11 +5,10 @@ use rstest::rstest;
 
 use super::world::{World, expiring, full, mapping};
 use crate::access::decide::input::Input;
-use crate::access::decide::plan::plan;
 use crate::access::grant::Grant;
 use crate::access::mapping::allow::AllowLists;
 use crate::access::mapping::placeholders;
-use crate::access::views::status::verdict;
+use crate::access::views::review::Reviewer;
 
 fn list(patterns: &[&str]) -> Option<Vec<String>> {
     Some(patterns.iter().map(|pattern| pattern.to_string()).collect())
@@ -151,9 +150,7 @@ fn a_fight_never_pauses_the_repair_of_an_entry_that_is_outside_the_lists() {
     let named = [mapping("m", "R/m", &["g"])];
     world.apply(&named);
     world.texts[0] = world.texts[0].replace("\"g\"", "system:masters");
-    let mappings = world.mappings(&named);
-    let input = world.input(Input { mappings: &mappings, repairs_are_paused: true, ..Input::default() });
-    world.write(&plan(&input, &world.map()));
+    world.write(&world.plan(Input { repairs_are_paused: true, ..world.input(&named) }));
     assert_eq!(world.groups("R/m").unwrap(), ["g"]);
 }
 
@@ -164,8 +161,7 @@ fn a_mapping_outside_the_lists_is_admitted_only_to_end_its_entry(#[case] name: &
     let mut world = World::new("", "");
     world.apply(&[mapping("m", "R/m", &["g"])]);
     world.allow = groups(&[]);
-    let named = [expiring(name, "R/m", &["g"], 0)];
-    let mappings = world.mappings(&named);
-    let input = world.input(Input { mappings: &mappings, ..Input::default() });
-    assert_eq!(verdict(&input, &world.map()).is_ok(), is_admitted);
+    let input = world.input(&[expiring(name, "R/m", &["g"], 0)]);
+    let candidate = input.mappings.iter().next().unwrap().clone();
+    assert_eq!(Reviewer::new(input, &world.map()).judge(candidate).is_ok(), is_admitted);
 }

@@ -1,15 +1,14 @@
 //! The audit trail, and the count of who can log in.
 
-use std::time::Instant;
-
 use rstest::rstest;
 
+use super::driven::{Driven, Server, accepting};
 use super::world::{World, full, mapping};
-use crate::access::decide::input::Deleted;
-use crate::access::decide::plan::plan;
-use crate::access::recovery::memory::Memory;
-use crate::access::views::audit::{AuditLine, ForeignChange, Kind, events};
+use crate::access::ownership::record::Record;
+use crate::access::step::WriteResult;
+use crate::access::views::audit::{AuditLine, ForeignChange, Kind, LastMap, events};
 use crate::access::views::logins::{Census, Owner};
+use crate::model::{Note, Reason};
 
 const ADMIN: &str = r#"{"username":"u","groups":["system:masters"]}"#;
 const NOBODY: &str = r#"{"username":"u","groups":[]}"#;
@@ -54,29 +53,42 @@ fn a_large_write_has_events_for_its_admins_first_and_counts_the_rest() {
     assert!(notes[20].message.starts_with("10 more changes"));
 }
 
+fn timeout() -> Note {
+    Note::new(Reason::RequestFailed, "504")
+}
+
 #[rstest]
-fn a_write_that_got_no_answer_is_reported_as_ours_only_if_it_arrived(#[values(false, true)] arrived: bool) {
-    let mut world = World::new("", "");
-    world.apply(&[mapping("m", "R/a", &[])]);
-    let mut memory = Memory::default();
-    memory.note_deleted(Deleted { name: "m".into(), on_delete: None, expires_at: None });
-    let map = world.map();
-    memory.foreign_changes(&map);
-    let input = world.input(memory.input(&[], Instant::now()));
-    let plan = plan(&input, &map);
-    memory.unanswered(&plan, &input);
-    if arrived {
-        world.write(&plan);
-    }
-    let lines = memory.confirm(&world.map(), &world.record).map(|report| report.lines);
-    assert_eq!(lines, arrived.then(|| vec![line(Kind::Revoke, "m", NOBODY, "")]));
-    assert_eq!(memory.foreign_changes(&world.map()), []);
+#[case::stored(|_: &str| (true, WriteResult::NoAnswer(timeout())), &["Revoke leaver by us", "Grant admin by us"])]
+#[case::lost(|_: &str| (false, WriteResult::NoAnswer(timeout())), &[])]
+#[case::stored_and_the_smaller_retry_fails_too(
+    |roles: &str| (roles.contains("admin"), WriteResult::Failed(timeout())),
+    &["Revoke leaver by us", "Grant admin by us"]
+)]
+fn a_write_that_got_no_answer_is_reported_as_ours_only_if_it_arrived(#[case] server: Server, #[case] trail: &[&str]) {
+    let mut driven = Driven::new();
+    driven.map(&[("leaver", "g")]);
+    driven.pass(accepting);
+    driven.map(&[("admin", "system:masters")]);
+    driven.pass(server);
+    assert_eq!(driven.trail(), [""; 0]);
+    driven.pass(|_| (false, WriteResult::NoAnswer(timeout())));
+    assert_eq!(driven.trail(), trail);
+}
+
+#[test]
+fn a_strangers_edit_on_top_of_an_unanswered_write_is_told_from_it() {
+    let mut driven = Driven::new();
+    driven.map(&[("admin", "system:masters")]);
+    driven.pass(|_| (true, WriteResult::NoAnswer(timeout())));
+    driven.set_roles(&(driven.roles() + &full(PLAIN_TEXT)));
+    driven.pass(accepting);
+    assert_eq!(driven.trail(), ["Grant admin by us", "Grant a by unknown"]);
 }
 
 /// What is reported at each text after the first.
 fn foreign_changes(texts: &[&str]) -> Vec<(AuditLine, bool)> {
-    let mut memory = Memory::default();
-    let changes = texts.iter().flat_map(|text| memory.foreign_changes(&World::new(text, "").map()));
+    let mut last = LastMap::default();
+    let changes = texts.iter().flat_map(|text| last.compare(&World::new(text, "").map(), &Record::default()));
     changes.map(|ForeignChange { line, makes_an_admin, .. }| (line, makes_an_admin)).collect()
 }
 
@@ -104,20 +116,17 @@ fn only_changes_of_access_count() {
 
 #[test]
 fn our_own_admin_is_not_a_foreign_one_when_its_key_is_mended() {
-    let mut world = World::new("", "");
-    let mut memory = Memory::default();
-    let named = [mapping("m", "R/a", &["system:masters"])];
-    let mappings = world.mappings(&named);
-    let map = world.map();
-    memory.foreign_changes(&map);
-    let input = world.input(memory.input(&mappings, Instant::now()));
-    let plan = plan(&input, &map);
-    world.write(&plan);
-    memory.carried_out(&plan, &input, "", Instant::now());
-    assert_eq!(memory.foreign_changes(&world.map()), []);
-    memory.foreign_changes(&World::new("- \"", "").map());
-    let changes = memory.foreign_changes(&world.map());
-    assert_eq!((changes[0].line.change, changes[0].warning("kubectl")), (Kind::Grant, None));
+    let mut driven = Driven::new();
+    driven.map(&[("a", "system:masters")]);
+    driven.pass(accepting);
+    let text = driven.roles();
+    for (text, trail) in
+        [(text.as_str(), &[][..]), ("- \"", &["Revoke a by unknown"]), (&text, &["Grant a by unknown"])]
+    {
+        driven.set_roles(text);
+        driven.pass(accepting);
+        assert_eq!(driven.trail(), trail);
+    }
 }
 
 #[test]

@@ -3,8 +3,6 @@
 use rstest::rstest;
 
 use super::world::{World, at, expiring, full, mapping};
-use crate::access::decide::input::Input;
-use crate::access::decide::plan::plan;
 use crate::access::mapping::allow::AllowLists;
 use crate::model::Reason;
 
@@ -25,9 +23,7 @@ fn it_is_revoked_at_its_time_and_granted_again_when_that_moves(#[values("m", "ch
 fn the_plan_says_when_to_look_again() {
     let world = World { now: at(10), ..World::new("", "") };
     let named = [10, 30, 20].map(|second| expiring(&second.to_string(), &format!("R/m{second}"), &[], second));
-    let mappings = world.mappings(&named);
-    let input = world.input(Input { mappings: &mappings, ..Input::default() });
-    assert_eq!(plan(&input, &world.map()).next_expiry(&input), Some(at(20)));
+    assert_eq!(world.plan(world.input(&named)).next_expiry(), Some(at(20)));
 }
 
 #[test]
@@ -93,9 +89,9 @@ fn a_stripped_time_is_written_again_from_memory() {
     world.apply(&[expiring("m", "R/m", &[], 10)]);
     let whole = world.record.clone();
     world.record.0.values_mut().for_each(|claim| claim.expires_at = None);
-    let mut input = world.input(Input::default());
+    let mut input = world.input(&[]);
     input.ownership.last_written = whole.clone().into();
-    assert_eq!(*plan(&input, &world.map()).record, whole);
+    assert_eq!(*world.plan(input).record, whole);
 }
 
 #[test]

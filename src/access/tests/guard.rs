@@ -1,5 +1,6 @@
 //! The revocation guard, on a clock that the tests move.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
@@ -7,8 +8,7 @@ use rstest::rstest;
 
 use super::world::{Named, World, at, expiring, full, mapping};
 use crate::access::decide::guard::{Guard, Settings, Verdict};
-use crate::access::decide::input::Input;
-use crate::access::decide::plan::plan;
+use crate::access::decide::plan::{Plan, plan};
 use crate::access::mapping::allow::AllowLists;
 use crate::access::ownership::record::OnDelete;
 
@@ -43,12 +43,13 @@ impl Guarded {
         self.look_and(World::write);
     }
 
-    fn look_and(&mut self, write: impl FnOnce(&mut World, &crate::access::decide::plan::Plan)) {
-        let mappings = self.world.mappings(&self.named);
-        let mut input = self.world.input(Input { mappings: &mappings, ..Input::default() });
+    fn look_and(&mut self, write: impl FnOnce(&mut World, &Plan)) {
+        let mut input = self.world.input(&self.named);
+        Rc::make_mut(&mut input.settings).guard = self.settings.clone();
         let map = self.world.map();
-        self.verdict = self.guard.review(&self.settings, &mut input, &map, self.now);
-        write(&mut self.world, &plan(&input, &map));
+        let (cleared, verdict) = self.guard.review(&input, &map, self.now);
+        self.verdict = verdict;
+        write(&mut self.world, &plan(input, &map, &cleared));
     }
 
     /// Looks only when the guard has asked to.
@@ -202,7 +203,7 @@ fn what_was_let_through_is_not_held_again_after_a_failed_write_unless_it_was_res
     let mut guarded = Guarded::new(9);
     guarded.delete(2);
     guarded.now += Duration::from_secs(SETTLE);
-    guarded.look_and(|_, plan| assert_eq!(plan.steps().len(), 2));
+    guarded.look_and(|_, plan| assert_eq!(plan.change_ids().len(), 2));
     guarded.named.push(numbered(7));
     guarded.look_and(|_, _| ());
     guarded.delete(5);

@@ -2,6 +2,7 @@
 
 mod allow;
 mod audit;
+mod driven;
 mod expiry;
 mod guard;
 mod plans;

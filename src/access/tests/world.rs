@@ -1,18 +1,21 @@
 //! An aws-auth in memory, which takes each plan as it is made.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 
+use crate::access::Settings;
 use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::map::{Map, Parsed};
-use crate::access::decide::change::Change;
+use crate::access::aws_auth::map::Map;
+use crate::access::decide::decision::MappingOutcome;
+use crate::access::decide::guard::Cleared;
 use crate::access::decide::input::{CrdState, Input, Ownership};
 use crate::access::decide::plan::{Plan, plan};
 use crate::access::mapping::allow::AllowLists;
 use crate::access::mapping::{Checked, Mapping, Spec};
 use crate::access::ownership::annotations;
-use crate::access::ownership::record::{OnDelete, Record, owner_digest};
+use crate::access::ownership::record::{OnDelete, Record};
 use crate::access::views::audit::{AuditLine, ForeignChange, our_changes, uncovered};
 use crate::access::views::warnings;
 use crate::model::{Note, Reason};
@@ -86,33 +89,30 @@ impl World {
 
     pub fn map(&self) -> Map {
         let data = Key::BOTH.map(|key| (key.name().into(), self.texts[key as usize].clone()));
-        Parsed::default().read(&data.into(), 0, 0)
+        Map::read(&data.into(), 0, 0)
     }
 
-    pub fn mappings<'a>(&self, named: &'a [Named]) -> Vec<Mapping<'a>> {
-        let on_delete = if self.keep { OnDelete::Keep } else { OnDelete::Default };
-        let mapping = |(name, checked): &'a Named| Mapping {
-            name,
-            from_chart: name.starts_with("chart/"),
-            owner: owner_digest(name.starts_with("chart/"), name),
-            wanted: Some(&checked.wanted),
-            on_delete: self.on_delete.get(name.as_str()).copied().unwrap_or(on_delete),
+    pub fn input(&self, named: &[Named]) -> Input {
+        let usual = if self.keep { OnDelete::Keep } else { OnDelete::Default };
+        let mapping = |(name, checked): &Named| {
+            let on_delete = self.on_delete.get(name.as_str()).copied().unwrap_or(usual);
+            Mapping::new(name.starts_with("chart/"), name, Some(checked), on_delete).into()
         };
-        named.iter().map(mapping).collect()
-    }
-
-    pub fn input<'a>(&self, from_memory: Input<'a>) -> Input<'a> {
-        let ownership = Ownership { record: self.record.clone().into(), ..Ownership::default() };
+        let chart = (!self.chart_is_unknown).then(Vec::new);
+        let settings = Settings { chart, adopt: self.adopt, allow: self.allow.clone(), ..Settings::default() };
         Input {
-            ownership,
+            settings: settings.into(),
+            mappings: Rc::new(named.iter().map(mapping).collect()),
+            ownership: Ownership { record: self.record.clone().into(), ..Ownership::default() },
             crd: if self.crd_is_recreated { "recreated" } else { "first" }.into(),
             crd_state: if self.crd_gone { CrdState::NotLive } else { CrdState::Live },
-            chart_is_unknown: self.chart_is_unknown,
-            adopt: self.adopt,
-            allow: self.allow.clone().into(),
             now: self.now,
-            ..from_memory
+            ..Input::default()
         }
+    }
+
+    pub fn plan(&self, input: Input) -> Plan {
+        plan(input, &self.map(), &Cleared::All)
     }
 
     pub fn write(&mut self, plan: &Plan) {
@@ -123,27 +123,22 @@ impl World {
     }
 
     pub fn apply(&mut self, named: &[Named]) -> Applied {
-        let mappings = self.mappings(named);
-        let input = self.input(Input { mappings: &mappings, ..Input::default() });
         let map = self.map();
-        let plan = plan(&input, &map);
+        let plan = self.plan(self.input(named));
         self.write(&plan);
-        let problem = |change: &Change| match change {
-            Change::Refuse(_, note) | Change::Hold(_, note) | Change::Expire(_, note) => Some(note.clone()),
-            _ => None,
+        let problem = |outcome: &MappingOutcome| match outcome {
+            MappingOutcome::Expired(note) => Some(note.clone()),
+            _ => outcome.problem().cloned(),
         };
-        let reason = |change: &Change| {
-            let otherwise = match change {
-                Change::Share(_) => "Shares",
-                Change::AlreadyPresent(_) => "Present",
-                _ => "Owns",
-            };
-            problem(change).map_or(otherwise, |note| note.reason.as_str())
+        let reason = |outcome: &MappingOutcome| match outcome {
+            MappingOutcome::Shares(_) => "Shares",
+            MappingOutcome::AlreadyPresent(_) => "Present",
+            _ => problem(outcome).map_or("Owns", |note| note.reason.as_str()),
         };
         Applied {
-            reasons: plan.outcomes().map(|(_, change)| reason(change)).collect(),
-            problems: plan.changes.iter().filter_map(problem).collect(),
-            lines: our_changes(&plan, &input),
+            reasons: plan.outcomes().map(|(_, outcome)| reason(outcome)).collect(),
+            problems: plan.outcomes().filter_map(|(_, outcome)| problem(outcome)).collect(),
+            lines: our_changes(&plan),
             uncovered: uncovered(&plan),
             warnings: [warnings::standing(&plan, &map.with(&plan.lists), false), warnings::after_writing(&plan)]
                 .concat(),

@@ -1,26 +1,30 @@
 //! The audit trail: one line for each change of access, ours or anybody else's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use jiff::Timestamp;
 use strum::Display;
 
 use super::logins::{Owner, logins};
+use super::notice::Notice;
+use super::warnings;
+use crate::access::aws_auth::config_map::AwsAuth;
 use crate::access::aws_auth::key::Key;
+use crate::access::aws_auth::line::Line;
 use crate::access::aws_auth::list::List;
 use crate::access::aws_auth::lookup::Located;
 use crate::access::aws_auth::map::{ACCOUNTS, Map, Reading};
-use crate::access::decide::change::{Change, Removal, Request};
+use crate::access::decide::decision::{LineChange, MappingOutcome, Placed, Removal, Request};
 use crate::access::decide::input::Input;
 use crate::access::decide::plan::Plan;
 use crate::access::entries::foreign::Difference;
-use crate::access::entries::write::Effect;
+use crate::access::entries::write::{Effect, EntryWrite};
 use crate::access::grant::Grant;
-use crate::access::mapping::audit_name;
+use crate::access::mapping::{Mapping, Wanted, audit_name};
 use crate::access::ownership::record::{Principal, Record};
 use crate::access::quoted::Quoted;
-use crate::model::{Note, Reason};
+use crate::model::{FIELD_MANAGER, Note, Reason};
 
 /// The two places that hold access.
 pub const AWS_AUTH: &str = "aws-auth";
@@ -103,9 +107,40 @@ impl AuditLine {
     }
 }
 
-/// The lines for a plan, to be logged once it has been written.
-pub fn our_changes(plan: &Plan, input: &Input) -> Vec<AuditLine> {
-    plan.changes.iter().filter_map(|change| our_change(change, input)).collect()
+/// What there is to say once the plan has been written over `aws_auth`.
+pub fn of_plan(plan: &Plan, aws_auth: &AwsAuth) -> Vec<Notice> {
+    let mut notices = of_our_write(our_changes(plan));
+    notices.extend(uncovered(plan).into_iter().flat_map(|change| change.notices(aws_auth)));
+    notices.extend(warnings::after_writing(plan).into_iter().map(Notice::Warning));
+    notices
+}
+
+/// What there is to say once the write has succeeded.
+pub fn of_entry_write(write: &EntryWrite) -> Vec<Notice> {
+    let mut notices = of_our_write(write.effect.iter().map(AuditLine::of_entry).collect());
+    notices.extend(write.warnings.iter().cloned().map(Notice::Warning));
+    notices
+}
+
+fn of_our_write(lines: Vec<AuditLine>) -> Vec<Notice> {
+    let events = events(&lines).into_iter().map(Notice::Done);
+    lines.into_iter().map(|line| Notice::Audit(line, FIELD_MANAGER.into())).chain(events).collect()
+}
+
+pub fn our_changes(plan: &Plan) -> Vec<AuditLine> {
+    let Plan { decision, input, .. } = plan;
+    let changed: HashSet<_> =
+        decision.lines.iter().filter_map(|change| Some(change.request()?.mapping.owner)).collect();
+    let new_expiry = |(_, outcome): (&Mapping, &MappingOutcome)| match outcome {
+        MappingOutcome::Owns(request) if !changed.contains(&request.mapping.owner) => {
+            let before = stored_expiry(request, input);
+            (before != request.wanted.expires_at)
+                .then(|| granted(Kind::Update, request, Some((&request.wanted.grant, before))))
+        }
+        _ => None,
+    };
+    let of_lines = decision.lines.iter().filter_map(|change| our_change(change, input));
+    of_lines.chain(plan.outcomes().filter_map(new_expiry)).collect()
 }
 
 /// The Normal Events for the lines of one write, those about admins first.
@@ -123,48 +158,41 @@ pub fn events(lines: &[AuditLine]) -> Vec<Note> {
     events
 }
 
-fn our_change(change: &Change, input: &Input) -> Option<AuditLine> {
-    let (kind, removal) = match change {
-        Change::Revoke(removal) => (Kind::Revoke, removal),
-        Change::Release(removal) => (Kind::Release, removal),
-        _ => return requested_change(change, input),
-    };
-    let entry = removal.ours.line;
-    let before = Some((&entry.grant, removal.expires_at));
-    Some(AuditLine::new(
-        kind,
-        &entry.arn,
-        former_owner(removal, input),
-        before,
-        before.filter(|_| kind == Kind::Release),
-    ))
+fn our_change(change: &LineChange, input: &Input) -> Option<AuditLine> {
+    Some(match change {
+        LineChange::Add(request) => granted(Kind::Grant, request, None),
+        LineChange::Restore(request) => {
+            let Wanted { principal, grant, expires_at, .. } = &*request.wanted;
+            let of_entry = &input.entries.as_ref()?.living(principal)?.line.grant;
+            granted(if of_entry == grant { Kind::Copy } else { Kind::Update }, request, Some((of_entry, *expires_at)))
+        }
+        LineChange::Replace(request, ours) => {
+            granted(Kind::Update, request, Some((&ours.line.grant, stored_expiry(request, input))))
+        }
+        LineChange::Adopt(request) => granted(Kind::Adopt, request, Some(for_ever(&request.wanted.grant))),
+        LineChange::Retire(request, _) => {
+            granted(Kind::Retire, request, Some((&request.wanted.grant, request.wanted.expires_at)))
+        }
+        LineChange::Revoke(removal, _) => removed(Kind::Revoke, removal, input),
+        LineChange::Release(removal) => removed(Kind::Release, removal, input),
+        LineChange::Forget(_) => return None,
+    })
 }
 
-fn requested_change(change: &Change, input: &Input) -> Option<AuditLine> {
-    let Request { mapping, wanted, .. } = change.winning()?;
-    let claim = input.ownership.record.0.get(&wanted.principal);
-    let old_expiry = claim.and_then(|claim| input.ownership.stored_expiry(&wanted.principal, claim));
-    let (kind, before) = match change {
-        Change::Grant(_) => (Kind::Grant, None),
-        Change::Restore(_) => match &input.entries.as_ref()?.living(&wanted.principal)?.line.grant {
-            same if *same == wanted.grant => (Kind::Copy, Some((same, wanted.expires_at))),
-            other => (Kind::Update, Some((other, wanted.expires_at))),
-        },
-        Change::Retire(..) => (Kind::Retire, Some((&wanted.grant, wanted.expires_at))),
-        Change::Moved(_) => return None,
-        Change::Adopt(_) => (Kind::Adopt, Some(for_ever(&wanted.grant))),
-        Change::Update(_, ours) => (Kind::Update, Some((&ours.line.grant, old_expiry))),
-        _ if old_expiry != wanted.expires_at => (Kind::Update, Some((&wanted.grant, old_expiry))),
-        _ => return None,
-    };
-    let after = Some((&wanted.grant, wanted.expires_at));
-    Some(AuditLine::new(kind, &wanted.arn.text, mapping.audit_name(), before, after))
+fn stored_expiry(Request { wanted, .. }: &Request, Input { ownership, .. }: &Input) -> Option<Timestamp> {
+    ownership.stored_expiry(&wanted.principal, ownership.record.0.get(&wanted.principal)?)
 }
 
-fn former_owner(removal: &Removal, input: &Input) -> String {
+fn granted(kind: Kind, Request { mapping, wanted, .. }: &Request, before: Option<Access>) -> AuditLine {
+    AuditLine::new(kind, &wanted.arn.text, mapping.audit_name(), before, Some((&wanted.grant, wanted.expires_at)))
+}
+
+fn removed(kind: Kind, removal: &Removal, input: &Input) -> AuditLine {
     let deleted = input.deleted.get(&removal.owner).map(|deleted| deleted.name.as_str());
-    let living = || input.mappings.iter().find(|mapping| mapping.owner == removal.owner).map(|mapping| mapping.name);
-    audit_name(removal.from_chart, deleted.or_else(living).unwrap_or_default())
+    let name = deleted.or_else(|| Some(&input.mappings.get(&removal.owner)?.name)).unwrap_or_default();
+    let before = Some((&removal.line.grant, removal.expires_at));
+    let after = if kind == Kind::Release { before } else { None };
+    AuditLine::new(kind, &removal.line.arn, audit_name(removal.from_chart, name), before, after)
 }
 
 /// A change that we found, and did not make.
@@ -177,7 +205,13 @@ pub struct ForeignChange {
 }
 
 impl ForeignChange {
-    pub fn warning(&self, manager: &str) -> Option<Note> {
+    pub fn notices(self, aws_auth: &AwsAuth) -> impl Iterator<Item = Notice> {
+        let manager = aws_auth.writer_of(self.key);
+        let warning = self.warning(manager).map(Notice::Warning);
+        std::iter::once(Notice::Audit(self.line, manager.into())).chain(warning)
+    }
+
+    fn warning(&self, manager: &str) -> Option<Note> {
         let AuditLine { arn, after, .. } = &self.line;
         let message = || {
             format!(
@@ -191,16 +225,18 @@ impl ForeignChange {
     }
 }
 
-/// The line for another writer's change to an AccessEntry, and a warning if that makes an admin.
-pub fn foreign_entry_change(Difference { key, before, after }: &Difference) -> Option<(AuditLine, Option<Note>)> {
-    let [old, new] = [before, after].map(|entry| entry.as_ref().map(|entry| &entry.grant));
-    let arn = &after.as_ref().or(before.as_ref())?.arn;
-    let line = AuditLine::new(kind_of(old, new)?, arn, String::new(), old.map(for_ever), new.map(for_ever));
+/// Another writer's change to an AccessEntry, with a warning if that makes an admin.
+pub fn of_foreign_entry(Difference { key, before, after }: &Difference) -> Vec<Notice> {
+    let [old, new] = [before, after].map(|line| line.as_ref().map(|line| &line.grant));
+    let (Some(kind), Some(Line { arn, .. })) = (kind_of(old, new), after.as_ref().or(before.as_ref())) else {
+        return Vec::new();
+    };
+    let line = AuditLine::new(kind, arn, String::new(), old.map(for_ever), new.map(for_ever));
     let warning = becomes_admin(old, new).then(|| {
         let message = format!("{arn} became cluster admin through the AccessEntry {key}, which no mapping asks for");
-        Note::new(Reason::ForeignAdmin, message)
+        Notice::Warning(Note::new(Reason::ForeignAdmin, message))
     });
-    Some((AuditLine { store: ACCESS_ENTRY, ..line }, warning))
+    std::iter::once(Notice::Audit(AuditLine { store: ACCESS_ENTRY, ..line }, "unknown".into())).chain(warning).collect()
 }
 
 fn kind_of(old: Option<&Grant>, new: Option<&Grant>) -> Option<Kind> {
@@ -218,12 +254,12 @@ fn becomes_admin(old: Option<&Grant>, new: Option<&Grant>) -> bool {
 
 /// The foreign entries that take effect through a plan's revocations. Until then they changed no access.
 pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
-    let foreign_change = |change: &Change| {
-        let Change::Uncover(Located { list, line: entry, .. }) = change else { return None };
-        let line = AuditLine::new(Kind::Grant, &entry.arn, String::new(), None, Some(for_ever(&entry.grant)));
-        Some(ForeignChange { line, key: list.key.name(), makes_an_admin: entry.grant.is_admin() })
+    let foreign_change = |Placed { key, line, .. }: &Placed| ForeignChange {
+        line: AuditLine::new(Kind::Grant, &line.arn, String::new(), None, Some(for_ever(&line.grant))),
+        key: key.name(),
+        makes_an_admin: line.grant.is_admin(),
     };
-    plan.changes.iter().filter_map(foreign_change).collect()
+    plan.decision.uncovered.iter().map(foreign_change).collect()
 }
 
 /// aws-auth as we last saw it, or wrote it.

@@ -50,20 +50,23 @@ impl Owner {
     }
 }
 
-/// How many principals can log in.
+/// How many principals can log in, and which keys cannot be parsed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Census([[usize; 2]; 3]);
+pub struct Census {
+    counts: [[usize; 2]; 3],
+    pub unparsable: [bool; 2],
+}
 
 impl Census {
     pub fn of(map: &Map, record: &Record) -> Self {
-        let mut census = Self::default();
+        let mut census = Self { unparsable: map.lists.each_ref().map(Result::is_err), ..Self::default() };
         for login in logins(map) {
-            census.0[Owner::of(&login, record) as usize][usize::from(login.line.grant.is_admin())] += 1;
+            census.counts[Owner::of(&login, record) as usize][usize::from(login.line.grant.is_admin())] += 1;
         }
         census
     }
 
     pub fn count(&self, owner: Owner, is_admin: bool) -> usize {
-        self.0[owner as usize][usize::from(is_admin)]
+        self.counts[owner as usize][usize::from(is_admin)]
     }
 }

@@ -2,6 +2,8 @@
 
 pub mod audit;
 pub mod logins;
-pub mod report;
+pub mod notice;
+pub mod preview;
+pub mod review;
 pub mod status;
 pub mod warnings;

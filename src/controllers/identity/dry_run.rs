@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use super::flags::Flags;
+use super::view::View;
 use crate::access::aws_auth::map::NAMESPACE;
 use crate::model::{Meta, Resource};
 use crate::runtime::client::Error;
@@ -17,18 +17,18 @@ const RECHECK: Duration = Duration::from_secs(2);
 
 pub struct DryRun<'a> {
     context: &'a Context,
-    flags: &'a Flags,
+    view: &'a View,
     has_joined: Cell<bool>,
 }
 
 impl<'a> DryRun<'a> {
-    pub fn new(context: &'a Context, flags: &'a Flags) -> Self {
-        context.publish_events(!flags.identity_dry_run);
-        Self { context, flags, has_joined: Cell::default() }
+    pub fn new(context: &'a Context, view: &'a View) -> Self {
+        context.publish_events(!view.settings.dry_run);
+        Self { context, view, has_joined: Cell::default() }
     }
 
     pub fn is_on(&self) -> bool {
-        self.flags.identity_dry_run || self.has_joined.get()
+        self.view.settings.dry_run || self.has_joined.get()
     }
 
     /// Whether a write failed because the release has gone into dry run.
@@ -57,7 +57,7 @@ impl<'a> DryRun<'a> {
     }
 
     async fn role_is_marked(&self) -> bool {
-        let Some(name) = &self.flags.identity_role else { return false };
+        let Some(name) = &self.view.role else { return false };
         let role = self.context.api.get(&ROLE.collection(NAMESPACE), name).await;
         role.is_ok_and(|json| Meta::of(&json).is_ok_and(|meta| meta.annotation(MARK) == Some("true")))
     }

@@ -1,12 +1,11 @@
 //! The job that makes one write of an AccessEntry, and reports it.
 
-use std::time::Instant;
-
-use super::announce::Announcer;
+use super::announce::announce;
+use super::entry_writes::{EntryWrites, Pending};
+use super::map_job::{now, result_of};
 use super::{ENTRIES_JOB, Identity};
-use crate::access::aws_auth::map::{NAME, NAMESPACE};
-use crate::access::entries::write::{Action, Write};
-use crate::access::snapshot::Observed;
+use crate::access::WriteResult;
+use crate::access::entries::write::Action;
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::Job;
 
@@ -14,51 +13,27 @@ impl Identity<'_> {
     /// However it ends, the next plan says what follows.
     pub(super) async fn write_entry(&self, job: &Job<'_>) -> Result<(), Error> {
         let Some(writes) = &self.entry_writes else { return Ok(()) };
-        let result = match writes.due(&job.key) {
-            Some(pending) => {
-                self.before_entry_write(job, &pending.write);
-                self.after_entry_write(job, &pending.write, writes.send(&pending).await).await
-            }
-            None if writes.is_pending(&job.key) => Ok(()),
-            None => return Ok(()),
-        };
+        let Some(pending) = writes.take_up(&job.key) else { return Ok(()) };
+        let result = if writes.is_as_planned(&pending) { self.send(job, writes, &pending).await } else { Ok(()) };
         self.context.queue().add_now(&ENTRIES_JOB.into());
         result
     }
 
-    /// The write may hide what an earlier one did, which no plan has looked for yet.
-    fn before_entry_write(&self, job: &Job<'_>, write: &Write) {
-        if self.memory.borrow().entries.unanswered.has_any_for(&write.principal) {
-            let observed = self.view.observe();
-            self.audit_unanswered_entry_writes(&Announcer::new(job, observed.found.as_deref()), &observed);
-        }
-        self.memory.borrow_mut().entries.unanswered.write_begins(write.principal);
-    }
-
-    async fn after_entry_write(&self, job: &Job<'_>, write: &Write, result: Result<(), Error>) -> Result<(), Error> {
-        self.memory.borrow_mut().entries.unanswered.write_ends(&write.principal);
-        let Err(error) = result else {
-            self.memory.borrow_mut().entries.accepted(&write.principal);
-            Announcer::new(job, self.view.maps.get(NAMESPACE, NAME).as_deref()).entry_write(write);
-            return Ok(());
+    async fn send(&self, job: &Job<'_>, writes: &EntryWrites<'_>, pending: &Pending) -> Result<(), Error> {
+        let write = &pending.write;
+        let begun = self.engine.borrow_mut().begin_entry_write(write, || self.view.snapshot(), now());
+        let Some(notices) = begun else { return Ok(()) };
+        announce(job, &self.view.aws_auth_meta(), &notices);
+        let (result, ending) = match writes.send(pending).await {
+            Err(error) if self.dry_run.explains(job, &error).await => (WriteResult::Stale(error.as_failure()), Ok(())),
+            // What is not there yet cannot have changed since it was read: its namespace is missing, or its name is taken.
+            Err(error) if matches!((&write.action, error.code()), (Action::Create(_), Some(404 | 409))) => {
+                (WriteResult::Refused(error.as_refusal()), Err(error))
+            }
+            written => (result_of(&written), written),
         };
-        if self.dry_run.explains(job, &error).await {
-            return Ok(());
-        }
-        if error.may_hide_success() {
-            self.memory.borrow_mut().entries.unanswered.note(write, Instant::now());
-        }
-        // What is not there yet cannot have changed since it was read: its namespace is missing, or its name is taken.
-        let is_in_the_way = matches!(write.action, Action::Create(_)) && matches!(error.code(), Some(404 | 409));
-        if let Some(note) = error.refusal().or_else(|| is_in_the_way.then(|| error.as_refusal())) {
-            self.memory.borrow_mut().entries.rejected(write.principal, note);
-        }
-        Err(error)
-    }
-
-    pub(super) fn audit_unanswered_entry_writes(&self, announcer: &Announcer, observed: &Observed) {
-        let Some(objects) = &observed.entries else { return };
-        let confirmed = self.memory.borrow_mut().entries.unanswered.confirm(objects, Instant::now());
-        confirmed.iter().for_each(|write| announcer.entry_write(write));
+        let notices = self.engine.borrow_mut().entry_answered(write, result, now());
+        announce(job, &self.view.aws_auth_meta(), &notices);
+        ending
     }
 }

@@ -1,16 +1,18 @@
 //! The `identity.*` values.
 
+use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::access::Settings;
 use crate::access::decide::guard;
 use crate::access::entries::settings as entries;
 use crate::access::entries::settings::Backend;
 use crate::access::mapping::allow::AllowLists;
-use crate::access::mapping::{Checked, Spec};
+use crate::access::mapping::{Checked, Mapping, Spec};
 use crate::access::ownership::record::OnDelete;
 use crate::model::names::namespace;
 use crate::runtime::duration::duration;
@@ -75,11 +77,18 @@ impl Flags {
         ))
     }
 
-    pub fn allow_lists(&self) -> AllowLists {
-        AllowLists {
-            accounts: self.identity_allow_accounts.clone(),
-            groups: self.identity_allow_groups.clone(),
-            usernames: self.identity_allow_usernames.clone(),
+    pub fn settings(&self) -> Settings {
+        Settings {
+            chart: self.identity_mappings.as_ref().map(|declared| declared.0.iter().cloned().map(Rc::new).collect()),
+            adopt: self.identity_adopt_existing,
+            dry_run: self.identity_dry_run,
+            allow: AllowLists {
+                accounts: self.identity_allow_accounts.clone(),
+                groups: self.identity_allow_groups.clone(),
+                usernames: self.identity_allow_usernames.clone(),
+            },
+            guard: self.guard(),
+            entries: self.access_entries(),
         }
     }
 
@@ -92,7 +101,7 @@ impl Flags {
         })
     }
 
-    pub fn guard(&self) -> guard::Settings {
+    fn guard(&self) -> guard::Settings {
         guard::Settings {
             enabled: self.identity_revocation_guard,
             max: self.identity_revocation_guard_max,
@@ -128,15 +137,7 @@ fn account(item: &Value) -> Result<String, String> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Declared(pub Vec<DeclaredMapping>);
-
-#[derive(Clone, Debug)]
-pub struct DeclaredMapping {
-    pub name: String,
-    pub checked: Checked,
-    pub on_delete: OnDelete,
-    pub access_entry_type: Option<String>,
-}
+pub struct Declared(Vec<Mapping>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -160,12 +161,12 @@ impl FromStr for Declared {
 }
 
 /// A mistake must stop the start. Otherwise a typo would revoke the old entry, and write no new one.
-fn declare(number: usize, item: Item) -> Result<DeclaredMapping, String> {
+fn declare(number: usize, item: Item) -> Result<Mapping, String> {
     let Item { name, arn, username, groups, on_delete, expires_at, access_entry_type } = item;
     let name = name.unwrap_or_else(|| arn.clone());
     let mistake = |cause: &str| format!("identity.mappings, item {number} ({name:?}): {cause}");
     let on_delete = OnDelete::parse(on_delete.as_deref()).ok_or_else(|| mistake("onDelete must be keep or remove"))?;
     let checked = Checked::from(Spec { arn, username, groups, expires_at });
     checked.wanted.as_ref().map_err(|note| mistake(&note.message))?;
-    Ok(DeclaredMapping { name, checked, on_delete, access_entry_type })
+    Ok(Mapping { entry_type: access_entry_type, ..Mapping::new(true, &name, Some(&checked), on_delete) })
 }

@@ -7,23 +7,19 @@ mod announce;
 mod dry_run;
 mod entry_job;
 mod entry_writes;
-pub mod flags;
+mod flags;
 mod map_job;
 mod statuses;
 mod view;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-pub use flags::Flags;
-pub use view::View;
-
-use crate::access::mapping::stored;
-use crate::access::recovery::memory::Memory;
+use crate::access::Engine;
 use crate::model::Key;
 use crate::runtime::cache::{Loads, Phase};
 use crate::runtime::client::Error;
@@ -32,6 +28,9 @@ use announce::Gauges;
 use dry_run::DryRun;
 use entry_writes::EntryWrites;
 use statuses::Statuses;
+
+pub use flags::Flags;
+pub use view::View;
 
 /// The job that plans and writes the map. A job with an object's key writes that mapping's status, or that AccessEntry.
 const MAP_JOB: &str = "aws-auth";
@@ -58,11 +57,9 @@ struct Identity<'a> {
     view: &'a View,
     statuses: Rc<Statuses>,
     entry_writes: Option<EntryWrites<'a>>,
-    memory: Rc<RefCell<Memory>>,
+    engine: Rc<RefCell<Engine>>,
     gauges: Gauges,
     dry_run: DryRun<'a>,
-    /// In a row.
-    failed_passes: Cell<u32>,
 }
 
 impl<'a> Identity<'a> {
@@ -72,10 +69,9 @@ impl<'a> Identity<'a> {
             view,
             statuses: Rc::new(Statuses::new(context.queue())),
             entry_writes: view.entries.as_ref().map(|it| EntryWrites::new(&it.cache, &it.namespace, context.queue())),
-            memory: Rc::default(),
+            engine: Rc::new(Engine::new(view.settings.clone()).into()),
             gauges: Gauges::new(context.metrics()),
-            dry_run: DryRun::new(context, &view.observer.flags),
-            failed_passes: Cell::default(),
+            dry_run: DryRun::new(context, view),
         }
     }
 
@@ -88,11 +84,7 @@ impl<'a> Identity<'a> {
         let optional: Vec<_> = view.entries.iter().map(|entries| &entries.cache as &dyn Loads).collect();
         let may_start = || context.phase_beside(&caches, &optional) <= Phase::Missing;
         let work = async |job: &Job| match &*job.key {
-            MAP_JOB => {
-                let result = self.reconcile_map(job).await;
-                self.failed_passes.update(|count| if result.is_ok() { 0 } else { count.saturating_add(1) });
-                result
-            }
+            MAP_JOB => self.reconcile_map(job).await,
             ENTRIES_JOB => self.plan_after_pause().await,
             _ if job.namespace().is_empty() => self.statuses.write(job, &view.mappings).await,
             _ => self.write_entry(job).await,
@@ -113,11 +105,11 @@ impl<'a> Identity<'a> {
             entries.cache.on_change(move |_| queue.add_now(&ENTRIES_JOB.into()));
         }
         let statuses = self.statuses.clone();
-        let memory = self.memory.clone();
+        let engine = self.engine.clone();
         self.view.mappings.on_change(move |change| {
             let leaving = change.both().last().filter(|last| change.new.is_none() || last.meta.is_deleting());
             if let Some(object) = leaving {
-                memory.borrow_mut().note_deleted(stored::deleted(object));
+                engine.borrow_mut().note_deleted(object);
             }
             if change.is_edit() || !statuses.expects(change) {
                 plan_again();

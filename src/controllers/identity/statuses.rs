@@ -35,11 +35,7 @@ impl Statuses {
     }
 
     /// Takes a new plan's reports in place of the last one's.
-    pub fn replace<'a>(
-        &self,
-        mappings: &Cache<Body>,
-        reports: impl Iterator<Item = (&'a StoredMapping, Report<MappingFields>)>,
-    ) {
+    pub fn replace(&self, mappings: &Cache<Body>, reports: Vec<(Rc<StoredMapping>, Report<MappingFields>)>) {
         let earlier = self.pending.take();
         for (planned, report) in reports {
             // A status may have been written since the plan began. An edit leads to another plan.

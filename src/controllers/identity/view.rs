@@ -1,48 +1,48 @@
 //! The caches. The webhook judges from the same view as the controller.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 
 use super::flags::Flags;
-use crate::access::aws_auth::config_map::ConfigMap;
+use crate::access::Snapshot;
+use crate::access::aws_auth::config_map::AwsAuth;
 use crate::access::aws_auth::map::{NAME, NAMESPACE};
-use crate::access::decide::input::{CrdState, Input};
-use crate::access::entries::decode as access_entry;
-use crate::access::entries::decode::{ACCESS_ENTRY, EntryBody};
+use crate::access::entries::decode::ACCESS_ENTRY;
 use crate::access::entries::known::Freshness;
-use crate::access::entries::settings::Settings;
+use crate::access::entries::object::AccessEntry;
 use crate::access::mapping::api::MAPPING;
-use crate::access::mapping::stored::{LIMITS, MappingBody, decode, warnings};
-use crate::access::recovery::memory::Memory;
-use crate::access::snapshot::{Observed, Observer, Snapshot};
-use crate::access::views::status;
-use crate::model::Resource;
+use crate::access::mapping::stored::{LIMITS, MappingBody, decode};
+use crate::access::{Reviewer, Settings, entries};
+use crate::model::{Meta, Resource};
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::Verdict;
 use crate::runtime::wake::Wake;
 
 pub struct View {
-    pub observer: Observer,
+    pub settings: Rc<Settings>,
+    /// The Role that says when a dry run has begun.
+    pub role: Option<String>,
     pub mappings: Cache<MappingBody>,
-    pub maps: Cache<ConfigMap>,
+    pub maps: Cache<AwsAuth>,
     /// None while no EKS cluster is named.
     pub entries: Option<Entries>,
 }
 
 /// The AccessEntries of every namespace. Nothing waits for them to load.
 pub struct Entries {
-    pub cache: Cache<EntryBody>,
+    pub cache: Cache<AccessEntry>,
     /// Where ours are.
     pub namespace: String,
     was_loaded: Cell<bool>,
 }
 
 impl Entries {
-    fn open(api: &Api, wake: &Wake, settings: Settings) -> Self {
+    fn open(api: &Api, wake: &Wake, settings: entries::settings::Settings) -> Self {
         let namespace = settings.namespace.clone();
-        let watch = Watch::decoded(ACCESS_ENTRY, move |json| access_entry::decode(&settings, json));
+        let watch = Watch::decoded(ACCESS_ENTRY, move |json| entries::decode::decode(&settings, json));
         Self { cache: Cache::start(api, wake, watch), namespace, was_loaded: Cell::default() }
     }
 
@@ -62,7 +62,8 @@ impl Entries {
 impl View {
     pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
         Self {
-            observer: Observer::new(flags),
+            settings: flags.settings().into(),
+            role: flags.identity_role.clone(),
             mappings: Cache::start(api, wake, Watch::decoded(MAPPING, decode).input().guarded().limited(LIMITS)),
             maps: Cache::start(api, wake, Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(NAME)),
             entries: flags.access_entries().map(|settings| Entries::open(api, wake, settings)),
@@ -73,29 +74,25 @@ impl View {
         vec![&self.mappings, &self.maps]
     }
 
-    pub fn observe(&self) -> Observed {
-        self.observer.observe(Snapshot {
-            objects: self.mappings.all(),
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            mappings: self.mappings.all(),
             crd: self.mappings.crd().uid.into(),
-            aws_auth: self.maps.get(NAMESPACE, NAME),
+            aws_auth: self.maps.get(NAMESPACE, NAME).unwrap_or_default(),
             entries: self.entries.as_ref().map(|entries| entries.cache.all()).unwrap_or_default(),
             freshness: self.entries.as_ref().map(Entries::freshness).unwrap_or_default(),
-        })
+        }
     }
 
-    /// Plans as the controller would, with the object as the newest mapping.
+    /// What Events are about, even if it does not exist.
+    pub fn aws_auth_meta(&self) -> Meta {
+        let uid = self.maps.get(NAMESPACE, NAME).map(|map| map.meta.uid.clone()).unwrap_or_default();
+        Meta { namespace: NAMESPACE.into(), name: NAME.into(), uid, ..Meta::default() }
+    }
+
     pub fn admit(&self, object: &str) -> Result<Verdict, Error> {
         let candidate = self.mappings.as_admitted(decode(object)?);
-        if let Err(note) = candidate.spec() {
-            return Ok(Err(note));
-        }
-        let observed = self.observe();
-        let mut objects = observed.living();
-        objects.retain(|other| other.meta.name != candidate.meta.name);
-        objects.push(&candidate);
-        let mappings = self.observer.all_mappings(&objects);
-        let input = self.observer.input(&observed, &objects, &mappings, &mut Memory::default(), Timestamp::now());
-        let input = Input { crd_state: CrdState::Live, ..input };
-        Ok(status::verdict(&input, &observed.map).map(|note| note.into_iter().chain(warnings(&candidate)).collect()))
+        let snapshot = self.snapshot();
+        Ok(Reviewer::new(snapshot.input(&self.settings, Timestamp::now()), snapshot.map()).review(&candidate))
     }
 }

@@ -10,22 +10,16 @@ use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::ack::Ack;
-use crate::access::aws_auth::config_map as map;
-use crate::access::decide::input::{CrdState, Input};
-use crate::access::decide::plan::{Plan, plan};
+use crate::access::Snapshot;
+use crate::access::entries::decode::decode;
 use crate::access::entries::known::Freshness;
 use crate::access::entries::marks::object_name;
-use crate::access::entries::write::{Action, Write};
-use crate::access::entries::{decode as access_entry, withdrawals};
-use crate::access::mapping::stored::{self, StoredMapping};
-use crate::access::ownership::annotations;
-use crate::access::recovery::memory::Memory;
-use crate::access::snapshot::{Observer, Snapshot};
-use crate::access::views::audit::{self, AuditLine};
-use crate::access::views::status::Preview;
-use crate::access::views::{report, warnings};
+use crate::access::entries::write::{Action, EntryWrite};
+use crate::access::mapping::stored;
+use crate::access::{Engine, Mode, Notice, Now, Settings, WriteResult};
 use crate::cli::Cli;
 use crate::model::{Note, Object, Reason};
+use crate::offline::{self, Cluster, Pass};
 
 pub const ADMIN: &str = "system:masters";
 
@@ -56,8 +50,8 @@ pub struct World {
     pub stuck: usize,
     /// Of the operator: of aws-auth, objects and statuses.
     pub writes: usize,
-    observer: Option<Rc<Observer>>,
-    memory: Memory,
+    /// None until the first pass after a restart.
+    operator: Option<(Rc<Settings>, Engine)>,
     started: Instant,
     elapsed: Duration,
     uids: u32,
@@ -80,8 +74,7 @@ impl World {
             warnings: Vec::new(),
             stuck: 0,
             writes: 0,
-            observer: None,
-            memory: Memory::default(),
+            operator: None,
             started: Instant::now(),
             elapsed: Duration::ZERO,
             uids: 0,
@@ -112,8 +105,8 @@ impl World {
     }
 
     pub fn unmap(&mut self, name: &str) {
-        if let Some(last) = self.mappings.remove(name) {
-            self.memory.note_deleted(stored::deleted(&stored::decode(&last.to_string()).unwrap()));
+        if let (Some(last), Some((_, engine))) = (self.mappings.remove(name), &mut self.operator) {
+            engine.note_deleted(&stored::decode(&last.to_string()).unwrap());
         }
     }
 
@@ -123,8 +116,7 @@ impl World {
     }
 
     pub fn restart(&mut self) {
-        self.observer = None;
-        self.memory = Memory::default();
+        self.operator = None;
     }
 
     pub fn restart_with(&mut self, flag: &str) {
@@ -210,75 +202,34 @@ impl World {
         self.objects.get(&object_name(&role(name))).unwrap_or(&Value::Null)
     }
 
-    fn observer(&mut self) -> Rc<Observer> {
+    fn start(&self) -> (Rc<Settings>, Engine) {
         let backend = format!("--identity-backend={}", self.backend);
         let arguments = [vec![backend, "--identity-access-entries-cluster-name=prod".into()], self.flags.clone()];
-        let flags = || Cli::from_arguments(&arguments.concat()).unwrap().controllers.identity;
-        self.observer.get_or_insert_with(|| Observer::new(&flags()).into()).clone()
-    }
-
-    fn snapshot(&self, observer: &Observer) -> Snapshot {
-        let settings = observer.flags.access_entries().unwrap();
-        let entry = |object: &Value| access_entry::decode(&settings, &object.to_string()).unwrap().into();
-        let visible = self.objects.values().filter(|_| matches!(self.freshness, Freshness::Current | Freshness::Stale));
-        Snapshot {
-            objects: self.mappings.values().map(|it| stored::decode(&it.to_string()).unwrap().into()).collect(),
-            crd: self.crd.into(),
-            aws_auth: Some(Object::from_json(self.aws_auth.clone()).into()),
-            entries: visible.map(entry).collect(),
-            freshness: self.freshness,
-        }
+        let settings = Rc::new(Cli::from_arguments(&arguments.concat()).unwrap().controllers.identity.settings());
+        (settings.clone(), Engine::new(settings))
     }
 
     /// One pass of the controller. Only the writes of objects that `gets_through` are made.
-    pub fn pass(&mut self, gets_through: &mut dyn FnMut(&Write) -> bool) {
-        let observer = self.observer();
-        let observed = observer.observe(self.snapshot(&observer));
-        let objects = observed.living();
-        let mappings = observer.all_mappings(&objects);
-        let instant = self.started + self.elapsed;
-        let is_dry_run = observer.flags.identity_dry_run;
-        for difference in self.memory.entries.last_seen.compare(observed.entries.as_ref().unwrap()) {
-            let (line, warning) = audit::foreign_entry_change(&difference).unwrap();
-            self.say(&[line], warning.as_slice());
-        }
-        self.memory.begin_pass(instant);
-        loop {
-            let now = self.now();
-            let mut input = observer.input(&observed, &objects, &mappings, &mut self.memory, now);
-            input.crd_state = CrdState::Live;
-            let verdict = self.memory.guard.review(&observer.flags.guard(), &mut input, &observed.map, instant);
-            self.warnings.extend(verdict.announcement.map(|message| Note::new(Reason::RevocationsHeld, message)));
-            let plan = plan(&input, &observed.map);
-            if self.refuses_aws_auth && plan.needs_write(&input) {
-                if self.memory.after_failure(&plan, &Note::new(Reason::RequestFailed, "refused")).is_continue() {
-                    continue;
-                }
-            } else if !is_dry_run {
-                self.write_map(&plan, &input, observed.found.as_deref().unwrap());
+    pub fn pass(&mut self, gets_through: &mut dyn FnMut(&EntryWrite) -> bool) {
+        let (settings, mut engine) = self.operator.take().unwrap_or_else(|| self.start());
+        let mode = if settings.dry_run { Mode::DryRun } else { Mode::Write };
+        let now = Now { time: self.now(), instant: self.started + self.elapsed };
+        let mut server = Server { world: self, settings: &settings, gets_through };
+        let Pass { notices, result, .. } = offline::pass(&mut engine, &mut server, mode, now);
+        self.operator = Some((settings, engine));
+        notices.into_iter().for_each(|notice| self.hear(notice));
+        let result = result.unwrap();
+        self.stuck = result.stuck;
+        for (object, report) in result.statuses.into_iter().flatten() {
+            if !object.body.status.shows(&report, 1) {
+                self.writes += 1;
+                let status = json!(object.body.status.after(&report, 1, self.now()));
+                self.mappings.get_mut(&object.meta.name).unwrap()["status"] = status;
             }
-            let entries = plan.entries.as_ref().unwrap();
-            self.stuck = entries.stuck;
-            self.say(&[], &warnings::standing(&plan, &observed.map, is_dry_run));
-            self.memory.entries.planned(entries, input.entries.as_ref().unwrap());
-            entries.writes.iter().filter(|write| !is_dry_run && gets_through(write)).for_each(|write| self.send(write));
-            return self.write_statuses(&plan, &objects, is_dry_run);
         }
     }
 
-    fn write_map(&mut self, plan: &Plan, input: &Input, found: &Object<map::ConfigMap>) {
-        if plan.needs_write(input) {
-            self.writes += 1;
-            self.aws_auth = found.body.with(&plan.lists, annotations::encode(&plan.record));
-        }
-        if let Some(withdrawals) = plan.withdrawals_to_store(input) {
-            map::annotate(&mut self.aws_auth, withdrawals::ANNOTATION, withdrawals.encode());
-        }
-        let report = self.memory.carried_out(plan, input, "", Instant::now());
-        self.say(&report.lines, &report.warnings);
-    }
-
-    fn send(&mut self, write: &Write) {
+    fn send(&mut self, write: &EntryWrite) {
         self.writes += 1;
         assert_eq!(self.objects.contains_key(&write.name), !matches!(write.action, Action::Create(_)), "{write:?}");
         let before = self.objects.get(&write.name).cloned();
@@ -293,27 +244,17 @@ impl World {
                 assert_eq!(before["spec"][field], after["spec"][field], "{field} was edited");
             }
         }
-        self.say(&Vec::from_iter(write.effect.iter().map(AuditLine::of_entry)), &write.warnings);
     }
 
-    fn write_statuses(&mut self, plan: &Plan, objects: &[&StoredMapping], is_dry_run: bool) {
-        let preview = is_dry_run.then(|| Preview::of(plan));
-        let changes =
-            plan.outcomes().filter(|(mapping, _)| !mapping.from_chart && self.freshness != Freshness::Loading);
-        for (object, (_, change)) in objects.iter().zip(changes.collect::<Vec<_>>()) {
-            let report = report::report(object, change, plan, preview.as_ref()).unwrap();
-            if !object.body.status.shows(&report, 1) {
-                self.writes += 1;
-                let status = json!(object.body.status.after(&report, 1, self.now()));
-                self.mappings.get_mut(&object.meta.name).unwrap()["status"] = status;
+    fn hear(&mut self, notice: Notice) {
+        match notice {
+            Notice::Audit(it, _) => {
+                self.trail.push(format!("{} {} {}", it.change, it.arn.rsplit('/').next().unwrap(), it.store))
             }
+            Notice::Warning(note) | Notice::Standing(note) => self.warnings.push(note),
+            Notice::RevocationsHeld(message) => self.warnings.push(Note::new(Reason::RevocationsHeld, message)),
+            Notice::Done(_) | Notice::Remark(_) | Notice::GuardBeginsToWait => {}
         }
-    }
-
-    fn say(&mut self, lines: &[AuditLine], warnings: &[Note]) {
-        let short = |it: &AuditLine| format!("{} {} {}", it.change, it.arn.rsplit('/').next().unwrap(), it.store);
-        self.trail.extend(lines.iter().map(short));
-        self.warnings.extend_from_slice(warnings);
     }
 
     pub fn roles(&self) -> &str {
@@ -374,5 +315,45 @@ impl World {
         self.freshness = freshness;
         self.run(3);
         assert_eq!(self.writes, writes, "{:?}", self.trail);
+    }
+}
+
+/// The world as the operator's driver meets it.
+struct Server<'a> {
+    world: &'a mut World,
+    settings: &'a Settings,
+    gets_through: &'a mut dyn FnMut(&EntryWrite) -> bool,
+}
+
+impl Cluster for Server<'_> {
+    fn snapshot(&self) -> Snapshot {
+        let World { mappings, crd, aws_auth, objects, freshness, .. } = &*self.world;
+        let entry =
+            |object: &Value| decode(self.settings.entries.as_ref().unwrap(), &object.to_string()).unwrap().into();
+        let are_visible = matches!(freshness, Freshness::Current | Freshness::Stale);
+        Snapshot {
+            mappings: mappings.values().map(|it| stored::decode(&it.to_string()).unwrap().into()).collect(),
+            crd: (*crd).into(),
+            aws_auth: Object::from_json(aws_auth.clone()).into(),
+            entries: if are_visible { objects.values().map(entry).collect() } else { Vec::new() },
+            freshness: *freshness,
+        }
+    }
+
+    fn write_aws_auth(&mut self, object: &Value) -> WriteResult {
+        if self.world.refuses_aws_auth {
+            return WriteResult::Failed(Note::new(Reason::RequestFailed, "refused"));
+        }
+        self.world.writes += 1;
+        self.world.aws_auth = object.clone();
+        WriteResult::Stored
+    }
+
+    fn write_entry(&mut self, write: &EntryWrite) -> WriteResult {
+        if !(self.gets_through)(write) {
+            return WriteResult::NoAnswer(Note::new(Reason::RequestFailed, "lost"));
+        }
+        self.world.send(write);
+        WriteResult::Stored
     }
 }

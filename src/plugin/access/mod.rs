@@ -18,19 +18,17 @@ pub fn run(flags: &AccessFlags, cluster: &ClusterFlags, warnings: &mut Vec<Strin
     // jq and the AWS CLI print it in quotes.
     let caller = flags.arn.as_deref().map(|arn| Caller::parse(arn.trim().trim_matches('"'))).transpose()?;
     let present = Present::read(&flags.saved, cluster, Subject::AwsAuth, warnings)?;
-    if present.observer.flags.access_entries().is_some() {
+    if present.settings.entries.is_some() {
         warnings.push("access entries override aws-auth, and are not shown here".into());
     }
-    present.look(|observed, input| {
-        let map = &observed.map;
-        warnings.extend(flaws(map));
-        let answer = match &caller {
-            Some(caller) => explain(&Explanation::of(caller, &input, map), flags.output)?,
-            None => list(rows::all(&input, map), flags, warnings)?,
-        };
-        let is_incomplete = map.broken().any(|broken| !broken.is_lost);
-        Ok(if is_incomplete { Answer { status: Status::Failure, ..answer } } else { answer })
-    })
+    let (input, map) = &present.input();
+    warnings.extend(flaws(map));
+    let answer = match &caller {
+        Some(caller) => explain(&Explanation::of(caller, input, map), flags.output)?,
+        None => list(rows::all(input, map), flags, warnings)?,
+    };
+    let is_incomplete = map.broken().any(|broken| !broken.is_lost);
+    Ok(if is_incomplete { Answer { status: Status::Failure, ..answer } } else { answer })
 }
 
 fn list(mut rows: Vec<Row>, flags: &AccessFlags, warnings: &[String]) -> Result<Answer, String> {

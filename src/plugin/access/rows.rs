@@ -8,7 +8,7 @@ use crate::access::aws_auth::map::{ACCOUNTS, Map};
 use crate::access::decide::input::Input;
 use crate::access::grant::Grant;
 use crate::access::views::logins::usage::{Usage, accounts, usages};
-use crate::plugin::identity::{Access, Owners, account_access, account_pattern};
+use crate::plugin::identity::{Access, account_access, account_pattern};
 
 #[derive(Clone, Serialize)]
 pub struct Row {
@@ -37,12 +37,11 @@ impl Row {
 /// In the order of the text.
 pub fn of_lines<'a>(input: &Input, map: &'a Map) -> Vec<(Located<'a>, Usage, Row)> {
     let lookup = Lookup::new(map);
-    let owners = Owners::of(input.mappings);
     let row = |(located, usage): (Located<'a>, Usage)| {
         let line = located.line;
         let is_about_it = |claim: &_| lookup.as_claimed(&line.principal, claim).is_some_and(|it| it.is(&located));
         let claim = input.ownership.record.0.get(&line.principal).filter(|claim| is_about_it(claim));
-        let row = Row::new(&line.arn, owners.access(&line.grant, claim), &usage, located.position());
+        let row = Row::new(&line.arn, Access::of(&line.grant, claim, input), &usage, located.position());
         (located, usage, row)
     };
     usages(&lookup).into_iter().map(row).collect()

@@ -6,18 +6,19 @@ mod terraform;
 use std::collections::HashSet;
 
 use super::cli::{ClusterFlags, ExportFlags, ExportFormat};
+use super::identity::add_entries;
 use super::output::Answer;
 use super::output::escape::word;
 use super::present::{Present, Subject};
-use crate::access::decide::change::{Change, Request};
+use crate::access::decide::decision::{MappingOutcome, Request};
+use crate::access::decide::guard::Cleared;
 use crate::access::decide::input::Input;
 use crate::access::decide::plan::{Plan, plan};
-use crate::access::entries::known::{Freshness, KnownEntries, Objects};
 use crate::access::entries::marks::object_name;
 use crate::access::entries::settings::{Backend, Settings};
 use crate::access::entries::target::Target;
+use crate::access::entries::translate::translate;
 use crate::access::mapping::Mapping;
-use crate::access::views::status::{self, State, Written};
 
 struct Entry {
     /// That of the AccessEntry object, which depends on the principal alone.
@@ -26,16 +27,12 @@ struct Entry {
 }
 
 pub fn run(flags: &ExportFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
-    let present = Present::read(&flags.saved, cluster, Subject::Mappings, warnings)?;
-    let settings = settings(flags, present.observer.flags.access_entries())?;
-    let stored = present.access_entries(&settings)?;
-    let objects = Objects::new(settings.clone(), Freshness::Current, stored).ok_or("cannot read AccessEntries")?;
-    let mut entries = present.look(|observed, input| {
-        let mut known = objects.known();
-        known.types = present.observer.chosen_types(&observed.living());
-        let input = Input { entries: Some(known.clone()), ..input };
-        entries(&plan(&input, &observed.map), &known, warnings)
-    });
+    let mut present = Present::read(&flags.saved, cluster, Subject::Mappings, warnings)?;
+    let settings = settings(flags, present.settings.entries.take())?;
+    present.settings.entries = Some(settings.clone());
+    add_entries(&mut present.cluster, &present.objects, Some(settings.clone()))?;
+    let (input, map) = present.input();
+    let mut entries = entries(&plan(input, &map, &Cleared::All), warnings);
     if entries.is_empty() {
         warnings.push("there is no mapping to export".into());
     }
@@ -57,37 +54,37 @@ fn settings(flags: &ExportFlags, operators: Option<Settings>) -> Result<Settings
     Ok(Settings { backend: Backend::Both, cluster, namespace: namespace.unwrap_or("kube-system".into()) })
 }
 
-fn entries(plan: &Plan, known: &KnownEntries, warnings: &mut Vec<String>) -> Vec<Entry> {
+fn entries(plan: &Plan, warnings: &mut Vec<String>) -> Vec<Entry> {
     let mut entries = Vec::new();
     let mut served = HashSet::new();
-    for change in &plan.changes {
-        if let Change::Serve(request, _) = change {
-            served.insert(request.mapping.owner);
-            match entry(request, known) {
-                Ok(entry) => entries.push(entry),
-                Err(cause) => warnings.push(skipped(request.mapping, &cause)),
-            }
+    for (request, _) in plan.decision.served_entries(&plan.input.mappings) {
+        served.insert(request.mapping.owner);
+        match entry(request, &plan.input) {
+            Ok(entry) => entries.push(entry),
+            Err(cause) => warnings.push(skipped(&request.mapping, &cause)),
         }
     }
-    for (mapping, change) in plan.outcomes().filter(|(mapping, _)| !served.contains(&mapping.owner)) {
-        match status::state(change, Written::default(), None) {
+    for (mapping, outcome) in plan.outcomes().filter(|(mapping, _)| !served.contains(&mapping.owner)) {
+        match outcome {
+            MappingOutcome::Held(note) | MappingOutcome::Refused(note) | MappingOutcome::Expired(note) => {
+                warnings.push(skipped(mapping, &note.message))
+            }
+            MappingOutcome::Unread => warnings.push(skipped(mapping, "its spec cannot be read")),
             // It equals another mapping.
-            Some(State::Ready(_)) => {}
-            Some(State::Waiting(note) | State::Problem(note)) => warnings.push(skipped(mapping, &note.message)),
-            None => warnings.push(skipped(mapping, "its spec cannot be read")),
+            _ => {}
         }
     }
     entries
 }
 
-fn entry(Request { mapping, wanted, .. }: &Request, known: &KnownEntries) -> Result<Entry, String> {
+fn entry(Request { mapping, wanted, .. }: &Request, input: &Input) -> Result<Entry, String> {
     if wanted.expires_at.is_some() {
         return Err("it has an expiresAt, and the exported entry would never expire".into());
     }
-    if let Some(foreign) = known.foreign.get(&wanted.principal) {
+    if let Some(foreign) = input.entries.as_ref().and_then(|known| known.foreign.get(&wanted.principal)) {
         return Err(format!("the AccessEntry {} is for the same principal", foreign.key));
     }
-    let target = known.target(mapping, wanted).map_err(|note| note.message)?;
+    let target = translate(wanted, mapping.entry_type.as_deref()).map_err(|note| note.message)?;
     Ok(Entry { name: object_name(&wanted.arn.text), target })
 }
 

@@ -111,7 +111,7 @@ impl Comparison {
                 untouched.push(gate);
             }
         }
-        let names_an_eks_cluster = [present, upcoming].iter().any(|it| it.identity().access_entries().is_some());
+        let names_an_eks_cluster = [present, upcoming].iter().any(|it| it.identity().entries.is_some());
         if names_an_eks_cluster && !untouched.contains(&IDENTITY_MAPPINGS) {
             cluster.read(Kind::AccessEntry, "")?;
         }

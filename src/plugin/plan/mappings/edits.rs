@@ -1,16 +1,15 @@
 //! Puts the files' changes into the controller's world.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::settle::{Controller, Settled, World};
+use super::settle::{Operator, Prediction};
+use crate::access::Reviewer;
 use crate::access::mapping::stored::{self, StoredMapping};
-use crate::access::ownership::annotations;
-use crate::access::recovery::memory::Memory;
-use crate::access::snapshot::Snapshot;
-use crate::model::Reason;
+use crate::model::key;
+use crate::offline::{Cluster as _, InMemory};
 use crate::plugin::identity::{aws_auth_id, decode_aws_auth};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Manifest;
@@ -21,41 +20,33 @@ type Mappings = BTreeMap<String, Rc<StoredMapping>>;
 
 /// Applies the mappings, and settles. The webhook turns a refused edit away, which leaves the mapping and its
 /// entry as they were.
-pub fn of_mappings(comparison: &Comparison, controller: &Controller, mut world: World) -> Result<Settled, String> {
-    let old: Mappings = world.snapshot.objects.iter().map(|it| (it.meta.name.clone(), it.clone())).collect();
+pub fn of_mappings(comparison: &Comparison, operator: &Operator, mut cluster: InMemory) -> Result<Prediction, String> {
+    let old: Mappings = cluster.mappings.iter().map(|it| (it.meta.name.clone(), it.clone())).collect();
     let mut new = edited(comparison, &old)?;
+    let deleted: Vec<_> = old.values().map(Rc::as_ref).filter(|it| !new.contains_key(&it.meta.name)).collect();
+    let reviewed = comparison.edits(Kind::Mapping).filter(|_| comparison.after.settings.has_webhook());
+    let mut reviewed: HashSet<_> = reviewed.map(|edit| edit.id).filter(|id| old.contains_key(&id.name)).collect();
     let mut turned_away = Vec::new();
     loop {
-        let mut memory = Memory::default();
-        let deleted = old.iter().filter(|(name, _)| !new.contains_key(*name));
-        deleted.for_each(|(_, object)| memory.note_deleted(stored::deleted(object)));
-        world.snapshot.objects = new.values().cloned().collect();
-        let mut settled = controller.settle(world.clone(), &mut memory)?;
-
-        let is_turned_away = |finding: &&Finding| {
-            let is_refusal = finding.level == Level::Refusal && finding.id.kind == Kind::Mapping;
-            let versions = old.get(&finding.name).zip(new.get(&finding.name));
-            let edit = versions.filter(|(old, new)| is_refusal && !Rc::ptr_eq(old, new));
-            edit.is_some_and(|(_, edit)| !may_pass(controller, &world, edit, finding))
-        };
-        let reviewed = settled.findings.iter().filter(|_| comparison.after.settings.has_webhook());
-        let refused: Vec<_> = reviewed.filter(is_turned_away).cloned().collect();
-        if refused.is_empty() {
-            settled.findings.extend(turned_away);
-            return Ok(settled);
+        cluster.mappings = new.values().cloned().collect();
+        let mut prediction = operator.settle(cluster.clone(), &deleted)?;
+        let is_refused_edit = |finding: &&Finding| finding.level == Level::Refusal && reviewed.contains(&finding.id);
+        let mut refused: Vec<_> = prediction.findings.iter().filter(is_refused_edit).cloned().collect();
+        if !refused.is_empty() {
+            let snapshot = cluster.snapshot();
+            let webhook = Reviewer::new(snapshot.input(&operator.settings, operator.now), snapshot.map());
+            refused.retain(|finding| new.get(&finding.name).is_some_and(|edit| webhook.review(edit).is_err()));
         }
-        new.extend(refused.iter().filter_map(|it| Some((it.name.clone(), old.get(&it.name)?.clone()))));
-        turned_away.extend(refused);
+        if refused.is_empty() {
+            prediction.findings.extend(turned_away);
+            return Ok(prediction);
+        }
+        for finding in refused {
+            reviewed.remove(&finding.id);
+            new.extend(old.get(&finding.name).map(|stored| (finding.name.clone(), stored.clone())));
+            turned_away.push(finding);
+        }
     }
-}
-
-/// Asking the webhook costs a whole plan, so it is spared the commonest refusals, which it always gives
-/// unless the edit may be an expiry.
-fn may_pass(controller: &Controller, world: &World, edit: &StoredMapping, refusal: &Finding) -> bool {
-    const COMMON: [Reason; 3] = [Reason::DuplicateMapping, Reason::InvalidARN, Reason::NotAllowed];
-    let is_common = COMMON.iter().any(|reason| reason.as_str() == refusal.reason);
-    let has_expired = stored::as_mapping(edit).expires_at().is_some_and(|time| time <= controller.now);
-    (has_expired || !is_common) && controller.admits(world, edit)
 }
 
 fn edited(comparison: &Comparison, old: &Mappings) -> Result<Mappings, String> {
@@ -72,30 +63,30 @@ fn edited(comparison: &Comparison, old: &Mappings) -> Result<Mappings, String> {
 }
 
 /// aws-auth and AccessEntries among the files. The controller would undo an edit of an AccessEntry of its own.
-pub fn of_others(comparison: &Comparison, world: &mut World) -> Result<(), String> {
+pub fn of_others(comparison: &Comparison, cluster: &mut InMemory) -> Result<(), String> {
     for edit in comparison.edits(Kind::AccessEntry) {
+        let key = key(&edit.id.namespace, &edit.id.name);
         match edit.after {
-            _ if world.entries.is_ours(edit.id) => {}
-            Some(manifest) => world.entries.insert(edit.id, manifest.clone().into())?,
-            None => world.entries.remove(edit.id),
+            _ if cluster.has_entry_of_ours(&key) => {}
+            Some(manifest) => manifest.decode(edit.id, |json| cluster.insert_entry(json))?,
+            None => cluster.remove_entry(&key),
         }
     }
-    comparison.edits(Kind::AwsAuth).try_for_each(|edit| edit_aws_auth(&edit, &mut world.snapshot))
+    comparison.edits(Kind::AwsAuth).try_for_each(|edit| edit_aws_auth(&edit, cluster))
 }
 
 /// Replaces the keys that the edit changes. The record stays.
-fn edit_aws_auth(edit: &Edit, present: &mut Snapshot) -> Result<(), String> {
+fn edit_aws_auth(edit: &Edit, present: &mut InMemory) -> Result<(), String> {
     let read = |manifest: &Manifest| manifest.decode(&aws_auth_id(), |json| serde_json::from_str::<Value>(json));
     let before = edit.before.map(read).transpose()?.unwrap_or_default();
     let after = edit.after.map(read).transpose()?.unwrap_or_default();
-    let mut object = present.aws_auth.as_ref().map_or(after.clone(), |found| {
-        found.body.with(&[], annotations::NAMES.map(|name| found.meta.annotation(name).map(String::from)))
-    });
+    let found = &present.aws_auth.body;
+    let mut object = if found.exists { found.to_json() } else { after.clone() };
     let keys =
         [&before, &after].into_iter().filter_map(|object| object["data"].as_object()).flat_map(|data| data.keys());
     for key in keys.filter(|key| before["data"][key] != after["data"][key]) {
         object["data"][key] = after["data"][key].as_str().unwrap_or_default().into();
     }
-    present.aws_auth = Some(decode_aws_auth(&Manifest::stored(object.to_string()))?);
+    present.aws_auth = decode_aws_auth(&Manifest::stored(object.to_string()))?;
     Ok(())
 }

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use crate::access::Snapshot;
 use crate::access::aws_auth::lookup::{Lookup, in_use};
 use crate::access::decide::input::Input;
 use crate::access::entries::object::AccessEntry;
 use crate::access::entries::settings::Backend;
 use crate::access::ownership::record::Principal;
-use crate::access::snapshot::Observed;
 use crate::access::views::logins::usage::accounts;
 use crate::access::views::logins::{Owner, logins};
-use crate::plugin::identity::{Access, Owners, account_access, account_pattern};
+use crate::plugin::identity::{Access, account_access, account_pattern};
 use crate::plugin::plan::report::{AccessChange, Action, Move};
 
 struct Login {
@@ -23,18 +23,17 @@ struct Login {
 pub struct Logins(BTreeMap<Principal, Login>);
 
 impl Logins {
-    pub fn of(observed: &Observed, input: &Input) -> Self {
-        let owners = Owners::of(input.mappings);
+    pub fn of(snapshot: &Snapshot, input: &Input) -> Self {
         let record = &input.ownership.record;
         let mut all: BTreeMap<Principal, Login> = BTreeMap::new();
-        for line in logins(&observed.map) {
+        for line in logins(snapshot.map()) {
             let entry = line.line;
             let claim = record.0.get(&entry.principal).filter(|_| Owner::of(&line, record) != Owner::Foreign);
-            let access = owners.access(&entry.grant, claim);
+            let access = Access::of(&entry.grant, claim, input);
             all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store: Backend::AwsAuth });
         }
         // Of two spellings in mapUsers any request may get either, so each counts.
-        for line in Lookup::new(&observed.map).by_principal().filter(|lines| lines.len() > 1).flat_map(in_use) {
+        for line in Lookup::new(snapshot.map()).by_principal().filter(|lines| lines.len() > 1).flat_map(in_use) {
             let entry = line.line;
             if all.get(&entry.principal).is_some_and(|login| login.access.grant() != entry.grant) {
                 let login = Login {
@@ -45,19 +44,19 @@ impl Logins {
                 all.insert(Principal::of(["spelling", &entry.arn]), login);
             }
         }
-        for arn in accounts(&observed.map).into_iter().map(account_pattern) {
+        for arn in accounts(snapshot.map()).into_iter().map(account_pattern) {
             all.insert(Principal::of_arn(&arn), Login { arn, access: account_access(), store: Backend::AwsAuth });
         }
         // An access entry overrides the line.
-        for stored in &observed.stored_entries {
-            let (entry, claim) = match &*stored.body {
+        for stored in &snapshot.entries {
+            let (entry, claim) = match &stored.body {
                 AccessEntry::Ours(it) if it.marks.established || it.is_synced() => (&it.line, Some(&it.claim)),
                 AccessEntry::Foreign(it) => (&it.line, None),
                 _ => continue,
             };
             let has_line = all.get(&entry.principal).is_some_and(|login| login.store != Backend::AccessEntries);
             let store = if has_line { Backend::Both } else { Backend::AccessEntries };
-            let access = owners.access(&entry.grant, claim);
+            let access = Access::of(&entry.grant, claim, input);
             all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store });
         }
         Self(all)

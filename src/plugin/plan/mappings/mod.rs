@@ -1,22 +1,20 @@
 //! Who gains, loses or changes access: the logins before and after, side by side.
 
 mod edits;
-mod entries;
 mod logins;
 mod settle;
 
 use super::comparison::{Comparison, Side};
 use super::report::{AccessChange, Action, Report};
+use crate::access;
 use crate::access::entries::known::Freshness;
 use crate::access::entries::settings::Settings;
-use crate::access::recovery::memory::Memory;
-use crate::access::snapshot::Observer;
-use crate::plugin::identity::snapshot;
+use crate::offline::InMemory;
+use crate::plugin::identity;
 use crate::plugin::kind::Kind;
 use crate::plugin::settings::IDENTITY_MAPPINGS as GATE;
-use entries::Entries;
 use logins::Logins;
-use settle::{Controller, Settled, World};
+use settle::{Operator, Prediction};
 
 pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
     let Comparison { before, after, now, .. } = comparison;
@@ -25,29 +23,30 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     if comparison.untouched.contains(&GATE) {
         return Ok(());
     }
-    let observers = [before, after].map(|side| Observer::new(side.settings.identity()));
-    let given = given(comparison, &observers[0])?;
-    let has_no_record = !comparison.is_live() && observers[0].observe(given.snapshot.clone()).record.is_none();
-    let was_dry = before.settings.identity().identity_dry_run;
-    let old = Controller { observer: &observers[0], now: *now, adopts: has_no_record && !was_dry };
-    let new = Controller { observer: &observers[1], now: *now, adopts: false };
-    report.dry_run = after.settings.identity().identity_dry_run;
+    let given = given(comparison)?;
+    let old_settings = before.settings.identity();
+    let was_dry = old_settings.dry_run;
+    // The files have no record to say whose the lines are, so those that equal the base's mappings are taken over.
+    let adopt = old_settings.adopt || (!comparison.is_live() && given.aws_auth.body.record.is_err() && !was_dry);
+    let old = Operator { settings: access::Settings { adopt, ..old_settings }.into(), now: *now };
+    let new = Operator { settings: after.settings.identity().into(), now: *now };
+    report.dry_run = new.settings.dry_run;
 
     let baseline = match before.settings.is_on(GATE) {
-        true => old.settle(given.clone(), &mut Memory::default())?,
-        false => Settled::untouched(given.clone()),
+        true => old.settle(given.clone(), &[])?,
+        false => Prediction::untouched(given.clone()),
     };
-    let mut present = if comparison.is_live() || was_dry { given } else { baseline.world.clone() };
+    let mut present = if comparison.is_live() || was_dry { given } else { baseline.cluster.clone() };
     // While a dry run lasts, only what the files add to its preview is their doing.
-    let logins_before = old.logins(if was_dry && report.dry_run { &baseline.world } else { &present });
-    present.entries = present.entries.read_again(entry_settings(after, before))?;
+    let logins_before = old.logins(if was_dry && report.dry_run { &baseline.cluster } else { &present });
+    present.read_entries_with(entry_settings(after, before)).map_err(|error| error.to_string())?;
     edits::of_others(comparison, &mut present)?;
     let edits_aws_auth = comparison.edits(Kind::AwsAuth).next().is_some();
     let just_applied = edits_aws_auth.then(|| new.logins(&present));
-    let settled = if is_on { edits::of_mappings(comparison, &new, present)? } else { Settled::untouched(present) };
+    let settled = if is_on { edits::of_mappings(comparison, &new, present)? } else { Prediction::untouched(present) };
 
-    let logins_after = new.logins(&settled.world);
-    report.access = logins_before.changes_to(&logins_after, &(&settled.withheld - &baseline.withheld));
+    let logins_after = new.logins(&settled.cluster);
+    report.access = logins_before.changes_to(&logins_after, &(&settled.guarded - &baseline.guarded));
     if let Some(just_applied) = just_applied {
         report_overwrites(report, [&logins_before, &just_applied, &logins_after]);
     }
@@ -80,18 +79,17 @@ fn report_overwrites(report: &mut Report, [before, just_applied, after]: [&Login
     }
 }
 
-fn given(comparison: &Comparison, observer: &Observer) -> Result<World, String> {
-    let Comparison { before, after, crds, .. } = comparison;
-    let mut snapshot = snapshot(&before.objects, crds, observer)?;
+fn given(Comparison { before, after, crds, .. }: &Comparison) -> Result<InMemory, String> {
+    let mut cluster = identity::cluster(&before.objects, crds)?;
     if crds.missing.contains(&Kind::AccessEntry) {
-        snapshot.freshness = Freshness::NoCrd;
+        cluster.freshness = Freshness::NoCrd;
     }
-    let entries = Entries::read(entry_settings(before, after), before.objects.of(Kind::AccessEntry))?;
-    Ok(World { snapshot, entries })
+    identity::add_entries(&mut cluster, &before.objects, entry_settings(before, after))?;
+    Ok(cluster)
 }
 
 /// Access entries are in force even while the operator cannot see them. None of them is then its own.
 fn entry_settings(side: &Side, other: &Side) -> Option<Settings> {
-    let [own, others] = [side, other].map(|side| side.settings.identity().access_entries());
+    let [own, others] = [side, other].map(|side| side.settings.identity().entries);
     own.or(others.map(|settings| Settings { namespace: String::new(), ..settings }))
 }

@@ -1,0 +1,244 @@
+//! The order of steps: observe, guard, decide, write, remember. The controller, the plugin and the
+//! simulation only do what each [`Step`] says, and report what happened.
+//!
+//! A *pass* is one plan, or several if writes are rejected.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::aws_auth::map::Map;
+use super::decide::guard::Guard;
+use super::decide::input::{CrdState, Input};
+use super::decide::plan::plan;
+use super::entries::known::KnownEntries;
+use super::entries::memory::EntryMemory;
+use super::entries::write::EntryWrite;
+use super::mapping::stored::{self, StoredMapping};
+use super::ownership::record::{Newer, Record, Unreadable};
+use super::recovery::contest::Contest;
+use super::recovery::refusals::Refusals;
+use super::recovery::remembered::Remembered;
+use super::recovery::search::{ChangeId, Held};
+use super::recovery::unanswered::UnansweredWrites;
+use super::settings::Settings;
+use super::snapshot::Snapshot;
+use super::step::{Attempt, Look, MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
+use super::views::audit::{self, LastMap};
+use super::views::notice::Notice;
+use super::views::warnings;
+use crate::model::{Note, Outcome};
+
+/// After these, entries no longer wait for a write of aws-auth that is throttled or gets no answer.
+const MOST_FAILED_PASSES: u32 = 2;
+/// Timers do not follow the clock when that is set, so a distant expiry is looked at now and then.
+const LONGEST_TIMER: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Engine {
+    settings: Rc<Settings>,
+    remembered: Remembered,
+    guard: Guard,
+    contest: Contest,
+    refusals: Refusals,
+    unanswered: UnansweredWrites,
+    last_map: LastMap,
+    entries: EntryMemory,
+    /// The changes of writes that failed in this pass, with no refusal.
+    failed: Held,
+    has_pass_failed: bool,
+    /// In a row, before this one.
+    failed_passes: u32,
+    /// For the next step.
+    notices: Vec<Notice>,
+    again_at: Option<Instant>,
+}
+
+impl Engine {
+    pub fn new(settings: Rc<Settings>) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    /// The record has no names, and may not have caught up with what the mapping last said.
+    pub fn note_deleted(&mut self, mapping: &StoredMapping) {
+        self.remembered.note_deleted(stored::deleted(mapping));
+    }
+
+    pub fn begin(&mut self, now: Now) -> Step {
+        self.failed_passes = if self.has_pass_failed { self.failed_passes.saturating_add(1) } else { 0 };
+        self.has_pass_failed = false;
+        self.failed.clear();
+        self.refusals.retry_if_due(now.instant);
+        self.step(Next::Look)
+    }
+
+    /// The snapshot must be of this very moment.
+    pub fn look(&mut self, snapshot: Snapshot, mode: Mode, now: Now) -> Step {
+        let observed = snapshot.input(&self.settings, now.time);
+        self.audit_others(&snapshot, observed.entries.as_deref(), now);
+        if let Err(Unreadable::Newer(newer)) = snapshot.aws_auth.body.record {
+            return self.stand_back(&snapshot, newer);
+        }
+        let recalled = self.remembered.recall(observed);
+        let input = Input {
+            crd_state: CrdState::NotLive,
+            repairs_are_paused: self.contest.paused_until(now.instant).is_some(),
+            held: self.refusals.held().clone().into_iter().chain(self.failed.clone()).collect(),
+            entries: recalled.entries.map(|known| self.entries.recall(Rc::unwrap_or_clone(known)).into()),
+            ..recalled
+        };
+        let needs_the_crd = input.misses_an_owner() || input.crd.is_empty();
+        let look = Look { snapshot, mode, input };
+        if needs_the_crd { self.step(Next::CheckCrd(look.into())) } else { self.decide(look, now) }
+    }
+
+    pub fn crd_checked(&mut self, look: Look, crd_state: CrdState, now: Now) -> Step {
+        self.decide(Look { input: Input { crd_state, ..look.input }, ..look }, now)
+    }
+
+    pub fn answered(&mut self, MapWrite { attempt, .. }: MapWrite, result: WriteResult, now: Now) -> Step {
+        let changes = attempt.plan.change_ids();
+        let has_smaller_plan = !changes.is_empty();
+        let entries_have_waited = attempt.plan.entries.is_some() && self.failed_passes >= MOST_FAILED_PASSES;
+        self.has_pass_failed |= !matches!(result, WriteResult::Stored);
+        if let WriteResult::Failed(_) | WriteResult::NoAnswer(_) = result {
+            self.unanswered.note(&attempt.plan, audit::of_plan(&attempt.plan, &attempt.snapshot.aws_auth.body));
+        }
+        match result {
+            WriteResult::Stored => return self.carried_out(attempt, now),
+            WriteResult::Refused(note) => {
+                self.refusals.refused(changes, &note, now.instant);
+                self.notices.push(Notice::Standing(note));
+            }
+            // That is seldom the fault of one line, so only the revocations get a try of their own.
+            WriteResult::Failed(note) => {
+                let (revocations, others): (Vec<_>, Vec<_>) =
+                    changes.iter().partition(|id| matches!(id, ChangeId::Revoke(_)));
+                self.leave_out(if others.is_empty() { revocations } else { others }, &note);
+                self.notices.push(Notice::Standing(note));
+            }
+            WriteResult::Stale(note) | WriteResult::NoAnswer(note) if entries_have_waited => {
+                self.leave_out(changes, &note)
+            }
+            WriteResult::Stale(_) | WriteResult::NoAnswer(_) => return self.step(Next::Retry),
+        }
+        if has_smaller_plan { self.step(Next::Look) } else { self.finish_unwritten(attempt, now) }
+    }
+
+    /// None if the write has to wait for another plan. It may hide what an earlier one did, so that is looked for first.
+    pub fn begin_entry_write(
+        &mut self,
+        write: &EntryWrite,
+        snapshot: impl FnOnce() -> Snapshot,
+        now: Now,
+    ) -> Option<Vec<Notice>> {
+        self.entries.begin(write, || snapshot().known_entries(&self.settings), now.instant)
+    }
+
+    pub fn entry_answered(&mut self, write: &EntryWrite, result: WriteResult, now: Now) -> Vec<Notice> {
+        self.entries.answered(write, result, now.instant)
+    }
+
+    /// What our unanswered writes did comes first, so that it is not taken for a stranger's doing.
+    fn audit_others(&mut self, snapshot: &Snapshot, known: Option<&KnownEntries>, now: Now) {
+        let aws_auth = &snapshot.aws_auth.body;
+        if let Some(sent) = self.unanswered.confirm(aws_auth) {
+            self.last_map.include(&sent.lists);
+            self.remembered.last_written = sent.record;
+            self.notices.extend(sent.notices);
+        }
+        // Others may have changed the record too, so what is ours is judged by the one that we wrote.
+        let changes = self.last_map.compare(&aws_auth.map, &self.remembered.last_written);
+        self.notices.extend(changes.into_iter().flat_map(|change| change.notices(aws_auth)));
+        if let Some(known) = known {
+            self.notices.extend(self.entries.audit(&snapshot.entries, known, now.instant));
+        }
+    }
+
+    fn stand_back(&mut self, snapshot: &Snapshot, newer: Newer) -> Step {
+        let note = warnings::record_too_new(newer);
+        let refusal = |object: &Rc<StoredMapping>| (object.clone(), object.unchanged(Outcome::Problem(note.clone())));
+        let statuses = Some(snapshot.living().into_iter().map(refusal).collect());
+        self.notices.push(Notice::Standing(note));
+        self.step(Next::Done(PassResult { statuses, ..PassResult::default() }.into()))
+    }
+
+    fn decide(&mut self, Look { snapshot, mode, input }: Look, now: Now) -> Step {
+        let (cleared, verdict) = self.guard.review(&input, snapshot.map(), now.instant);
+        self.notices.extend(verdict.has_begun_to_wait.then_some(Notice::GuardBeginsToWait));
+        self.wake_at(verdict.due);
+        let plan = plan(input, snapshot.map(), &cleared);
+        let until_expiry = plan.next_expiry().map(|time| time.duration_since(plan.input.now).unsigned_abs());
+        self.wake_at(until_expiry.map(|wait| now.instant + wait.min(LONGEST_TIMER)));
+
+        let aws_auth = &snapshot.aws_auth.body;
+        let is_written = mode == Mode::Write && plan.needs_write() && (aws_auth.exists || !plan.lists.is_empty());
+        let object = is_written.then(|| aws_auth.after(&plan));
+        let attempt = Attempt { snapshot, plan, mode, verdict };
+        match object {
+            Some(object) => self.step(Next::Write(MapWrite { object, attempt }.into())),
+            None if mode == Mode::DryRun => self.previewed(attempt, now),
+            None => self.carried_out(attempt, now),
+        }
+    }
+
+    fn previewed(&mut self, attempt: Attempt, now: Now) -> Step {
+        self.guard.forget_cleared();
+        self.remembered.stands(&attempt.plan.input.ownership.record, &attempt.plan.input);
+        self.finish_unwritten(attempt, now)
+    }
+
+    /// The plan is in force: it was written, or needed no write.
+    fn carried_out(&mut self, attempt: Attempt, now: Now) -> Step {
+        let Attempt { snapshot, plan, .. } = &attempt;
+        if plan.needs_write() {
+            self.unanswered.clear();
+            self.last_map.include(&plan.lists);
+            self.entries.carried_out(&plan.decision.lines);
+            if plan.repairs() {
+                self.contest.repaired(now.instant, snapshot.aws_auth.body.rival());
+            }
+        }
+        self.remembered.carried_out(plan);
+        self.notices.extend(audit::of_plan(plan, &snapshot.aws_auth.body));
+        let has_more_to_try = self.refusals.accepted(now.instant);
+        if has_more_to_try {
+            return self.step(Next::Look);
+        }
+        let (map, record) = (snapshot.map().with(&plan.lists), plan.record.clone());
+        self.finish(attempt, &map, &record, now)
+    }
+
+    fn finish_unwritten(&mut self, attempt: Attempt, now: Now) -> Step {
+        let (map, record) = (attempt.snapshot.map().clone(), attempt.plan.input.ownership.record.clone());
+        self.finish(attempt, &map, &record, now)
+    }
+
+    /// `map` and `record` are as they stand now.
+    fn finish(&mut self, mut attempt: Attempt, map: &Map, record: &Record, now: Now) -> Step {
+        let Attempt { plan, mode, verdict, .. } = &mut attempt;
+        let is_dry_run = *mode == Mode::DryRun;
+        self.notices.extend(verdict.announcement.clone().map(Notice::RevocationsHeld));
+        let standing = verdict.stale_confirm.clone().into_iter().chain(warnings::standing(plan, map, is_dry_run));
+        let of_writes = self.refusals.note.clone().into_iter().chain(self.contest.warning(now.instant));
+        self.notices.extend(standing.chain(of_writes).map(Notice::Standing));
+        self.notices.extend(warnings::remarks(plan, is_dry_run).into_iter().map(Notice::Remark));
+        if let (Some(entries), Some(known), false) = (&mut plan.entries, &plan.input.entries, is_dry_run) {
+            self.entries.planned(entries, known);
+        }
+        self.wake_at(self.contest.paused_until(now.instant));
+        self.wake_at(self.refusals.retry_at());
+        self.step(Next::Done(attempt.into_result(map, record).into()))
+    }
+
+    fn leave_out(&mut self, changes: Vec<ChangeId>, note: &Note) {
+        self.failed.extend(changes.into_iter().map(|id| (id, note.clone())));
+    }
+
+    fn wake_at(&mut self, time: Option<Instant>) {
+        self.again_at = self.again_at.into_iter().chain(time).min();
+    }
+
+    fn step(&mut self, next: Next) -> Step {
+        Step { notices: std::mem::take(&mut self.notices), again_at: self.again_at.take(), next }
+    }
+}
