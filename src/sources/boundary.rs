@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::api::{SourceSpec, StoredSource};
 use super::claims::{Claims, Holding, Judgement, Ownership, Request};
 use super::index::{Reach, Text};
-use super::marks;
+use super::settings::Settings;
+use super::{marks, rules};
 use crate::model::Note;
 
 #[derive(Default)]
@@ -43,6 +45,16 @@ impl Boundary {
     pub fn set_writing(&mut self, name: &str, is_writing: bool) {
         let reach = self.claims.wanted_reach(name).filter(|_| is_writing).cloned();
         self.set(name, reach, |claims| &mut claims.writing);
+    }
+
+    /// A source's spec, unless it is refused. Only those in Argo CD's namespace are judged together.
+    pub fn accepted<'s>(&self, settings: &Settings, source: &'s StoredSource) -> Result<&'s SourceSpec, Note> {
+        match self.verdict(&source.meta.name) {
+            Some(verdict) if source.meta.namespace == settings.argocd_namespace => {
+                verdict.clone().and_then(|()| source.spec())
+            }
+            _ => rules::check(settings, source),
+        }
     }
 
     pub fn is_settled(&self) -> bool {

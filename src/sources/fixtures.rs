@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 use super::api::{SourceFields, StoredSource};
 use super::argo::LOCAL_SERVER;
 use super::observed::Observed;
+use super::projects::Projects;
 use super::put::Put;
 use super::restrictions::Kept;
 use super::settings::Settings;
+use super::step::{Step, Task, Trial};
 use super::{decode, field_paths};
 use crate::model::json::Document;
 use crate::model::{Crd, Note, Report};
@@ -54,7 +56,7 @@ pub fn integrity(url: &str) -> Value {
 /// The stored JSON, which is null for an object that does not exist.
 pub struct Objects {
     pub settings: Settings,
-    pub projects: [Value; 2],
+    pub projects: Projects<Value>,
     pub application: Value,
     pub others: Vec<Value>,
     pub status: SourceFields,
@@ -86,7 +88,7 @@ impl Objects {
     }
 
     pub fn team(&self) -> &Value {
-        &self.projects[0]["spec"]
+        &self.projects.team["spec"]
     }
 
     pub fn denied_kinds(&self) -> Vec<String> {
@@ -106,7 +108,7 @@ impl Objects {
             settings: &self.settings,
             crd: Crd { uid: "uid".into(), ..Crd::default() },
             name: "team",
-            projects: self.projects.each_ref().map(|it| Some(Rc::new(decode::project(&text(it)?).unwrap()))),
+            projects: self.projects.map(|it| Some(Rc::new(decode::project(&text(it)?).unwrap()))),
             application: application(&self.application),
             users: self.others.iter().filter_map(application).collect(),
         }
@@ -122,32 +124,43 @@ impl Objects {
         stored
     }
 
-    pub fn write_projects(&mut self, puts: [Option<Put>; 2]) {
-        for (index, put) in puts.iter().enumerate() {
-            let Some(put) = put else { continue };
-            self.projects[index] = self.written(&self.projects[index], put);
-            self.writes += 1;
-        }
+    pub fn write_projects(&mut self, puts: Projects<Option<Put>>) {
+        let written =
+            |object: &Value, put: &Option<Put>| put.as_ref().map_or(object.clone(), |put| self.written(object, put));
+        self.projects = Projects {
+            team: written(&self.projects.team, &puts.team),
+            restricted: written(&self.projects.restricted, &puts.restricted),
+        };
+        self.writes += puts.iter().flatten().count();
     }
 
-    /// Takes the planner's steps for an accepted source with `fields`.
+    /// Takes the steps for an accepted source with `fields`. Fails if its objects are left as they are.
     pub fn reconcile(&mut self, fields: Value) -> Result<Report<SourceFields>, Note> {
-        let source = source(fields);
-        let spec = source.spec()?;
-        let mut wanted = self.observed().wanted(spec)?;
-        if let Some(put) = self.observed().dry_run(&wanted) {
-            self.dry_runs += 1;
-            let kept = Kept::of(self.written(&self.projects[0], &put)["spec"].take());
-            wanted = self.observed().narrowed(wanted, &kept)?;
+        let mut source = source(fields);
+        source.body.status.fields = self.status.clone();
+        let mut task = Task::new(&source, source.spec(), source.spec()?.suspends(), true);
+        loop {
+            match task.next_step(&self.observed()) {
+                Step::SetWindows(windows) => self.write_projects(windows),
+                Step::TryProject(put) => {
+                    self.dry_runs += 1;
+                    task.trial = Trial::Kept(Kept::of(self.written(&self.projects.team, &put)["spec"].take()).into());
+                }
+                Step::PrepareNamespace { .. } => task.namespace = Some(Ok(())),
+                Step::Write { plan, .. } => {
+                    self.write_projects(plan.projects);
+                    if let Some(put) = plan.application {
+                        self.application = self.written(&self.application, &put);
+                        self.writes += 1;
+                    }
+                    task.is_written = true;
+                }
+                Step::Report(report) if !task.is_written => return Err(report.outcome.note().clone()),
+                Step::Report(report) => {
+                    self.status = report.fields.clone();
+                    return Ok(*report);
+                }
+            }
         }
-        let plan = self.observed().plan(&wanted, &self.status);
-        self.write_projects(plan.projects);
-        if let Some(put) = plan.application {
-            self.application = self.written(&self.application, &put);
-            self.writes += 1;
-        }
-        let report = self.observed().report(spec, &wanted);
-        self.status = report.fields.clone();
-        Ok(report)
     }
 }

@@ -85,7 +85,7 @@ impl Observed<'_> {
 
     /// The namespaces of the team's stored project, and the one that an accepted source asks for.
     pub fn source_namespaces<'a>(&'a self, asked: Option<&'a str>) -> BTreeSet<&'a str> {
-        self.projects[0].iter().flat_map(|project| marks::held_namespaces(project)).chain(asked).collect()
+        self.projects.team.iter().flat_map(|project| marks::held_namespaces(project)).chain(asked).collect()
     }
 
     /// The metadata to set on a namespace that is one of `own`, or that is marked as if it were.

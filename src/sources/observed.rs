@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::api::StoredSource;
 use super::argo::{Application, ApplicationDetails, Project};
 use super::marks;
+use super::projects::Projects;
 use super::settings::Settings;
 use crate::model::{Crd, Meta, Object};
 
@@ -14,8 +15,7 @@ pub struct Observed<'a> {
     pub settings: &'a Settings,
     pub crd: Crd,
     pub name: &'a str,
-    /// The team's project, then the restricted one.
-    pub projects: [Option<Rc<Object<Project>>>; 2],
+    pub projects: Projects<Option<Rc<Object<Project>>>>,
     pub application: Option<Rc<Object<Application>>>,
     /// Those in the team's namespaces, and those in Argo CD's that use its projects.
     pub users: Vec<Rc<Object<Application>>>,
@@ -24,7 +24,7 @@ pub struct Observed<'a> {
 impl Observed<'_> {
     /// The groups of the Application cache that [`Self::users`] is made of: see [`super::decode::group`].
     pub fn groups(&self, source: Option<&StoredSource>) -> BTreeSet<String> {
-        let held = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project));
+        let held = self.projects.team.iter().flat_map(|project| marks::held_namespaces(project));
         let asked = source.and_then(|source| source.spec().ok()).map(|spec| spec.source_namespace.as_str());
         let in_force = source.and_then(|source| source.fields().source_namespace.as_deref());
         // An admin's Application in the team's project matters only when that project is to go.

@@ -11,6 +11,7 @@ use super::argo::{ApplicationDetails, ApplicationSpec, Project};
 use super::block::Block;
 use super::observed::{Observed, names};
 use super::outputs::{self, WantedProject};
+use super::projects::Projects;
 use super::put::Put;
 use super::restrictions::{self, Kept};
 use super::{marks, project_fields};
@@ -19,8 +20,7 @@ use crate::model::{Meta, Note, Object, Reason, UID_LABEL};
 
 /// What a source's objects should be.
 pub struct Wanted {
-    /// In the order of [`Observed::projects`].
-    pub projects: [WantedProject; 2],
+    pub projects: Projects<WantedProject>,
     pub application: ApplicationSpec,
     /// Former source namespaces that the project gives up, because no Application there uses them.
     pub vacated: Vec<String>,
@@ -31,9 +31,9 @@ pub struct Wanted {
 
 /// The writes that get there.
 pub struct Plan {
-    /// In the order of [`Observed::projects`]. The restricted project moves before the Application does: Argo CD
+    /// The restricted project moves before the Application does: Argo CD
     /// then no longer sees the team's apps in a former source namespace, and so does not prune them.
-    pub projects: [Option<Put>; 2],
+    pub projects: Projects<Option<Put>>,
     pub application: Option<Put>,
 }
 
@@ -41,7 +41,7 @@ impl Observed<'_> {
     /// Or why nothing may be written.
     pub fn wanted(&self, spec: &SourceSpec) -> Result<Wanted, Note> {
         let namespace = spec.source_namespace.as_str();
-        let held: BTreeSet<_> = self.projects[0].iter().flat_map(|project| marks::held_namespaces(project)).collect();
+        let held: BTreeSet<_> = self.projects.team.iter().flat_map(|project| marks::held_namespaces(project)).collect();
         let former = held.into_iter().filter(|old| *old != namespace);
         let (kept, vacated): (Vec<_>, Vec<_>) = former.partition(|old| self.users_in(self.name, old).next().is_some());
         let warning = names(kept.iter().flat_map(|old| self.users_in(self.name, old))).map(|apps| {
@@ -53,7 +53,7 @@ impl Observed<'_> {
             spec,
             std::iter::once(namespace).chain(kept).map(String::from).collect(),
         );
-        if !team.fields.is_empty() && self.owned_fields(0).is_none() {
+        if !team.fields.is_empty() && owned_fields(self.projects.team.as_deref()).is_none() {
             let message = format!(
                 "spec.project cannot be applied, since the annotation {} of the AppProject {:?} is in a format that this release does not know: upgrade again, or remove it",
                 marks::PROJECT_FIELDS,
@@ -62,7 +62,7 @@ impl Observed<'_> {
             return Err(Note::new(Reason::RecordTooNew, message));
         }
         Ok(Wanted {
-            projects: [team, outputs::restricted_project(self.settings, spec)],
+            projects: Projects { team, restricted: outputs::restricted_project(self.settings, spec) },
             application: outputs::application(self.name, spec),
             vacated: vacated.into_iter().map(String::from).collect(),
             warning,
@@ -72,35 +72,41 @@ impl Observed<'_> {
 
     /// The write of the team's project that must be tried in a dry run before `wanted` is planned, if any.
     pub fn dry_run(&self, wanted: &Wanted) -> Option<Put> {
-        let stored = self.projects[0].as_ref().map(|project| &project.body);
-        restrictions::needs_dry_run(&wanted.projects[0], stored).then(|| self.project_put(0, &wanted.projects[0]))
+        let stored = self.projects.team.as_ref().map(|project| &project.body);
+        restrictions::needs_dry_run(&wanted.projects.team, stored)
+            .then(|| self.project_put(self.name, &wanted.projects.team, self.projects.team.as_deref()))
     }
 
     /// `wanted`, as far as the dry run showed that it can be kept. A source that has no project yet gets none.
     pub fn narrowed(&self, mut wanted: Wanted, kept: &Kept) -> Result<Wanted, Note> {
-        match restrictions::narrow(&mut wanted.projects[0], kept) {
+        match restrictions::narrow(&mut wanted.projects.team, kept) {
             Some(shortfall) if self.projects.iter().all(Option::is_none) => Err(shortfall),
             shortfall => Ok(Wanted { shortfall, ..wanted }),
         }
     }
 
     pub fn plan(&self, wanted: &Wanted, status: &SourceFields) -> Plan {
-        let project = |index: usize| {
-            let is_current = self.is_project_current(index, &wanted.projects[index], status);
-            (!is_current).then(|| self.project_put(index, &wanted.projects[index]))
+        let project = |name: &str, wanted: &WantedProject, found: Option<&Object<Project>>| {
+            let is_current = found.is_some_and(|found| self.is_project_current(wanted, found, status));
+            (!is_current).then(|| self.project_put(name, wanted, found))
         };
         let is_current = self.is_application_current(&wanted.application, status);
         Plan {
-            projects: [project(0), project(1)],
+            projects: Projects {
+                team: project(self.name, &wanted.projects.team, self.projects.team.as_deref()),
+                restricted: project(
+                    &marks::restricted(self.name),
+                    &wanted.projects.restricted,
+                    self.projects.restricted.as_deref(),
+                ),
+            },
             application: (!is_current).then(|| self.put(self.name.into(), &wanted.application)),
         }
     }
 
-    fn is_project_current(&self, index: usize, wanted: &WantedProject, status: &SourceFields) -> bool {
+    fn is_project_current(&self, wanted: &WantedProject, found: &Object<Project>, status: &SourceFields) -> bool {
         let is_known = |digest: String| status.altered_digest.as_ref().is_some_and(|all| all.contains(&digest));
-        self.projects[index].as_deref().is_some_and(|found: &Object<Project>| {
-            self.is_marked(&found.meta) && Alteration::of_project(wanted, found).is_none_or(|it| is_known(it.digest))
-        })
+        self.is_marked(&found.meta) && Alteration::of_project(wanted, found).is_none_or(|it| is_known(it.digest))
     }
 
     fn is_application_current(&self, wanted: &ApplicationSpec, status: &SourceFields) -> bool {
@@ -111,19 +117,13 @@ impl Observed<'_> {
         is_marked && self.details().is_some_and(is_current)
     }
 
-    /// See [`marks::project_fields`].
-    fn owned_fields(&self, index: usize) -> Option<Vec<String>> {
-        self.projects[index].as_ref().map_or(Some(Vec::new()), |project| marks::project_fields(&project.meta))
-    }
-
-    fn project_put(&self, index: usize, wanted: &WantedProject) -> Put {
-        let name = if index == 0 { self.name.into() } else { marks::restricted(self.name) };
-        let mut put = self.put(name, &wanted.spec);
+    fn project_put(&self, name: &str, wanted: &WantedProject, found: Option<&Object<Project>>) -> Put {
+        let mut put = self.put(name.into(), &wanted.spec);
         let namespaces = Some(wanted.spec.source_namespaces.join(",")).filter(|list| !list.is_empty());
         let hooks = wanted.allows_delete_hooks.then_some(marks::DELETE_HOOKS.1);
         put.annotations = json!({marks::NAMESPACES: namespaces, marks::DELETE_HOOKS.0: hooks});
         put.blocks = Block::ALL.map(|block| (block, wanted.blocks.contains(&block))).into();
-        let Some(owned) = self.owned_fields(index) else { return put };
+        let Some(owned) = owned_fields(found) else { return put };
         put.annotations[marks::PROJECT_FIELDS] = marks::project_fields_record(wanted.fields.keys());
         let formerly_ours = project_fields::NAMES.into_iter().filter(|field| owned.iter().any(|name| name == field));
         put.spec.extend(formerly_ours.map(|field| (field.into(), JsonText::default())));
@@ -140,6 +140,11 @@ impl Observed<'_> {
             && self.crd.label().is_none_or(|uid| meta.label(UID_LABEL) == Some(uid))
             && meta.owner(&SOURCE).is_none()
     }
+}
+
+/// See [`marks::project_fields`].
+fn owned_fields(found: Option<&Object<Project>>) -> Option<Vec<String>> {
+    found.map_or(Some(Vec::new()), |project| marks::project_fields(&project.meta))
 }
 
 #[cfg(test)]

@@ -127,7 +127,7 @@ mod tests {
 
     fn rules(fields: Value) -> PolicyRules {
         let objects = Objects::of(fields);
-        PolicyRules::of(&objects.settings, objects.observed().projects[0].as_ref().unwrap())
+        PolicyRules::of(&objects.settings, objects.observed().projects.team.as_ref().unwrap())
     }
 
     /// `tests/cluster/boundary` gives the same cases to the policy, and to Argo CD.

@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::argo::{Application, Project};
+use super::argo::{APPLICATION, Application, PROJECT, Project};
 use super::block::{Block, Presence};
 use super::marks;
 use super::observed::{Observed, names};
 use super::project_fields::ROLES;
 use super::put::Put;
+use crate::model::Resource;
 use crate::model::json::JsonText;
 use crate::model::{Meta, Note, Object, Reason};
 
@@ -22,6 +23,17 @@ pub enum Removal<'a> {
     Wait(&'a Meta, Note),
     /// The source was in a namespace that is no longer Argo CD's, where we have no rights.
     LeftBehind(&'a Meta, Note),
+}
+
+impl<'a> Removal<'a> {
+    /// The object that it writes. That may be done only if the source itself was deleted, and did not just go with its CRD.
+    pub fn written(&self) -> Option<(&'static Resource, &'a Meta)> {
+        match self {
+            Self::Close(project, _) | Self::Project(project) => Some((&PROJECT, project)),
+            Self::KeepOnlyFinalizers(app, _) | Self::Application(app) => Some((&APPLICATION, app)),
+            Self::Wait(..) | Self::LeftBehind(..) => None,
+        }
+    }
 }
 
 impl Observed<'_> {
@@ -86,6 +98,7 @@ pub fn orphaned(source: &str) -> Note {
 mod tests {
     use super::*;
     use crate::sources::fixtures::{Objects, role, window};
+    use crate::sources::projects::Projects;
     use serde_json::Value;
 
     fn next(objects: &Objects) -> String {
@@ -102,7 +115,7 @@ mod tests {
     fn close(objects: &mut Objects) {
         let observed = objects.observed();
         let Some(Removal::Close(_, put)) = observed.removal() else { panic!("{}", next(objects)) };
-        objects.write_projects([Some(put), None]);
+        objects.write_projects(Projects { team: Some(put), restricted: None });
     }
 
     #[test]
@@ -128,7 +141,7 @@ mod tests {
         assert_eq!(next(&objects), "nothing");
         objects.application = Value::Null;
         assert_eq!(next(&objects), "delete team-restricted");
-        objects.projects[1] = Value::Null;
+        objects.projects.restricted = Value::Null;
         for namespace in ["cf-team", "argocd", "not-admitted"] {
             objects.add_application(namespace, "web", "team", json!({}));
         }
@@ -151,7 +164,7 @@ mod tests {
     #[test]
     fn what_is_not_ours_stays() {
         let mut objects = Objects::of(json!({}));
-        objects.projects[0]["spec"]["roles"] = json!([role("by-hand")]);
+        objects.projects.team["spec"]["roles"] = json!([role("by-hand")]);
         assert_eq!(next(&objects), "delete the Application");
         for object in objects.projects.iter_mut().chain([&mut objects.application]) {
             object["metadata"]["labels"]["gitops-runtime.io/format"] = "2".into();

@@ -59,7 +59,7 @@ impl Observed<'_> {
 
     /// A warning and a digest for each.
     fn altered_projects(&self, wanted: &Wanted) -> impl Iterator<Item = (Note, String)> {
-        wanted.projects.iter().zip(&self.projects).filter_map(|(wanted, stored)| {
+        wanted.projects.iter().zip(self.projects.iter()).filter_map(|(wanted, stored)| {
             let stored = stored.as_ref()?;
             let Alteration { fields, digest } = Alteration::of_project(wanted, stored)?;
             let message = format!(

@@ -242,7 +242,7 @@ mod tests {
         let fields = json!({"clusterResourceWhitelist": [namespaces("a")]});
         let mut objects = Objects::of(fields.clone());
         objects.lacking = vec!["clusterResourceWhitelist.name"];
-        objects.projects[0]["spec"]["clusterResourceWhitelist"] = json!([{"group": "", "kind": "Namespace"}]);
+        objects.projects.team["spec"]["clusterResourceWhitelist"] = json!([{"group": "", "kind": "Namespace"}]);
         objects.reconcile(fields).unwrap();
         assert_eq!(objects.team()["clusterResourceWhitelist"], json!([]));
     }

@@ -3,6 +3,7 @@
 use super::api::{SourceSpec, StoredSource};
 use super::block::{Block, Presence};
 use super::observed::Observed;
+use super::projects::Projects;
 use super::put::Put;
 use super::{marks, rules};
 use crate::model::{Note, Reason};
@@ -10,12 +11,12 @@ use crate::model::{Note, Reason};
 impl Observed<'_> {
     /// For each of [`Observed::projects`], the write that changes only our windows, if one is needed. The projects of a
     /// refused source stay as they are, which must not keep a protected namespace open to the team.
-    pub fn windows(&self, suspends: bool, is_refused: bool) -> [Option<Put>; 2] {
+    pub fn windows(&self, suspends: bool, is_refused: bool) -> Projects<Option<Put>> {
         let mut blocks = vec![(Block::Suspended, suspends)];
         if is_refused {
             blocks.push((Block::ProtectedNamespace, self.reached_protected().is_some()));
         }
-        self.projects.each_ref().map(|project| {
+        self.projects.map(|project| {
             let project = project.as_ref().filter(|project| marks::owner(&project.meta) == Some(self.name))?;
             let is_current =
                 blocks.iter().all(|(block, is_on)| project.body.presence(*block) == Presence::wanted(*is_on));
@@ -84,13 +85,13 @@ mod tests {
     fn suspending_adds_one_window_to_both_projects_and_resuming_removes_only_that() {
         let of_a_later_release = json!({"kind": "deny", "applications": ["gitops-runtime.io/v2/suspended"]});
         let mut objects = Objects::of(json!({}));
-        objects.projects[0]["spec"]["syncWindows"] = json!([window("allow"), of_a_later_release]);
+        objects.projects.team["spec"]["syncWindows"] = json!([window("allow"), of_a_later_release]);
         let before = objects.projects.clone();
         switch(&mut objects, true);
         switch(&mut objects, true);
         assert!(objects.observed().is_suspended() && objects.writes == 2);
         assert_eq!(objects.team()["syncWindows"][2], Block::Suspended.window());
-        assert_eq!(objects.projects[1]["spec"]["syncWindows"], json!([Block::Suspended.window()]));
+        assert_eq!(objects.projects.restricted["spec"]["syncWindows"], json!([Block::Suspended.window()]));
         switch(&mut objects, false);
         assert_eq!(objects.projects, before);
     }
@@ -116,7 +117,7 @@ mod tests {
     #[case("timeZone", json!("UTC"), true)]
     fn a_window_that_someone_weakened_is_put_back(#[case] field: &str, #[case] edit: Value, #[case] holds: bool) {
         let mut objects = Objects::of(json!({"suspend": true}));
-        objects.projects[0]["spec"]["syncWindows"][0][field] = edit;
+        objects.projects.team["spec"]["syncWindows"][0][field] = edit;
         assert_eq!(objects.observed().is_suspended(), holds);
         switch(&mut objects, true);
         assert_eq!((objects.observed().is_suspended(), objects.writes), (true, usize::from(!holds)));
@@ -131,7 +132,10 @@ mod tests {
         objects.settings.protected.push(namespace.into());
         objects.write_projects(objects.observed().windows(false, true));
         let stopped = json!([Block::ProtectedNamespace.window()]);
-        assert_eq!(objects.projects.each_ref().map(|project| &project["spec"]["syncWindows"]), [&stopped; 2]);
+        assert_eq!(
+            Vec::from_iter(objects.projects.iter().map(|project| &project["spec"]["syncWindows"])),
+            [&stopped; 2]
+        );
         assert!(objects.observed().stopped_for_protection().unwrap().message.contains(namespace));
         let elsewhere = json!({"sourceNamespace": "cf-moved", "destinations": [{"name": "remote", "namespace": "a"}]});
         objects.reconcile(elsewhere).unwrap();
@@ -141,7 +145,7 @@ mod tests {
     #[test]
     fn a_project_that_is_not_ours_gets_no_window_and_a_warning() {
         let mut objects = Objects::none();
-        objects.projects[0] = json!({"metadata": {"name": "team"}});
+        objects.projects.team = json!({"metadata": {"name": "team"}});
         switch(&mut objects, true);
         assert!(objects.writes == 0 && !objects.observed().is_suspended());
         assert_eq!(objects.observed().unsuspendable().unwrap().reason, Reason::NotSuspended);

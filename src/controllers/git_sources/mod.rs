@@ -15,25 +15,26 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-pub use flags::Flags;
-pub use view::View;
-
 use crate::model::json::Document;
-use crate::model::{Body, Custom, Key, Meta, Note, Object, Outcome, Report, Resource, key};
+use crate::model::{Body, Custom, Key, Meta, Note, Object, Outcome, Reason, Report, Resource, key};
 use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Cache, Loads, Phase, worst};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job, Reconciler, Verdict};
-use crate::sources::api::{SourceFields, SourceSpec, StoredSource};
+use crate::sources::api::{SourceFields, StoredSource};
 use crate::sources::argo::{APPLICATION, Application, PROJECT};
 use crate::sources::observed::Observed;
-use crate::sources::plan::Wanted;
+use crate::sources::projects::Projects;
 use crate::sources::put::Put;
 use crate::sources::removal::{self, Removal};
-use crate::sources::{decode, marks, report, rules};
+use crate::sources::step::{Step, Task, Trial};
+use crate::sources::{decode, marks, report};
 use dry_run::DryRuns;
 use enforcement::Enforcement;
 use pace::Pace;
+
+pub use flags::Flags;
+pub use view::View;
 
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
@@ -103,7 +104,7 @@ impl GitSources<'_> {
             return Ok(());
         }
         let source = job.read_own(&self.view.sources).filter(|source| !source.meta.is_deleting());
-        let accepted = source.as_deref().and_then(|source| self.verdict(source).ok());
+        let accepted = source.as_deref().and_then(|source| self.view.accepted(source).ok());
         let asked = accepted.map(|spec| spec.source_namespace.as_str());
         self.enforcement.follow_project(job, &self.observe(job, source.as_deref()), asked).await
     }
@@ -113,23 +114,68 @@ impl GitSources<'_> {
         let source = job.read_own(sources).filter(|source| !source.meta.is_deleting());
         let observed = self.observe(job, source.as_deref());
         let Some(source) = source else { return self.remove(job, &observed).await };
-        let accepted = self.accept(&observed, &source);
         let suspends = self.suspends(&observed, &source).await?;
-        // An accepted source resumes in the write that also brings any new restriction.
-        let windows = observed.windows(suspends, accepted.is_err());
-        if (suspends || accepted.is_err()) && windows.iter().any(Option::is_some) {
-            let work = self.set_windows(job, observed, |observed| observed.windows(suspends, accepted.is_err()));
-            return job.reconcile(sources, &source, work).await;
-        }
         let fallback = with_suspension(&source, observed.is_suspended());
-        let work = async {
-            let report = match accepted {
-                Ok((spec, wanted)) => self.provide(job, observed, source.fields(), spec, wanted).await?,
-                Err(outcome) => observed.report_unwritten(outcome, source.fields(), suspends),
-            };
-            Ok(Some(self.paced(job, report, source.fields())))
+        let task = Task::new(&source, self.view.accepted(&source), suspends, self.has_argo_cd());
+        job.reconcile(sources, fallback.as_ref().unwrap_or(&source), self.work(job, task, observed)).await
+    }
+
+    /// Reports nothing after a change of windows, since the changed projects run the job again.
+    async fn work(
+        &self,
+        job: &Job<'_>,
+        mut task: Task<'_>,
+        mut observed: Observed<'_>,
+    ) -> Result<Option<Report<SourceFields>>, Error> {
+        let view = self.view;
+        // The verdict holds only until the first wait, so the reservation must come before that.
+        let mut reservation = None;
+        let mut dry_run = None;
+        let mut report = loop {
+            match task.next_step(&observed) {
+                Step::SetWindows(windows) => {
+                    return self.set_windows(job, &task, observed, windows).await.map(|()| None);
+                }
+                Step::TryProject(put) => {
+                    reservation.get_or_insert_with(|| view.reserve(job.name()));
+                    let answer = dry_run.insert(self.dry_runs.ask(&self.context.api, job, &put, &view.projects).await?);
+                    task.trial = Trial::Kept(answer.kept.clone());
+                }
+                Step::PrepareNamespace { name, project, widens, needs_policy } => {
+                    if widens {
+                        reservation.get_or_insert_with(|| view.reserve(job.name()));
+                    }
+                    self.enforcement.create_namespace(job, &observed, &name, &project).await?;
+                    let gap = if needs_policy {
+                        self.enforcement.prepare(job, &observed, &name, &project).await?
+                    } else {
+                        None
+                    };
+                    task.namespace = Some(gap.map_or(Ok(()), Err));
+                }
+                Step::Write { plan, vacated } => {
+                    self.confirm_unused(job.name(), vacated.iter().map(String::as_str)).await?;
+                    for (project, found) in plan.projects.iter().zip(observed.projects.iter_mut()) {
+                        put(job, &view.projects, project.as_ref(), found).await?;
+                    }
+                    put(job, &view.applications, plan.application.as_ref(), &mut observed.application).await?;
+                    task.is_written = true;
+                }
+                Step::Report(report) => break *report,
+            }
         };
-        job.reconcile(sources, fallback.as_ref().unwrap_or(&source), work).await
+        match dry_run {
+            Some(answer) if report.outcome.note().reason == Reason::RestrictionDropped => {
+                self.dry_runs.remember(job, answer)
+            }
+            _ => self.dry_runs.forget(job),
+        }
+        if let (true, Ok(spec)) = (task.is_written, task.source.spec()) {
+            self.enforcement.follow_project(job, &observed, Some(&spec.source_namespace)).await?;
+            report.outcome = self.enforcement.gap(job).map_or(report.outcome, Outcome::Problem);
+            report.warnings.extend(view.shared_destination(job.name(), spec));
+        }
+        Ok(Some(self.paced(job, report, task.source.fields())))
     }
 
     fn has_argo_cd(&self) -> bool {
@@ -140,25 +186,9 @@ impl GitSources<'_> {
         job.namespace() == self.view.settings.argocd_namespace
     }
 
-    fn accept<'s>(&self, observed: &Observed, source: &'s StoredSource) -> Result<(&'s SourceSpec, Wanted), Outcome> {
-        let spec = self.verdict(source).map_err(Outcome::Problem)?;
-        if !self.has_argo_cd() {
-            return Err(report::waiting_for_argo_cd());
-        }
-        Ok((spec, observed.wanted(spec).map_err(Outcome::Problem)?))
-    }
-
-    fn verdict<'s>(&self, source: &'s StoredSource) -> Result<&'s SourceSpec, Note> {
-        let is_at_home = source.meta.namespace == self.view.settings.argocd_namespace;
-        match self.view.boundary().verdict(&source.meta.name).filter(|_| is_at_home) {
-            Some(verdict) => verdict.clone().and_then(|()| source.spec()),
-            None => rules::check(&self.view.settings, source),
-        }
-    }
-
     fn observe<'s>(&'s self, job: &'s Job, source: Option<&StoredSource>) -> Observed<'s> {
         let View { settings, sources, projects, applications, .. } = self.view;
-        let names = [job.name(), &marks::restricted(job.name())];
+        let names = Projects { team: job.name(), restricted: &marks::restricted(job.name()) };
         let mut observed = Observed {
             settings,
             crd: sources.crd(),
@@ -183,81 +213,21 @@ impl GitSources<'_> {
         }
     }
 
-    /// Reports nothing, since the changed projects run the job again.
     async fn set_windows(
         &self,
         job: &Job<'_>,
+        task: &Task<'_>,
         mut observed: Observed<'_>,
-        windows: impl Fn(&Observed) -> [Option<Put>; 2],
-    ) -> Result<Option<Report<SourceFields>>, Error> {
+        windows: Projects<Option<Put>>,
+    ) -> Result<(), Error> {
         let mut result = Ok(());
-        for (window, found) in windows(&observed).iter().zip(&mut observed.projects) {
-            // One failure must not leave the other project syncing.
+        for (window, found) in windows.iter().zip(observed.projects.iter_mut()) {
             result = result.and(put(job, &self.view.projects, window.as_ref(), found).await);
         }
         result?;
-        match windows(&observed).into_iter().flatten().next() {
-            Some(undone) => Err(Error::Altered(format!("sync window of the AppProject {:?}", undone.name))),
-            None => Ok(None),
-        }
-    }
-
-    async fn provide(
-        &self,
-        job: &Job<'_>,
-        mut observed: Observed<'_>,
-        status: &SourceFields,
-        spec: &SourceSpec,
-        wanted: Wanted,
-    ) -> Result<Report<SourceFields>, Error> {
-        let view = self.view;
-        // The verdict holds only until the first wait, so the reservation must come before that.
-        let dry_run = observed.dry_run(&wanted);
-        let reserved = dry_run.is_some().then(|| view.reserve(job.name()));
-        let wanted = match self.keepable(job, &observed, wanted, dry_run).await? {
-            Ok(wanted) => wanted,
-            Err(note) => return Ok(observed.report_unwritten(Outcome::Problem(note), status, spec.suspends())),
-        };
-        let plan = observed.plan(&wanted, status);
-        let _reserved = reserved.or_else(|| plan.projects[0].is_some().then(|| view.reserve(job.name())));
-        let namespace = spec.source_namespace.as_str();
-        self.enforcement.create_namespace(job, &observed, namespace, &wanted.projects[0]).await?;
-        if plan.projects[0].is_some()
-            && !observed.admits(namespace)
-            && let Some(gap) = self.enforcement.prepare(job, &observed, namespace, &wanted.projects[0]).await?
-        {
-            return Ok(observed.report_unwritten(Outcome::Problem(gap), status, spec.suspends()));
-        }
-        self.confirm_unused(job.name(), wanted.vacated.iter().map(String::as_str)).await?;
-        for (project, found) in plan.projects.iter().zip(&mut observed.projects) {
-            put(job, &view.projects, project.as_ref(), found).await?;
-        }
-        put(job, &view.applications, plan.application.as_ref(), &mut observed.application).await?;
-        self.enforcement.follow_project(job, &observed, Some(namespace)).await?;
-        let mut report = observed.report(spec, &wanted);
-        report.outcome = self.enforcement.gap(job).map_or(report.outcome, Outcome::Problem);
-        report.warnings.extend(view.shared_destination(job.name(), spec));
-        Ok(report)
-    }
-
-    /// As much of `wanted` as Argo CD's CRD can keep, or why that is nothing.
-    async fn keepable(
-        &self,
-        job: &Job<'_>,
-        observed: &Observed<'_>,
-        wanted: Wanted,
-        dry_run: Option<Put>,
-    ) -> Result<Result<Wanted, Note>, Error> {
-        let Some(put) = dry_run else {
-            self.dry_runs.forget(job);
-            return Ok(Ok(wanted));
-        };
-        let answer = self.dry_runs.ask(&self.context.api, job, &put, &self.view.projects).await?;
-        let narrowed = observed.narrowed(wanted, &answer.kept);
-        if !narrowed.as_ref().is_ok_and(|wanted| wanted.shortfall.is_none()) {
-            self.dry_runs.remember(job, answer);
-        }
-        Ok(narrowed)
+        let Step::SetWindows(Projects { team, restricted }) = task.next_step(&observed) else { return Ok(()) };
+        let undone = team.or(restricted).unwrap_or_default().name;
+        Err(Error::Altered(format!("sync window of the AppProject {undone:?}")))
     }
 
     /// Keeps what status says of the team's Applications, if that was written too recently.
@@ -291,30 +261,32 @@ impl GitSources<'_> {
         let View { projects, applications, .. } = self.view;
         self.dry_runs.forget(job);
         self.paces.borrow_mut().remove(&job.key);
-        match observed.removal().filter(|_| self.has_argo_cd()) {
-            Some(Removal::LeftBehind(app, note)) => job.raise(&APPLICATION, app, &note),
-            Some(Removal::Wait(project, note)) => job.raise(&PROJECT, project, &note),
-            Some(Removal::Close(project, put)) if self.may_remove(job, &PROJECT, project).await => {
+        let Some(removal) = observed.removal().filter(|_| self.has_argo_cd()) else { return Ok(()) };
+        if let Some((resource, output)) = removal.written()
+            && !self.may_remove(job, resource, output).await
+        {
+            return Ok(());
+        }
+        match removal {
+            Removal::LeftBehind(app, note) => job.raise(&APPLICATION, app, &note),
+            Removal::Wait(project, note) => job.raise(&PROJECT, project, &note),
+            Removal::Close(project, put) => {
                 projects.edit(project, &put, Put::apply_to).await?;
                 tracing::info!(name = project.name, "project closed");
             }
-            Some(Removal::KeepOnlyFinalizers(app, kept)) if self.may_remove(job, &APPLICATION, app).await => {
-                applications.merge(app, json!({"metadata": {"finalizers": kept}})).await?;
+            Removal::KeepOnlyFinalizers(app, kept) => {
+                drop(applications.merge(app, json!({"metadata": {"finalizers": kept}})).await?)
             }
-            Some(Removal::Application(app)) if self.may_remove(job, &APPLICATION, app).await => {
-                applications.delete(app).await?;
-            }
-            Some(Removal::Project(project)) if self.may_remove(job, &PROJECT, project).await => {
+            Removal::Application(app) => applications.delete(app).await?,
+            Removal::Project(project) => {
                 self.confirm_unused(&project.name, marks::namespaces(project)).await?;
                 projects.delete(project).await?;
                 tracing::info!(name = project.name, "project removed");
             }
-            _ => {}
         }
         Ok(())
     }
 
-    /// Only if the source itself was deleted, and did not just go with its CRD.
     async fn may_remove(&self, job: &Job<'_>, resource: &Resource, output: &Meta) -> bool {
         let sources = &self.view.sources;
         match job.check_crd(sources, resource, output).await {

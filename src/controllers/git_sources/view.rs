@@ -108,6 +108,10 @@ impl View {
         boundary
     }
 
+    pub fn accepted<'s>(&self, source: &'s StoredSource) -> Result<&'s SourceSpec, Note> {
+        self.boundary().accepted(&self.settings, source)
+    }
+
     /// Keeps what the source asks for from all others, until the result is dropped.
     pub fn reserve<'a>(&'a self, source: &'a str) -> Reservation<'a> {
         self.boundary().set_writing(source, true);

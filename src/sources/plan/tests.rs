@@ -18,7 +18,7 @@ fn all_fields() -> Value {
 }
 
 fn record(objects: &Objects) -> &Value {
-    &objects.projects[0]["metadata"]["annotations"][marks::PROJECT_FIELDS]
+    &objects.projects.team["metadata"]["annotations"][marks::PROJECT_FIELDS]
 }
 
 #[test]
@@ -27,11 +27,11 @@ fn a_plain_source_is_written_once_with_no_dry_run_and_no_record() {
     objects.reconcile(json!({})).unwrap();
     objects.reconcile(json!({})).unwrap();
     assert_eq!((objects.writes, objects.dry_runs), (3, 0));
-    assert_eq!(objects.projects[0]["metadata"]["annotations"], json!({marks::NAMESPACES: "cf-team"}));
+    assert_eq!(objects.projects.team["metadata"]["annotations"], json!({marks::NAMESPACES: "cf-team"}));
     assert!(project_fields::NAMES.iter().all(|field| objects.team().get(field).is_none()));
     assert_eq!(objects.application["spec"]["project"], "team-restricted");
     let only_applications = json!([{"group": "argoproj.io", "kind": "Application"}]);
-    assert_eq!(objects.projects[1]["spec"]["namespaceResourceWhitelist"], only_applications);
+    assert_eq!(objects.projects.restricted["spec"]["namespaceResourceWhitelist"], only_applications);
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn an_edit_to_one_of_our_fields_is_reverted(#[case] field: &str, #[case] edit: V
     let fields = json!({"clusterResourceWhitelist": named, "project": all_fields()});
     let mut objects = Objects::of(fields.clone());
     let before = objects.projects.clone();
-    objects.projects[0]["spec"][field] = edit;
+    objects.projects.team["spec"][field] = edit;
     objects.reconcile(fields).unwrap();
     assert_eq!((objects.projects, objects.writes), (before, 1));
 }
@@ -87,7 +87,7 @@ fn project_fields_go_to_the_teams_project_alone_and_then_need_no_request() {
     let mut objects = Objects::of(json!({"project": all_fields()}));
     for field in project_fields::NAMES {
         assert_eq!(objects.team()[field], all_fields()[field]);
-        assert_eq!(objects.projects[1]["spec"].get(field), None);
+        assert_eq!(objects.projects.restricted["spec"].get(field), None);
     }
     objects.reconcile(json!({"project": all_fields()})).unwrap();
     assert_eq!((objects.writes, objects.dry_runs), (0, 0));
@@ -96,7 +96,7 @@ fn project_fields_go_to_the_teams_project_alone_and_then_need_no_request() {
 #[test]
 fn a_field_that_the_source_never_had_stays_the_admins() {
     let mut objects = Objects::of(json!({"project": {"description": "ours"}}));
-    objects.projects[0]["spec"]["roles"] = json!([role("by-hand")]);
+    objects.projects.team["spec"]["roles"] = json!([role("by-hand")]);
     objects.reconcile(json!({"project": {"description": "ours"}})).unwrap();
     assert_eq!(objects.writes, 0);
     assert_eq!(record(&objects), r#"{"fields":["description"],"v":1}"#);
@@ -109,7 +109,7 @@ fn a_field_that_the_source_never_had_stays_the_admins() {
 #[test]
 fn an_empty_list_makes_the_field_ours() {
     let mut objects = Objects::of(json!({}));
-    objects.projects[0]["spec"]["roles"] = json!([role("by-hand")]);
+    objects.projects.team["spec"]["roles"] = json!([role("by-hand")]);
     objects.reconcile(json!({"project": {"roles": []}})).unwrap();
     assert_eq!(objects.team()["roles"], json!([]));
 }
@@ -120,21 +120,21 @@ fn tokens_cause_no_write_and_last_as_long_as_their_role() {
     let mut objects = Objects::of(both.clone());
     let tokens = json!([{"iat": 1, "id": "a"}]);
     for index in 0..2 {
-        objects.projects[0]["spec"]["roles"][index]["jwtTokens"] = tokens.clone();
+        objects.projects.team["spec"]["roles"][index]["jwtTokens"] = tokens.clone();
     }
-    objects.projects[0]["status"] = json!({"jwtTokensByRole": {"ci": {"items": tokens}, "old": {"items": tokens}}});
+    objects.projects.team["status"] = json!({"jwtTokensByRole": {"ci": {"items": tokens}, "old": {"items": tokens}}});
     objects.reconcile(both).unwrap();
     assert_eq!(objects.writes, 0);
     objects.reconcile(json!({"project": {"roles": [role("new"), {"name": "ci"}]}})).unwrap();
     assert_eq!(objects.team()["roles"], json!([role("new"), {"name": "ci", "jwtTokens": tokens}]));
-    assert_eq!(objects.projects[0]["status"], json!({"jwtTokensByRole": {"ci": {"items": tokens}}}));
+    assert_eq!(objects.projects.team["status"], json!({"jwtTokensByRole": {"ci": {"items": tokens}}}));
 }
 
 #[test]
 fn a_record_of_another_version_is_left_alone_with_its_fields() {
     let mut objects = Objects::of(json!({"project": all_fields()}));
     let later = json!(r#"{"v":2,"fields":["roles"]}"#);
-    objects.projects[0]["metadata"]["annotations"][marks::PROJECT_FIELDS] = later.clone();
+    objects.projects.team["metadata"]["annotations"][marks::PROJECT_FIELDS] = later.clone();
     assert_eq!(objects.reconcile(json!({"project": {"roles": []}})).unwrap_err().reason, Reason::RecordTooNew);
     objects.reconcile(json!({"sourceRepos": []})).unwrap();
     assert_eq!(objects.team()["sourceRepos"], json!([]));
@@ -170,8 +170,8 @@ fn adoption_removes_only_the_owner_reference_to_the_source() {
     let other = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "c"});
     let ours = json!({"apiVersion": "codefresh.io/v1beta1", "kind": "RestrictedGitSource", "name": "team"});
     let mut objects = Objects::none();
-    objects.projects[0] = json!({"metadata": {"ownerReferences": [ours, other]}, "spec": {"roles": [role("old")]}});
+    objects.projects.team = json!({"metadata": {"ownerReferences": [ours, other]}, "spec": {"roles": [role("old")]}});
     objects.reconcile(json!({})).unwrap();
-    assert_eq!(objects.projects[0]["metadata"]["ownerReferences"], json!([other]));
+    assert_eq!(objects.projects.team["metadata"]["ownerReferences"], json!([other]));
     assert_eq!(objects.team()["roles"], json!([role("old")]));
 }

@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::argo_cd::ArgoCd;
-use crate::model::{Crd, Note, Outcome, Reason};
+use crate::model::{Crd, Note, Outcome, Reason, Report};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
 use crate::plugin::plan::findings::{Finding, Level};
-use crate::sources::api::{SourceSpec, StoredSource};
+use crate::sources::api::{SourceFields, StoredSource};
 use crate::sources::boundary::Boundary;
 use crate::sources::claims::{Holding, Ownership, Request};
 use crate::sources::observed::Observed;
+use crate::sources::projects::Projects;
 use crate::sources::removal::{self, Removal};
 use crate::sources::settings::Settings;
 use crate::sources::sharing::{Place, Sharing};
-use crate::sources::{marks, report, rules, suspension, warnings};
+use crate::sources::step::{Step, Task, Trial};
+use crate::sources::{marks, suspension, warnings};
 
 #[derive(Clone)]
 pub struct Source {
@@ -26,6 +28,14 @@ pub struct Source {
     pub unknown_fields: Vec<Note>,
     /// The version that an edit replaces, if the webhook could turn that edit away.
     pub previous: Option<Rc<Source>>,
+}
+
+impl Source {
+    /// The webhook turns a refused edit away, and with it any change of `spec.suspend`, unless that is the point of it.
+    fn suspends_if_refused(&self) -> bool {
+        let is_turned_away = |old: &&Self| !suspension::is_switch(&self.stored, self.suspends, Some(&old.stored));
+        self.previous.as_deref().filter(is_turned_away).unwrap_or(self).suspends
+    }
 }
 
 pub type Sources = BTreeMap<Id, Rc<Source>>;
@@ -99,7 +109,7 @@ impl Controller<'_> {
             settings: self.settings,
             crd: self.crd.clone(),
             name: &id.name,
-            projects: [project(&id.name), project(&marks::restricted(&id.name))],
+            projects: Projects { team: project(&id.name), restricted: project(&marks::restricted(&id.name)) },
             application: argo_cd.applications.get(&Id { kind: Kind::Application, ..id.clone() }).cloned(),
             users: Vec::new(),
         };
@@ -114,75 +124,61 @@ impl Controller<'_> {
             return Ok(Finding::warnings(id, self.remove(id, argo_cd)?).collect());
         };
         let stored = &source.stored;
-        let verdict = match boundary.verdict(&id.name).filter(|_| id.namespace == argo_cd.home) {
-            Some(verdict) => verdict.clone().and_then(|()| stored.spec()),
-            None => rules::check(self.settings, stored),
+        let verdict = boundary.accepted(self.settings, stored);
+        let suspends = if verdict.is_ok() { source.suspends } else { source.suspends_if_refused() };
+        let mut task = Task::new(stored, verdict, suspends, self.has_argo_cd);
+        let Report { outcome, mut warnings, .. } = loop {
+            match task.next_step(&self.observe(id, Some(stored), argo_cd)) {
+                Step::SetWindows(windows) => {
+                    windows.iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?
+                }
+                Step::TryProject(_) => task.trial = Trial::AssumedWhole,
+                Step::PrepareNamespace { .. } => match self.known_shortfall(stored) {
+                    Some(report) => break report,
+                    None => task.namespace = Some(Ok(())),
+                },
+                Step::Write { plan, .. } => {
+                    plan.projects.iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
+                    plan.application.iter().try_for_each(|put| argo_cd.put(Kind::Application, put))?;
+                    task.is_written = true;
+                }
+                Step::Report(report) => break *report,
+            }
         };
-        let (outcome, warnings) = match verdict {
-            Err(note) => self.leave(id, source, Outcome::Problem(note), argo_cd)?,
-            Ok(_) if !self.has_argo_cd => (report::waiting_for_argo_cd(), Vec::new()),
-            Ok(spec) => self.provide(id, source, spec, argo_cd)?,
-        };
+        if task.is_written {
+            warnings.extend(source.unknown_fields.clone());
+        }
         Ok(Finding::of_outcome(id, outcome).into_iter().chain(Finding::warnings(id, warnings)).collect())
     }
 
-    fn provide(&self, id: &Id, source: &Source, spec: &SourceSpec, argo_cd: &mut ArgoCd) -> Result<Said, String> {
-        let observed = self.observe(id, Some(&source.stored), argo_cd);
-        let wanted = match observed.wanted(spec) {
-            Ok(wanted) => wanted,
-            Err(note) => return self.leave(id, source, Outcome::Problem(note), argo_cd),
-        };
-        if let Some(shortfall) = known_shortfall(&source.stored) {
-            return Ok((Outcome::Problem(shortfall), warnings::of(self.settings, spec)));
+    /// Only a write shows which fields Argo CD's CRD drops. So a source whose status says that some are is taken at
+    /// its word until it is edited, and any other is taken to lose none.
+    fn known_shortfall(&self, source: &StoredSource) -> Option<Report<SourceFields>> {
+        let status = &source.body.status;
+        if !status.gives(&[Reason::RestrictionDropped], source.meta.generation) {
+            return None;
         }
-        let plan = observed.plan(&wanted, source.stored.fields());
-        plan.projects.iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
-        plan.application.iter().try_for_each(|put| argo_cd.put(Kind::Application, put))?;
-        let report = self.observe(id, Some(&source.stored), argo_cd).report(spec, &wanted);
-        Ok((report.outcome, [report.warnings, source.unknown_fields.clone()].concat()))
-    }
-
-    /// The objects of a refused source stay as they are, apart from `spec.suspend`.
-    fn leave(&self, id: &Id, source: &Source, outcome: Outcome, argo_cd: &mut ArgoCd) -> Result<Said, String> {
-        let is_turned_away = |old: &&Source| !suspension::is_switch(&source.stored, source.suspends, Some(&old.stored));
-        let suspends = source.previous.as_deref().filter(is_turned_away).unwrap_or(source).suspends;
-        let observed = self.observe(id, Some(&source.stored), argo_cd);
-        observed.windows(suspends, true).iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?;
-        let report = observed.report_unwritten(outcome, source.stored.fields(), suspends);
-        Ok((report.outcome, report.warnings))
+        let ready = status.conditions.iter().find(|condition| condition.type_ == "Ready")?;
+        let outcome = Outcome::Problem(Note::new(Reason::RestrictionDropped, &ready.message));
+        Some(Report { warnings: warnings::of(self.settings, source.spec().ok()?), ..source.unchanged(outcome) })
     }
 
     /// Removes what a deleted source left, and says why if some of it stays.
     fn remove(&self, id: &Id, argo_cd: &mut ArgoCd) -> Result<Option<Note>, String> {
         loop {
             let observed = self.observe(id, None, argo_cd);
-            match observed.removal() {
-                None => return Ok(None),
-                Some(Removal::Wait(_, note) | Removal::LeftBehind(_, note)) => return Ok(Some(note)),
-                Some(
-                    Removal::Close(output, _)
-                    | Removal::KeepOnlyFinalizers(output, _)
-                    | Removal::Application(output)
-                    | Removal::Project(output),
-                ) if !self.crd.covers(output) => return Ok(Some(removal::orphaned(&id.name))),
-                Some(Removal::Close(_, put)) => argo_cd.put(Kind::Project, &put)?,
-                Some(Removal::KeepOnlyFinalizers(output, _) | Removal::Application(output)) => {
+            let Some(step) = observed.removal() else { return Ok(None) };
+            if step.written().is_some_and(|(_, output)| !self.crd.covers(output)) {
+                return Ok(Some(removal::orphaned(&id.name)));
+            }
+            match step {
+                Removal::Wait(_, note) | Removal::LeftBehind(_, note) => return Ok(Some(note)),
+                Removal::Close(_, put) => argo_cd.put(Kind::Project, &put)?,
+                Removal::KeepOnlyFinalizers(output, _) | Removal::Application(output) => {
                     argo_cd.remove(&argo_cd.id(Kind::Application, &output.name));
                 }
-                Some(Removal::Project(output)) => argo_cd.remove(&argo_cd.id(Kind::Project, &output.name)),
+                Removal::Project(output) => argo_cd.remove(&argo_cd.id(Kind::Project, &output.name)),
             }
         }
     }
-}
-
-/// A source's Ready condition, and its warnings.
-type Said = (Outcome, Vec<Note>);
-
-/// Only a write shows which fields Argo CD's CRD drops. So a source whose status says that some are is taken at
-/// its word until it is edited, and any other is taken to lose none.
-fn known_shortfall(source: &StoredSource) -> Option<Note> {
-    let status = &source.body.status;
-    let ready = status.conditions.iter().find(|condition| condition.type_ == "Ready")?;
-    let is_known = status.gives(&[Reason::RestrictionDropped], source.meta.generation);
-    is_known.then(|| Note::new(Reason::RestrictionDropped, &ready.message))
 }
