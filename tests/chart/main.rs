@@ -11,6 +11,7 @@ mod dockerfile;
 mod generated;
 mod guardrails;
 mod health_check;
+mod layers;
 mod reasons;
 mod rendering;
 mod scripts;
