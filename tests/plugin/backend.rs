@@ -129,3 +129,12 @@ fn in_terraform_users_text_is_no_template(#[case] text: &str, #[case] written: &
     let out = export(&objects, &["--cluster-name", text]).out;
     assert_eq!(out.matches(written).count(), 3, "{out}");
 }
+
+#[rstest]
+#[case::edited(&[with_groups("a", &["developers"])], "update a")]
+#[case::deleted(&[], "revoke a")]
+fn the_mapping_of_an_admin_whose_entry_was_withdrawn_can_be_changed(#[case] files: &[Value], #[case] change: &str) {
+    let withdrawn = json!({"v": 1, "entries": {role("a"): {"terms": "earlier0", "cause": "denied"}}}).to_string();
+    let stored = annotated(aws_auth(json!({"mapRoles": ""})), "gitops-runtime.io/withdrawn", &withdrawn);
+    plan(&with(&[with_groups("a", ADMIN), stored], "both"), &with(files, "both")).expect(1, &[change]);
+}
