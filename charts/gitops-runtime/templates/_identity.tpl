@@ -33,8 +33,14 @@ an 8 or a 9. So only eleven digits with one of those can be known to have lost j
 {{- $name := `[A-Za-z0-9+=,.@_-]+` }}
 {{- $path := `(/[!-)+-.0->@-~]*)*` }}
 {{- $arn := printf `^(?i:arn):[A-Za-z0-9-]+:((?i:iam)::[0-9]{12}:((?i:root)|(?i:role|user)%s/%s)|(?i:sts)::[0-9]{12}:(?i:federated-user)/%s)$` $path $name $name }}
+{{- $numbers := dict }}
 {{- range $index, $mapping := .Values.identity.mappings }}
-{{- $item := printf "identity.mappings, item %d (%q)" (add1 $index) ($mapping.name | default $mapping.arn) }}
+{{- $itsName := $mapping.name | default $mapping.arn }}
+{{- $item := printf "identity.mappings, item %d (%q)" (add1 $index) $itsName }}
+{{- if hasKey $numbers $itsName }}
+{{- fail (printf "%s: item %d has the same name, which says whose a line is: give each its own" $item (get $numbers $itsName)) }}
+{{- end }}
+{{- $_ := set $numbers $itsName (add1 $index) }}
 {{- if not (regexMatch $arn (trim $mapping.arn)) }}
 {{- fail (printf "%s: %q can never match a caller: write it as arn:aws:iam::ACCOUNT:role/NAME or arn:aws:iam::ACCOUNT:user/NAME, with twelve digits for the account and no wildcard" $item $mapping.arn) }}
 {{- end }}

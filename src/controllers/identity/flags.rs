@@ -1,5 +1,6 @@
 //! The `identity.*` values.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
@@ -156,15 +157,19 @@ impl FromStr for Declared {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let items: Vec<Item> = serde_json::from_str(text).map_err(|e| e.to_string())?;
-        (1..).zip(items).map(|(number, item)| declare(number, item)).collect::<Result<_, _>>().map(Self)
+        let mut numbers = HashMap::new();
+        (1..).zip(items).map(|(number, item)| declare(number, item, &mut numbers)).collect::<Result<_, _>>().map(Self)
     }
 }
 
 /// A mistake must stop the start. Otherwise a typo would revoke the old entry, and write no new one.
-fn declare(number: usize, item: Item) -> Result<Mapping, String> {
+fn declare(number: usize, item: Item, numbers: &mut HashMap<String, usize>) -> Result<Mapping, String> {
     let Item { name, arn, username, groups, on_delete, expires_at, access_entry_type } = item;
     let name = name.unwrap_or_else(|| arn.clone());
     let mistake = |cause: &str| format!("identity.mappings, item {number} ({name:?}): {cause}");
+    if let Some(first) = numbers.insert(name.clone(), number) {
+        return Err(mistake(&format!("item {first} has the same name, which says whose a line is: give each its own")));
+    }
     let on_delete = OnDelete::parse(on_delete.as_deref()).ok_or_else(|| mistake("onDelete must be keep or remove"))?;
     let checked = Checked::from(Spec { arn, username, groups, expires_at });
     checked.wanted.as_ref().map_err(|note| mistake(&note.message))?;
