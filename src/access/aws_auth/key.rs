@@ -1,7 +1,7 @@
 //! The two keys of aws-auth that hold entries.
 
 /// In the order in which the authenticator searches them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
     Roles,
     Users,

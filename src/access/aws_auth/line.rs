@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use super::key::Key;
+use super::letter_case;
 use crate::access::grant::Grant;
 use crate::access::ownership::record::{Digest, Principal};
 use crate::go_yaml::Value;
@@ -37,7 +38,7 @@ impl Line {
         };
         let grant = Grant::new(text_field(item, "username").unwrap_or_default(), groups(item));
         Some(Self {
-            principal: Principal::of_arn(&arn),
+            principal: Principal::of_arn(&letter_case::in_ascii(&arn)),
             arn,
             digest: grant.digest(),
             grant,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::key::Key;
+use super::letter_case;
 use super::line::Line;
 use super::list::List;
 use super::map::{Broken, Map};
@@ -36,6 +37,14 @@ impl Located<'_> {
     /// The bytes that its text takes.
     pub fn size(&self) -> usize {
         self.list.text_of(self.index).len()
+    }
+
+    /// Of the lines that have the same, the authenticator keeps the last.
+    pub fn filed_under(&self) -> (Key, String) {
+        match self.list.key {
+            Key::Roles => (Key::Roles, letter_case::filed_under(&self.line.arn)),
+            Key::Users => (Key::Users, self.line.arn.to_string()),
+        }
     }
 
     fn is_in_our_spelling(&self) -> bool {
@@ -102,7 +111,9 @@ impl<'a> Lookup<'a> {
     /// Says why `wanted` cannot stand beside the principal's `foreign` entries.
     pub fn conflict(&self, foreign: &[Located], wanted: &Wanted) -> Option<Note> {
         let arn = &wanted.arn.text;
-        let found = match in_use(foreign).into_iter().find(|located| located.line.grant != wanted.grant) {
+        let differing = in_use(foreign).into_iter().find(|located| located.line.grant != wanted.grant);
+        let blocking = || foreign.iter().find(|located| !letter_case::can_match(&located.line.arn));
+        let found = match differing {
             Some(Located { list, line, .. }) => {
                 let key = list.key.name();
                 let username = line.grant.username();
@@ -112,22 +123,23 @@ impl<'a> Lookup<'a> {
             None if self.sso.iter().any(|line| line.sso_matches(arn)) => {
                 format!("an sso entry in mapRoles also matches {arn}")
             }
-            None => return None,
+            None => format!(
+                "{} has {arn} with a dotted capital I, which can keep it from logging in",
+                blocking()?.position()
+            ),
         };
         let message = format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it");
         Some(Note::new(Reason::ForeignEntryConflict, message))
     }
 }
 
-/// Of one principal's entries, those that the authenticator may use: the last in `mapRoles`, or
-/// else the last of each spelling in `mapUsers`.
+/// Of one principal's lines, those that the authenticator may use: those that it keeps of `mapRoles`, or else of `mapUsers`.
 pub fn in_use<'a>(lines: &[Located<'a>]) -> Vec<Located<'a>> {
-    if lines.len() <= 1 {
-        return lines.to_vec();
+    let mut filed = HashSet::new();
+    let kept = lines.iter().rev().filter(|located| lines.len() == 1 || filed.insert(located.filed_under()));
+    let mut used: Vec<_> = kept.filter(|located| letter_case::can_match(&located.line.arn)).copied().collect();
+    if used.iter().any(|located| located.list.key == Key::Roles) {
+        used.retain(|located| located.list.key == Key::Roles);
     }
-    if let Some(last) = lines.iter().rfind(|located| located.list.key == Key::Roles) {
-        return vec![*last];
-    }
-    let mut spellings = HashSet::new();
-    lines.iter().rev().filter(|located| spellings.insert(&located.line.arn)).copied().collect()
+    used
 }

@@ -3,6 +3,7 @@
 pub mod config_map;
 pub mod edit;
 pub mod key;
+pub mod letter_case;
 pub mod line;
 pub mod list;
 pub mod lookup;

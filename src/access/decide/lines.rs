@@ -4,6 +4,7 @@ use super::decider::{Decider, Owned, Room};
 use super::decision::{LineChange, LineState, MappingOutcome, Request};
 use super::input::Input;
 use super::notes;
+use crate::access::aws_auth::letter_case;
 use crate::access::aws_auth::lookup::Located;
 use crate::access::aws_auth::map::Broken;
 use crate::access::aws_auth::splice::spell;
@@ -42,7 +43,9 @@ impl<'a> Decider<'a> {
                 self.decision.lines.push(LineChange::Retire(request.clone(), ours.into()));
                 return (MappingOutcome::Moved(request), Some(LineState::Absent));
             }
-            (Some(ours), _) if ours.line.grant == wanted.grant => (None, LineState::Present),
+            (Some(ours), _) if ours.line.grant == wanted.grant && letter_case::can_match(&ours.line.arn) => {
+                (None, LineState::Present)
+            }
             (Some(ours), _) => (Some(LineChange::Replace(request.clone(), ours.into())), LineState::Coming),
             (None, Need::Unknown(None)) => return (MappingOutcome::Unread, None),
             (None, Need::Unknown(Some(note))) => return held(note),

@@ -5,6 +5,7 @@ mod audit;
 mod driven;
 mod expiry;
 mod guard;
+mod letter_case;
 mod plans;
 mod refusals;
 mod revocations;

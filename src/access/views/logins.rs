@@ -18,10 +18,7 @@ pub fn logins(map: &Map) -> Vec<Located<'_>> {
 
 /// Of one principal's entries.
 pub fn login<'a>(lines: &[Located<'a>]) -> Option<Located<'a>> {
-    match lines {
-        [only] => Some(*only),
-        _ => in_use(lines).into_iter().min_by_key(|located| !located.line.grant.is_admin()),
-    }
+    in_use(lines).into_iter().min_by_key(|located| !located.line.grant.is_admin())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]

@@ -1,5 +1,6 @@
 //! One caller, as the authenticator sees it.
 
+use crate::access::aws_auth::letter_case;
 use crate::access::aws_auth::line::Line;
 use crate::access::grant::Grant;
 use crate::access::mapping::arn;
@@ -30,7 +31,8 @@ impl Caller {
     /// Whether the entry is for this caller, or was surely meant to be.
     pub fn is_named_by(&self, line: &Line) -> bool {
         line.sso_matches(&self.arn)
-            || Self::parse(&line.arn).is_ok_and(|named| named.arn.eq_ignore_ascii_case(&self.arn))
+            || Self::parse(&letter_case::in_ascii(&line.arn))
+                .is_ok_and(|named| named.arn.eq_ignore_ascii_case(&self.arn))
     }
 
     /// Fills in the placeholders that are known. The error says why the login is denied.

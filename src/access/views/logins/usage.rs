@@ -2,6 +2,7 @@
 
 use strum::IntoStaticStr;
 
+use crate::access::aws_auth::letter_case;
 use crate::access::aws_auth::line::Line;
 use crate::access::aws_auth::lookup::{Located, Lookup, in_use};
 use crate::access::aws_auth::map::Map;
@@ -45,37 +46,42 @@ pub fn usages<'a>(lookup: &Lookup<'a>) -> Vec<(Located<'a>, Usage)> {
     let mut all = Vec::new();
     for lines in lookup.by_principal() {
         let used = in_use(lines);
-        all.extend(lines.iter().map(|located| (*located, usage(located, &used))));
+        all.extend(lines.iter().map(|located| (*located, usage(located, &used, lines))));
     }
     all.sort_by_key(|(located, _)| (located.list.key, located.index));
     all
 }
 
-/// `used` are those of the principal's entries that the authenticator may use.
-fn usage(located: &Located, used: &[Located]) -> Usage {
+/// `used` are those of `all` the principal's entries that the authenticator may use.
+fn usage(located: &Located, used: &[Located], all: &[Located]) -> Usage {
     if let Some(cause) = never_matches(located.line) {
         return Usage::Dead(cause);
     }
-    match used.first() {
+    match used.first().or(all.last()) {
         Some(winner) if !used.iter().any(|other| other.is(located)) => {
             Usage::Shadowed(format!("{} is used in its place", winner.position()))
         }
         _ if located.line.is_sso => {
             Usage::Uncertain("an sso entry works only where the authenticator's gate SSORoleMatch is on".into())
         }
-        _ if used.iter().any(|other| other.line.grant != located.line.grant) => Usage::Uncertain(
-            "mapUsers has this ARN in another letter case too, and any request may get either entry".into(),
-        ),
+        _ if used.iter().any(|other| other.line.grant != located.line.grant) => Usage::Uncertain(format!(
+            "{} has this ARN in another letter case too, and any request may get either entry",
+            located.list.key.name()
+        )),
         _ => Usage::Active,
     }
 }
 
 fn never_matches(line: &Line) -> Option<String> {
-    match arn::parse(&line.arn) {
+    let spelt = letter_case::in_ascii(&line.arn);
+    match arn::parse(&spelt) {
         _ if line.is_sso => None,
+        _ if !letter_case::can_match(&line.arn) => {
+            Some("its ARN has a dotted capital I, which matches no caller".into())
+        }
         Err(note) => Some(note.message),
         Ok((arn, _)) if arn.path_dropped => Some(format!("callers arrive without the role's path, as {}", arn.text)),
-        Ok((arn, _)) => (arn.text != *line.arn).then(|| "its ARN has blanks around it".into()),
+        Ok((arn, _)) => (arn.text != spelt).then(|| "its ARN has blanks around it".into()),
     }
 }
 

@@ -32,7 +32,7 @@ impl Logins {
             let access = Access::of(&entry.grant, claim, input);
             all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store: Backend::AwsAuth });
         }
-        // Of two spellings in mapUsers any request may get either, so each counts.
+        // Of two spellings any request may get either, so each counts.
         for line in Lookup::new(snapshot.map()).by_principal().filter(|lines| lines.len() > 1).flat_map(in_use) {
             let entry = line.line;
             if all.get(&entry.principal).is_some_and(|login| login.access.grant() != entry.grant) {
