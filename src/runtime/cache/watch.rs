@@ -14,6 +14,8 @@ use crate::runtime::client::{Error, Retry};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// A server that has just started throttles watches until its own caches are filled.
+const LONGEST_THROTTLED_LOAD: Duration = Duration::from_secs(30);
 const REMINDER: Duration = Duration::from_secs(60);
 const HISTORY_CHECK: Duration = Duration::from_secs(10);
 /// The server should have ended the watch by now.
@@ -40,6 +42,7 @@ impl<B: Body> Watcher<B> {
         let mut position = None;
         let mut pause = Duration::ZERO;
         let mut reported = None;
+        let first_try = Instant::now();
         loop {
             let started = Instant::now();
             let reconnected = self.shared.api.server.reconnected();
@@ -59,7 +62,10 @@ impl<B: Body> Watcher<B> {
                     position = None;
                 }
                 asked = error.retry_after();
-                self.enter(self.phase_after(&error, &mut reported));
+                let is_early = self.phase() == Phase::Loading && first_try.elapsed() < LONGEST_THROTTLED_LOAD;
+                if error.code() != Some(429) || !is_early {
+                    self.enter(self.phase_after(&error, &mut reported));
+                }
             }
             tokio::time::sleep(pause.max(asked)).await;
         }

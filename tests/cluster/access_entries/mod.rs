@@ -230,3 +230,30 @@ fn an_object_is_revoked_although_writes_of_aws_auth_are_throttled() {
     proxy.heal();
     until("the line to go", || !has_line(&cluster, "a"));
 }
+
+#[test]
+fn a_first_watch_that_is_throttled_is_no_sign_that_entries_cannot_be_read() {
+    let cluster = Cluster::start();
+    install_crd(&cluster);
+    let _aws = StandIn::start(&cluster, |_| ());
+    let chart = json!([{"arn": role("root"), "username": "root"}]);
+    let settings = json!({"identity": {"mappings": chart}, "operator": {"logFormat": "json"}});
+    let first = cluster.operate(merged(values("access-entries"), settings));
+    cluster.reaches(&cluster.create(mapping("dev")), "True Mapped");
+    until("the moves", || {
+        ["root", "dev"].iter().all(|name| !entry_of(&cluster, name).is_null() && !has_line(&cluster, name))
+    });
+    first.stop();
+
+    let proxy = Proxy::to(&cluster);
+    let mut throttled = 0;
+    proxy.set(move |line| {
+        throttled += usize::from(line.contains("accessentries"));
+        if line.contains("accessentries") && throttled <= 2 { proxy::Fault::Throttle(1) } else { proxy::Fault::Pass }
+    });
+    let second = cluster.launch().through(&proxy).start();
+    cluster.reaches(&cluster.create(mapping("later")), "True Mapped");
+    assert!(proxy.has_caused(proxy::Fault::Throttle(1)));
+    assert_eq!(trail(&second, "root"), [""; 0]);
+    assert!(!second.log().contains("WaitingForACK"), "{}", second.log());
+}
