@@ -36,7 +36,9 @@ pub use view::View;
 const MAP_JOB: &str = "aws-auth";
 /// The job that asks for a plan after a pause, so that a move of many mappings writes aws-auth only now and then.
 const ENTRIES_JOB: &str = "access-entries";
-const ENTRIES_PAUSE: Duration = Duration::from_millis(100);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// A plan costs more with each mapping, so the pause grows with them, and plans take a fixed share of the time.
+const PAUSE_PER_MAPPING: Duration = Duration::from_micros(700);
 
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
@@ -118,7 +120,8 @@ impl<'a> Identity<'a> {
     }
 
     async fn plan_after_pause(&self) -> Result<(), Error> {
-        tokio::time::sleep(ENTRIES_PAUSE).await;
+        let mappings = u32::try_from(self.view.mappings.all().len()).unwrap_or(u32::MAX);
+        tokio::time::sleep(SHORTEST_PAUSE.max(PAUSE_PER_MAPPING * mappings)).await;
         self.context.queue().add_now(&MAP_JOB.into());
         Ok(())
     }

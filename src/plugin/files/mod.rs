@@ -18,7 +18,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use unread::Unread;
+pub use unread::{NewlyUnread, Unread};
 
 use super::kind::Kind;
 use super::objects::{File, Id, Manifest, Objects, Place};

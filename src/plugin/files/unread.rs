@@ -1,5 +1,8 @@
 //! Files that were passed over. An object that one of them may hold does not count as deleted.
 
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
 use super::recognise::mentioned;
 use crate::go_yaml::is_forbidden;
 use crate::model::names::fingerprint;
@@ -25,14 +28,28 @@ impl Unread {
     pub fn that_may_hold_anything(self) -> Self {
         Self { kinds: Kind::OURS.into(), ..self }
     }
+}
 
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.content == other.content
+/// The files that the base does not have unchanged.
+pub struct NewlyUnread<'a> {
+    by_path: HashMap<&'a Path, &'a Unread>,
+    /// The first for each kind that it seems to hold.
+    by_kind: HashMap<Kind, &'a Unread>,
+}
+
+impl<'a> NewlyUnread<'a> {
+    pub fn among(files: &'a [Unread], base: &[Unread]) -> Self {
+        let known: HashSet<_> = base.iter().map(|file| file.content).collect();
+        let new = files.iter().rev().filter(|file| !known.contains(&file.content));
+        Self {
+            by_path: new.clone().map(|file| (&*file.place.file.within, file)).collect(),
+            by_kind: new.flat_map(|file| file.kinds.iter().map(move |kind| (*kind, file))).collect(),
+        }
     }
 
-    /// Whether it may hold an object that is missing from its tree.
-    pub fn may_hold(&self, id: &Id, missing: &Manifest) -> bool {
-        let held_it = missing.place.as_ref().is_some_and(|place| place.file.within == self.place.file.within);
-        held_it || self.kinds.contains(&id.kind)
+    /// One that may hold an object that is missing from its tree.
+    pub fn may_hold(&self, id: &Id, missing: &Manifest) -> Option<&'a Unread> {
+        let held_it = missing.place.as_ref().and_then(|place| self.by_path.get(&*place.file.within));
+        held_it.or(self.by_kind.get(&id.kind)).copied()
     }
 }

@@ -10,7 +10,7 @@ use super::findings::Finding;
 use super::threads::side_by_side;
 use crate::model::Meta;
 use crate::plugin::cli::{ClusterFlags, PlanFlags};
-use crate::plugin::files::{STANDARD_INPUT, Tree, Unread};
+use crate::plugin::files::{NewlyUnread, STANDARD_INPUT, Tree, Unread};
 use crate::plugin::identity::most_common;
 use crate::plugin::kind::Kind;
 use crate::plugin::live::{Cluster, Crds};
@@ -136,11 +136,10 @@ impl Comparison {
 
     /// Fails if an object counts as deleted that may be in a file which was passed over.
     fn checked(self, unread: &[Unread], unread_in_base: &[Unread]) -> Result<Self, String> {
-        let is_new = |file: &&Unread| !unread_in_base.iter().any(|other| other.is_same_as(file));
-        let unread: Vec<_> = unread.iter().filter(is_new).collect();
+        let unread = NewlyUnread::among(unread, unread_in_base);
         let missing = self.before.objects.0.iter().filter(|(id, _)| !self.after.objects.0.contains_key(id));
         for (id, manifest) in missing.filter(|(id, _)| id.kind.is_input()) {
-            if let Some(Unread { place, cause, .. }) = unread.iter().find(|file| file.may_hold(id, manifest)) {
+            if let Some(Unread { place, cause, .. }) = unread.may_hold(id, manifest) {
                 return Err(format!(
                     "{place} cannot be read, and may hold the {id}, which would otherwise count as deleted: {cause}"
                 ));
