@@ -63,7 +63,7 @@ pub fn run() {
     println!("| A crowded cluster | Measured | Limit |\n|---|---|---|");
     println!("| Peak memory | {:.1} MiB | 64 MiB |", operator.memory("VmHWM"));
     println!(
-        "| Until a mapping deleted 0, 1, 3, 6 and 10 s after the start is revoked | {} ms | 1 s |",
+        "| Until a mapping deleted 0, 1, 3, 6 and 10 s after the start is revoked | {} ms | 2 s |",
         revocations.join(", ")
     );
     println!("| Until all our objects are Ready | {all_ready:.0} s | |");

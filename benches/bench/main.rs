@@ -4,22 +4,28 @@
 mod support;
 
 mod crowded;
+mod growth;
 mod isolation;
+mod limits;
 mod mappings;
 mod measure;
+mod moving;
 mod plan;
 mod recovery;
 mod scale;
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 9] = [
         ("mappings", mappings::run),
         ("crowded", crowded::run),
         ("isolation", isolation::run),
+        ("limits", limits::run),
+        ("moving", moving::run),
         ("scale", scale::run),
         ("recovery", recovery::run),
         ("plan", plan::run),
+        ("growth", growth::run),
     ];
     for (_, run) in parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|c| c == name)) {
         run();
