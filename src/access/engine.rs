@@ -6,26 +6,17 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::aws_auth::map::Map;
-use super::decide::guard::Guard;
-use super::decide::input::{CrdState, Input};
+use super::aws_auth::Map;
 use super::decide::plan::plan;
-use super::entries::known::KnownEntries;
-use super::entries::memory::EntryMemory;
-use super::entries::write::EntryWrite;
-use super::mapping::stored::{self, StoredMapping};
-use super::ownership::record::{Newer, Record, Unreadable};
-use super::recovery::contest::Contest;
-use super::recovery::refusals::Refusals;
-use super::recovery::remembered::Remembered;
-use super::recovery::search::{ChangeId, Held};
-use super::recovery::unanswered::UnansweredWrites;
+use super::decide::{CrdState, Guard, Input};
+use super::entries::{EntryMemory, EntryWrite, KnownEntries};
+use super::mapping::{StoredMapping, stored};
+use super::ownership::{Newer, Record, Unreadable};
+use super::recovery::{ChangeId, Contest, Held, Refusals, Remembered, UnansweredWrites};
 use super::settings::Settings;
 use super::snapshot::Snapshot;
 use super::step::{Attempt, Look, MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
-use super::views::audit::{self, LastMap};
-use super::views::notice::Notice;
-use super::views::warnings;
+use super::views::{LastMap, Notice, audit, warnings};
 use crate::model::{Note, Outcome};
 
 /// After these, entries no longer wait for a write of aws-auth that is throttled or gets no answer.

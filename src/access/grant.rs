@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::ownership::record::Digest;
+use super::ownership::Digest;
 use super::quoted::Quoted;
 
 /// A username and groups. The order of groups means nothing.

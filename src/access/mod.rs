@@ -33,5 +33,4 @@ pub use engine::Engine;
 pub use settings::Settings;
 pub use snapshot::Snapshot;
 pub use step::{Look, MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
-pub use views::notice::Notice;
-pub use views::review::Reviewer;
+pub use views::{Notice, Reviewer};

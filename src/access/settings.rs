@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use super::decide::guard;
 use super::entries;
-use super::mapping::Mapping;
-use super::mapping::allow::AllowLists;
+use super::mapping::{AllowLists, Mapping};
 
 #[derive(Clone, Default)]
 pub struct Settings {

@@ -4,13 +4,11 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::aws_auth::config_map::AwsAuth;
-use super::aws_auth::map::Map;
-use super::decide::input::{CrdState, Input, Ownership};
-use super::entries::decode::StoredEntry;
-use super::entries::known::{Freshness, KnownEntries};
-use super::mapping::stored::{self, StoredMapping};
-use super::ownership::record::Record;
+use super::aws_auth::{AwsAuth, Map};
+use super::decide::{CrdState, Input, Ownership};
+use super::entries::{Freshness, KnownEntries, StoredEntry};
+use super::mapping::{StoredMapping, stored};
+use super::ownership::Record;
 use super::settings::Settings;
 use crate::model::Object;
 

@@ -7,20 +7,13 @@ use std::time::Instant;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::aws_auth::map::Map;
-use super::decide::guard::Verdict;
-use super::decide::input::Input;
-use super::decide::plan::Plan;
-use super::entries::decode::StoredEntry;
-use super::entries::write::EntryWrite;
-use super::mapping::api::MappingFields;
-use super::mapping::stored::StoredMapping;
-use super::ownership::record::{Principal, Record};
+use super::aws_auth::Map;
+use super::decide::{Input, Plan, Verdict};
+use super::entries::{EntryWrite, StoredEntry};
+use super::mapping::{MappingFields, StoredMapping};
+use super::ownership::{Principal, Record};
 use super::snapshot::Snapshot;
-use super::views::logins::Census;
-use super::views::notice::Notice;
-use super::views::preview::Preview;
-use super::views::{status, warnings};
+use super::views::{Census, Notice, Preview, status, warnings};
 use crate::model::{Note, Reason, Report};
 
 /// The time of day, for what expires, and a clock that is never set, for pauses.

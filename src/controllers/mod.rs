@@ -7,13 +7,12 @@ mod kops;
 
 use std::rc::Rc;
 
-use crate::access::mapping::api::MAPPING;
+use crate::access::mapping::MAPPING;
 use crate::model::Resource;
 use crate::runtime::client::Api;
 use crate::runtime::reconcile::Reconciler;
 use crate::runtime::wake::Wake;
-use crate::sources::api::SOURCE;
-use crate::sources::settings::Settings;
+use crate::sources::{SOURCE, Settings};
 
 pub struct Controller {
     /// Its feature gate, which is also its name in logs and metrics.

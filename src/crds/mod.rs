@@ -6,10 +6,10 @@ pub mod templates;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-use crate::access::mapping::api::IAMIdentityMapping;
+use crate::access::mapping::IAMIdentityMapping;
 use crate::bootstrap::api::{KopsConfig, KopsConfigTemplate};
 use crate::bootstrap::control_plane::api::KopsControlPlane;
-use crate::sources::api::RestrictedGitSource;
+use crate::sources::RestrictedGitSource;
 use crate::vendors::api::{Subprocessor, Vendor};
 
 /// Each gate's CRDs, from which the chart's are generated. The operator links none of this.

@@ -6,16 +6,12 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::{Cluster, Pass, pass};
-use crate::access::aws_auth::config_map::AwsAuth;
-use crate::access::entries::decode::{StoredEntry, decode};
-use crate::access::entries::known::Freshness;
-use crate::access::entries::object::{AccessEntry, FINALIZER};
-use crate::access::entries::settings::Settings;
-use crate::access::entries::write::{Action, EntryWrite};
-use crate::access::mapping::stored::{LIMITS, StoredMapping};
+use crate::access::aws_auth::AwsAuth;
+use crate::access::entries::decode::decode;
+use crate::access::entries::{AccessEntry, Action, EntryWrite, FINALIZER, Freshness, Settings, StoredEntry};
+use crate::access::mapping::{LIMITS, StoredMapping};
 use crate::access::{Engine, Mode, Notice, Now, PassResult, Snapshot, WriteResult};
-use crate::model::key;
-use crate::model::{DecodeError, Key, Note, Object};
+use crate::model::{DecodeError, Key, Note, Object, key};
 
 /// One write may lead to another, but not for ever.
 const MOST_PASSES: usize = 20;

@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::access::decide::input::CrdState;
-use crate::access::entries::write::EntryWrite;
+use crate::access::decide::CrdState;
+use crate::access::entries::EntryWrite;
 use crate::access::{Engine, Mode, Next, Notice, Now, PassResult, Snapshot, WriteResult};
 
 pub use in_memory::{InMemory, Settled};

@@ -12,15 +12,10 @@ use super::output::escape::{word, yaml};
 use super::output::{Answer, Status};
 use super::plan::NEWEST;
 use super::present::{Present, Subject, flaws};
-use crate::access::aws_auth::line::Line;
-use crate::access::aws_auth::lookup::Lookup;
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::decision::{LineChange, MappingOutcome};
-use crate::access::decide::guard::Cleared;
-use crate::access::decide::input::Input;
+use crate::access::aws_auth::{Line, Lookup, Map};
 use crate::access::decide::plan::plan;
-use crate::access::mapping::Mapping;
-use crate::access::mapping::stored::{self, StoredMapping};
+use crate::access::decide::{Cleared, Input, LineChange, MappingOutcome};
+use crate::access::mapping::{Mapping, StoredMapping, stored};
 use crate::model::names::{clip, sha256};
 
 /// With its digest, a name then fits in a label's value.

@@ -2,11 +2,10 @@
 
 use strum::VariantArray;
 
-use crate::access::entries::decode::ACCESS_ENTRY;
-use crate::access::mapping::api::MAPPING;
+use crate::access::entries::ACCESS_ENTRY;
+use crate::access::mapping::MAPPING;
 use crate::model::Resource;
-use crate::sources::api::SOURCE;
-use crate::sources::argo::{APPLICATION, PROJECT};
+use crate::sources::{APPLICATION, PROJECT, SOURCE};
 use crate::vendors::api::{SUBPROCESSOR, VENDOR};
 
 const DEPLOYMENT: Resource = Resource::new("apps", "v1", "Deployment", "deployments");

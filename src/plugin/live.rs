@@ -12,7 +12,7 @@ use super::cli::ClusterFlags;
 use super::deployment;
 use super::kind::Kind;
 use super::objects::{Id, Manifest, Objects};
-use crate::access::aws_auth::map::{NAME, NAMESPACE};
+use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::model::{CRD, Crd, Meta, Resource};
 use crate::runtime::client::connect::{self, Client};
 use crate::runtime::client::kubeconfig::{self, Credentials};

@@ -10,8 +10,8 @@ use super::live::{Cluster, Crds};
 use super::objects::Objects;
 use super::settings::Settings;
 use crate::access;
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::input::Input;
+use crate::access::aws_auth::Map;
+use crate::access::decide::Input;
 use crate::access::views::warnings;
 use crate::offline::{Cluster as _, InMemory};
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::deployment;
 use super::kind::Kind;
 use super::objects::{Id, Manifest, Objects};
-use crate::access::entries::settings::Backend;
+use crate::access::entries::Backend;
 use crate::cli::Cli;
 use crate::{access, gates, sources};
 

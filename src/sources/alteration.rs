@@ -2,11 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::argo::{ApplicationSpec, Project};
-use super::block::{Block, Presence};
-use super::marks;
-use super::outputs::WantedProject;
+use super::argo::ApplicationSpec;
 use super::project_fields::WINDOWS;
+use super::{Block, Presence, Project, WantedProject, marks};
 use crate::model::Object;
 use crate::model::names::{clip, sha256};
 

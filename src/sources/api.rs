@@ -6,8 +6,9 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::argo::{Destination, GroupKind, Passthrough};
+use super::argo::Passthrough;
 use super::project_fields::{ProjectFields, Unknown};
+use super::{Destination, GroupKind};
 use crate::model::{Custom, Limits, Object, Resource, Spec, Status};
 
 pub const SOURCE: Resource = Resource::new("codefresh.io", "v1beta1", "RestrictedGitSource", "restrictedgitsources");

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::application_status::{ApplicationStatus, Summary};
-use super::block::{Block, Presence};
 use super::field_paths::is_zero;
 use super::project_fields::{Meanings, Unknown};
+use super::{Block, Presence};
 use crate::model::Resource;
 use crate::model::json::{JsonText, or_default, skimmed};
 

@@ -5,11 +5,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::api::{SourceSpec, StoredSource};
-use super::claims::{Claims, Holding, Judgement, Ownership, Request};
+use super::claims::{Claims, Judgement};
 use super::index::{Reach, Text};
-use super::settings::Settings;
-use super::{marks, rules};
+use super::{Holding, Ownership, Request, Settings, SourceSpec, StoredSource, marks, rules};
 use crate::model::Note;
 
 #[derive(Default)]

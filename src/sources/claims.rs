@@ -5,12 +5,10 @@
 
 use std::collections::HashMap;
 
-use super::api::StoredSource;
-use super::argo::Project;
 use super::index::{Index, Reach, Text};
 use super::marks::{self, ADOPT};
 use super::rules::{self, local_patterns};
-use super::settings::Settings;
+use super::{Project, Settings, StoredSource};
 use crate::model::{Meta, Note, Object, Reason};
 
 /// What a source asks for.

@@ -4,12 +4,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::api::StoredSource;
 use super::application_status::ApplicationStatus;
-use super::argo::{Application, Project, ProjectSpec, runs_delete_hooks};
-use super::block::Block;
+use super::argo::{ProjectSpec, runs_delete_hooks};
 use super::project_fields::{Meanings, WINDOWS};
-use super::{marks, repositories};
+use super::{Application, Block, Project, StoredSource, marks, repositories};
 use crate::model::json::{Document, skimmed};
 use crate::model::names::clip;
 use crate::model::{Custom, DecodeError, Meta, Note, Object, RawMeta};

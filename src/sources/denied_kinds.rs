@@ -1,9 +1,7 @@
 //! The namespaced kinds that reach past a team's namespaces, since other controllers act on them wherever they are.
 
-use super::api::SourceSpec;
-use super::argo::GroupKind;
 use super::glob::can_match;
-use super::settings::Settings;
+use super::{GroupKind, Settings, SourceSpec};
 
 const ACK_EKS: &str = "eks.services.k8s.aws";
 /// Each gives logins to any EKS cluster that ACK can reach.

@@ -1,11 +1,8 @@
 //! The ways past its namespaces that a source leaves open to its team. Each is permitted, and warned of.
 
-use super::api::SourceSpec;
-use super::argo::GroupKind;
 use super::glob::can_match;
 use super::project_fields::policy_parts;
-use super::settings::Settings;
-use super::{denied_kinds, rules};
+use super::{GroupKind, Settings, SourceSpec, denied_kinds, rules};
 use crate::model::{Note, Reason};
 
 /// With any of these a team can raise its own rights or reach past its namespaces.

@@ -4,15 +4,10 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::api::{SourceFields, StoredSource};
-use super::argo::LOCAL_SERVER;
-use super::observed::Observed;
-use super::projects::Projects;
-use super::put::Put;
-use super::restrictions::Kept;
-use super::settings::Settings;
-use super::step::{Step, Task, Trial};
-use super::{decode, field_paths};
+use super::{
+    Kept, LOCAL_SERVER, Observed, Projects, Put, Settings, SourceFields, Step, StoredSource, Task, Trial, decode,
+    field_paths,
+};
 use crate::model::json::Document;
 use crate::model::{Crd, Note, Report};
 

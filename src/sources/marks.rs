@@ -4,7 +4,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::argo::Project;
+use super::Project;
 use crate::model::names::is_dns_label;
 use crate::model::{Crd, Meta, Object, UID_LABEL};
 

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::marks::{self, DELETE_HOOKS, FORMAT};
-use super::observed::Observed;
-use super::policy_rules::PolicyRules;
+use super::{Observed, PolicyRules};
 use crate::model::names::{clip, fingerprint};
 use crate::model::{DecodeError, Meta, Object};
 

@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::api::StoredSource;
-use super::argo::{Application, ApplicationDetails, Project};
-use super::marks;
-use super::projects::Projects;
-use super::settings::Settings;
+use super::argo::ApplicationDetails;
+use super::{Application, Project, Projects, Settings, StoredSource, marks};
 use crate::model::{Crd, Meta, Object};
 
 /// The objects that have a source's names, and the Applications that use them.

@@ -1,11 +1,8 @@
 //! The two projects and the Application that a source should have.
 
-use super::api::SourceSpec;
-use super::argo::{ApplicationSpec, Destination, GroupKind, LOCAL_SERVER, ProjectSpec};
-use super::block::Block;
+use super::argo::{ApplicationSpec, ProjectSpec};
 use super::project_fields::Meanings;
-use super::settings::Settings;
-use super::{denied_kinds, marks};
+use super::{Block, Destination, GroupKind, LOCAL_SERVER, Settings, SourceSpec, denied_kinds, marks};
 use crate::model::json::{JsonText, Texts};
 
 #[derive(Debug)]

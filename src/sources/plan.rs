@@ -6,15 +6,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::alteration::Alteration;
-use super::api::{SOURCE, SourceFields, SourceSpec};
-use super::argo::{ApplicationDetails, ApplicationSpec, Project};
-use super::block::Block;
-use super::observed::{Observed, names};
-use super::outputs::{self, WantedProject};
-use super::projects::Projects;
-use super::put::Put;
-use super::restrictions::{self, Kept};
-use super::{marks, project_fields};
+use super::argo::{ApplicationDetails, ApplicationSpec};
+use super::observed::names;
+use super::{
+    Block, Kept, Observed, Project, Projects, Put, SOURCE, SourceFields, SourceSpec, WantedProject, marks, outputs,
+    project_fields, restrictions,
+};
 use crate::model::json::JsonText;
 use crate::model::{Meta, Note, Object, Reason, UID_LABEL};
 

@@ -6,10 +6,9 @@ use std::collections::BTreeSet;
 
 use regex::Regex;
 
-use super::argo::{Project, ProjectSpec};
+use super::argo::ProjectSpec;
 use super::glob::to_regex;
-use super::settings::Settings;
-use super::{marks, rules};
+use super::{Project, Settings, marks, rules};
 use crate::model::{Note, Object, Reason};
 
 /// The API server pays for each byte of a rule, for each repository of each sync.
@@ -119,7 +118,7 @@ fn any_of(rules: Vec<String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sources::argo::LOCAL_SERVER;
+    use crate::sources::LOCAL_SERVER;
     use crate::sources::fixtures::Objects;
     use regex::Regex;
     use rstest::rstest;

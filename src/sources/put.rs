@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::api::SOURCE;
-use super::block::{self, Block};
 use super::project_fields::{ROLES, TOKENS, WINDOWS};
+use super::{Block, SOURCE, block};
 use crate::model::json::{Document, Texts};
 
 /// An object to create, or the fields to set on the one that is there. A null field is removed.

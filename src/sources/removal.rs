@@ -2,15 +2,11 @@
 
 use serde_json::json;
 
-use super::argo::{APPLICATION, Application, PROJECT, Project};
-use super::block::{Block, Presence};
-use super::marks;
-use super::observed::{Observed, names};
+use super::observed::names;
 use super::project_fields::ROLES;
-use super::put::Put;
-use crate::model::Resource;
+use super::{APPLICATION, Application, Block, Observed, PROJECT, Presence, Project, Put, marks};
 use crate::model::json::JsonText;
-use crate::model::{Meta, Note, Object, Reason};
+use crate::model::{Meta, Note, Object, Reason, Resource};
 
 /// The next thing to do for a source that is gone.
 pub enum Removal<'a> {
@@ -97,8 +93,8 @@ pub fn orphaned(source: &str) -> Note {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sources::Projects;
     use crate::sources::fixtures::{Objects, role, window};
-    use crate::sources::projects::Projects;
     use serde_json::Value;
 
     fn next(objects: &Objects) -> String {

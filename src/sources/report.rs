@@ -1,11 +1,9 @@
 //! For one source: what its status says.
 
 use super::alteration::Alteration;
-use super::api::{SourceFields, SourceSpec};
-use super::argo::{Application, ApplicationDetails};
-use super::observed::Observed;
+use super::argo::ApplicationDetails;
 use super::plan::Wanted;
-use super::{marks, rules, tally, warnings};
+use super::{Application, Observed, SourceFields, SourceSpec, marks, rules, tally, warnings};
 use crate::model::names::clip;
 use crate::model::{Note, Object, Outcome, Reason, Report};
 

@@ -7,11 +7,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::argo::{Project, ProjectSpec};
-use super::block::Block;
+use super::argo::ProjectSpec;
 use super::field_paths::{self, Field, Shape, Shapes, is_zero, listed};
-use super::outputs::WantedProject;
 use super::project_fields::{self, ORPHANS, ROLES};
+use super::{Block, Project, WantedProject};
 use crate::model::json::JsonText;
 use crate::model::{Note, Reason};
 

@@ -8,13 +8,10 @@ mod windows;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use super::api::{SourceSpec, StoredSource};
-use super::argo::Destination;
 use super::glob::{can_match, is_literal};
-use super::marks;
 use super::policy_rules::{self, LONGEST_RULE};
 use super::project_fields::{self, DestinationAccount, ProjectFields};
-use super::settings::Settings;
+use super::{Destination, Settings, SourceSpec, StoredSource, marks};
 use crate::model::names::{clip, is_dns_label};
 use crate::model::{Note, Reason};
 

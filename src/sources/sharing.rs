@@ -6,11 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::argo::{Destination, Project};
 use super::glob::{affixes, can_overlap};
 use super::index::Text;
-use super::settings::Settings;
-use super::{marks, rules};
+use super::{Destination, Project, Settings, marks, rules};
 use crate::model::{Note, Object, Reason};
 
 /// A destination. All three texts are globs.
@@ -152,7 +150,7 @@ impl Filed {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sources::argo::LOCAL_SERVER;
+    use crate::sources::LOCAL_SERVER;
     use crate::sources::fixtures::settings;
     use proptest::prelude::*;
     use rstest::rstest;

@@ -3,14 +3,8 @@
 
 use std::rc::Rc;
 
-use super::api::{SourceFields, SourceSpec, StoredSource};
-use super::observed::Observed;
-use super::outputs::WantedProject;
 use super::plan::{Plan, Wanted};
-use super::projects::Projects;
-use super::put::Put;
-use super::report;
-use super::restrictions::Kept;
+use super::{Kept, Observed, Projects, Put, SourceFields, SourceSpec, StoredSource, WantedProject, report};
 use crate::model::{Note, Outcome, Report};
 
 /// One job's work on a source.

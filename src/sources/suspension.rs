@@ -1,11 +1,6 @@
 //! The deny windows that are acted on apart from the rest of a source, so that nothing else can hold them up.
 
-use super::api::{SourceSpec, StoredSource};
-use super::block::{Block, Presence};
-use super::observed::Observed;
-use super::projects::Projects;
-use super::put::Put;
-use super::{marks, rules};
+use super::{Block, Observed, Presence, Projects, Put, SourceSpec, StoredSource, marks, rules};
 use crate::model::{Note, Reason};
 
 impl Observed<'_> {

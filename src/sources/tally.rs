@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::Application;
 use super::api::{Failure, Tally};
-use super::argo::Application;
 use crate::model::Object;
 
 const MOST_FAILURES: usize = 5;

@@ -2,12 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::api::SourceSpec;
 use super::argo::ApplicationSpec;
-use super::escapes;
 use super::field_paths::{self, Shapes, is_zero, listed};
 use super::known_fields::{self, is_known};
-use super::settings::Settings;
+use super::{Settings, SourceSpec, escapes};
 use crate::model::{Note, Reason};
 
 /// Those that both admission and status give.

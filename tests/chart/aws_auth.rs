@@ -4,9 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use gitops_operator::access::aws_auth::key::Key;
-use gitops_operator::access::aws_auth::list::List;
-use gitops_operator::access::aws_auth::map::Map;
+use gitops_operator::access::aws_auth::{Key, List, Map};
 use gitops_operator::access::mapping::stored;
 use gitops_operator::access::views::logins::logins;
 use gitops_operator::access::{Engine, Now};

@@ -7,11 +7,10 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::map::Map;
-use crate::access::decide::plan::Plan;
-use crate::access::entries::withdrawals::{self, Withdrawals};
-use crate::access::ownership::annotations;
-use crate::access::ownership::record::{Record, Unreadable};
+use super::Map;
+use crate::access::decide::Plan;
+use crate::access::entries::{Withdrawals, withdrawals};
+use crate::access::ownership::{Record, Unreadable, annotations};
 use crate::model::FIELD_MANAGER;
 
 /// Parsed once, when the object is decoded. The default is one that does not exist.

@@ -1,7 +1,8 @@
 //! Edits a list, and proves the edit by reading the new text back.
 
-use super::list::{Item, List};
-use super::splice::{self, Edit, Method, NewLine};
+use super::list::Item;
+use super::splice::{self, Method};
+use super::{Edit, List, NewLine};
 
 /// The list after `edit`. None unless its new text reads as exactly the items that were meant,
 /// with every other one as it was.

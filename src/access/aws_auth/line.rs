@@ -5,10 +5,9 @@
 
 use std::rc::Rc;
 
-use super::key::Key;
-use super::letter_case;
+use super::{Key, letter_case};
 use crate::access::grant::Grant;
-use crate::access::ownership::record::{Digest, Principal};
+use crate::access::ownership::{Digest, Principal};
 use crate::go_yaml::Value;
 
 pub const PARTITIONS: [&str; 8] =

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::key::Key;
-use super::line::Line;
+use super::{Key, Line};
 use crate::go_yaml::{self, LINE_ENDS, Mistake, Outline, Shape};
 
 /// One item of the list, which may or may not be an entry.

@@ -2,14 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::key::Key;
-use super::letter_case;
-use super::line::Line;
-use super::list::List;
-use super::map::{Broken, Map};
-use super::splice::{NewLine, spell};
+use super::splice::spell;
+use super::{Broken, Key, Line, List, Map, NewLine, letter_case};
 use crate::access::mapping::Wanted;
-use crate::access::ownership::record::{Claim, Principal};
+use crate::access::ownership::{Claim, Principal};
 use crate::model::{Note, Reason};
 
 /// An entry, and where it is.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::key::Key;
-use super::list::{List, Unparsable};
-use crate::access::ownership::record::Principal;
+use super::list::Unparsable;
+use super::{Key, List};
+use crate::access::ownership::Principal;
 use crate::model::{Note, Reason};
 
 pub const NAMESPACE: &str = "kube-system";

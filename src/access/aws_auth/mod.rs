@@ -1,13 +1,21 @@
 //! The text of the aws-auth ConfigMap: read as the authenticator does, edit, and prove the edit.
 
-pub mod config_map;
+mod config_map;
 pub mod edit;
 pub mod key;
 pub mod letter_case;
-pub mod line;
+mod line;
 pub mod list;
 pub mod lookup;
 pub mod map;
 pub mod splice;
 #[cfg(test)]
 mod tests;
+
+pub use config_map::AwsAuth;
+pub use key::Key;
+pub use line::{Line, PARTITIONS};
+pub use list::List;
+pub use lookup::{Located, Lookup};
+pub use map::{ACCOUNTS, Broken, Map, NAME, NAMESPACE, Reading};
+pub use splice::{Edit, NewLine};

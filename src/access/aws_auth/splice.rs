@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::list::{Item, List};
+use super::List;
+use super::list::Item;
 use crate::access::grant::Grant;
 use crate::access::quoted::Quoted;
 use crate::go_yaml::{BYTE_ORDER_MARK, LINE_ENDS, Shape};

@@ -3,10 +3,8 @@
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::edit;
-use super::key::Key;
-use super::list::{List, Unparsable};
-use super::splice::{Edit, NewLine};
+use super::list::Unparsable;
+use super::{Edit, Key, List, NewLine, edit};
 use crate::access::grant::Grant;
 
 fn parse(text: &str) -> Result<List, Unparsable> {

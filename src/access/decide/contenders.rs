@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::decision::{MappingOutcome, Request};
-use super::input::Input;
+use super::{Input, MappingOutcome, Request};
 use crate::access::mapping::{Mapping, Wanted};
-use crate::access::ownership::record::Principal;
+use crate::access::ownership::Principal;
 use crate::model::Note;
 
 /// What a mapping amounts to, before any other is looked at.

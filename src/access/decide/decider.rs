@@ -1,13 +1,9 @@
 //! What the steps of one decision share: the decision so far, the room that it leaves, and which access is ours.
 
-use super::decision::{Decision, LineChange};
-use super::guard::Cleared;
-use super::input::Input;
-use crate::access::aws_auth::line::Line;
-use crate::access::aws_auth::lookup::{Located, Lookup};
-use crate::access::aws_auth::map::Map;
-use crate::access::ownership::record::{Claim, Principal, Record};
-use crate::access::recovery::search::Held;
+use super::{Cleared, Decision, Input, LineChange};
+use crate::access::aws_auth::{Line, Located, Lookup, Map};
+use crate::access::ownership::{Claim, Principal, Record};
+use crate::access::recovery::Held;
 
 /// Where we give a principal its access.
 #[derive(Clone, Copy)]

@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::line::Line;
-use crate::access::aws_auth::lookup::Located;
+use crate::access::aws_auth::{Key, Line, Located};
 use crate::access::mapping::{Mapping, MappingId, Mappings, Wanted};
-use crate::access::ownership::record::{OnDelete, Principal};
-use crate::access::recovery::search::ChangeId;
+use crate::access::ownership::{OnDelete, Principal};
+use crate::access::recovery::ChangeId;
 use crate::model::Note;
 
 #[derive(Default)]

@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 
 use ring::digest::{SHA256, digest};
 
-use super::decide;
-use super::input::Input;
-use crate::access::aws_auth::map::Map;
-use crate::access::ownership::record::Principal;
+use super::{Input, decide};
+use crate::access::aws_auth::Map;
+use crate::access::ownership::Principal;
 use crate::model::{Note, Reason};
 
 const CONFIRM: &str = "identity.revocationGuard.confirm";

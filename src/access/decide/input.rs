@@ -6,10 +6,10 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use crate::access::Settings;
-use crate::access::entries::known::KnownEntries;
+use crate::access::entries::KnownEntries;
 use crate::access::mapping::{Mapping, MappingId, Mappings, Wanted};
-use crate::access::ownership::record::{CHART, Claim, OnDelete, Principal, Record};
-use crate::access::recovery::search::Held;
+use crate::access::ownership::{CHART, Claim, OnDelete, Principal, Record};
+use crate::access::recovery::Held;
 
 /// What a deleted mapping last said. The record has no names, and may not have caught up.
 #[derive(Clone, Debug)]

@@ -1,17 +1,14 @@
 //! What aws-auth needs so that a mapping has its access: a line written, kept, or left to an entry.
 
-use super::decider::{Decider, Owned, Room};
-use super::decision::{LineChange, LineState, MappingOutcome, Request};
-use super::input::Input;
-use super::notes;
-use crate::access::aws_auth::letter_case;
-use crate::access::aws_auth::lookup::Located;
-use crate::access::aws_auth::map::Broken;
+use super::decider::{Decider, Owned};
+use super::{Input, LineChange, LineState, MappingOutcome, Request, Room, notes};
 use crate::access::aws_auth::splice::spell;
-use crate::access::entries::known::Need;
+use crate::access::aws_auth::{Broken, Located, letter_case};
+use crate::access::entries::Need;
 use crate::access::mapping::Wanted;
-use crate::access::ownership::record::{Claim, claim_bytes};
-use crate::access::recovery::search::ChangeId;
+use crate::access::ownership::Claim;
+use crate::access::ownership::record::claim_bytes;
+use crate::access::recovery::ChangeId;
 use crate::model::Note;
 
 /// Whether writing `wanted` undoes another writer's change, since we wrote the same before.

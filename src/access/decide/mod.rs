@@ -5,30 +5,31 @@
 //! for that, and `removals` about the access that mappings leave behind.
 
 mod contenders;
-pub mod decider;
-pub mod decision;
+mod decider;
+mod decision;
 pub mod guard;
-pub mod input;
+mod input;
 mod lines;
 mod notes;
 pub mod plan;
 mod removals;
 
+pub use decider::Room;
+pub use decision::{Decision, EntryGoal, HeldChange, LineChange, LineState, MappingOutcome, Placed, Removal, Request};
+pub use guard::{Cleared, Guard, Settings, Verdict};
+pub use input::{CrdState, Deleted, Input, Ownership};
+pub use plan::Plan;
+
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::aws_auth::lookup::{Located, Lookup};
-use super::aws_auth::map::Map;
+use super::aws_auth::{Located, Lookup, Map};
 use super::mapping::{Mapping, Wanted};
-use super::ownership::record::{Claim, OnDelete, Principal};
-use super::recovery::search::Held;
-use contenders::{Standing, outcome_of_twin};
-use contenders::{standing, winners};
-use decider::{Decider, Owned, Room};
-use decision::{Decision, EntryGoal, MappingOutcome, Request};
-use guard::Cleared;
-use input::{CrdState, Input};
+use super::ownership::{Claim, OnDelete, Principal};
+use super::recovery::Held;
+use contenders::{Standing, outcome_of_twin, standing, winners};
+use decider::{Decider, Owned};
 use removals::outlives_its_mapping;
 
 /// `held` stands in for the input's own.

@@ -2,11 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::line::Line;
-use crate::access::aws_auth::lookup::Located;
+use crate::access::aws_auth::{Key, Line, Located};
 use crate::access::mapping::{Mapping, Wanted};
-use crate::access::ownership::record::{ON_DELETE, OnDelete};
+use crate::access::ownership::{ON_DELETE, OnDelete};
 use crate::model::{Note, Reason};
 
 /// With no `winner`, it is one of the chart's mappings, which were not given.

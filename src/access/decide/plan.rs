@@ -5,22 +5,14 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::decision::{Decision, LineChange, MappingOutcome, Request};
-use super::guard::Cleared;
-use super::input::Input;
 use super::lines::is_repair;
-use super::{decide, notes};
-use crate::access::aws_auth::edit;
-use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::list::List;
-use crate::access::aws_auth::map::Map;
-use crate::access::aws_auth::splice::Edit;
+use super::{Cleared, Decision, Input, LineChange, MappingOutcome, Request, decide, notes};
+use crate::access::aws_auth::{Edit, Key, List, Map, edit};
 use crate::access::entries::plan::plan_entries;
-use crate::access::entries::planner::EntryPlan;
-use crate::access::entries::withdrawals::Withdrawals;
+use crate::access::entries::{EntryPlan, Withdrawals};
 use crate::access::mapping::Mapping;
-use crate::access::ownership::record::{EXPIRY_BYTES, Principal, Record};
-use crate::access::recovery::search::{ChangeId, Search};
+use crate::access::ownership::{EXPIRY_BYTES, Principal, Record};
+use crate::access::recovery::{ChangeId, Search};
 use crate::model::{Note, Reason};
 
 /// Bounds the time spent on a text where many edits fail. Those that are not reached stay held.

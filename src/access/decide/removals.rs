@@ -2,13 +2,10 @@
 
 use super::contenders::{Standing, standing};
 use super::decider::{Decider, Owned};
-use super::decision::{EntryGoal, HeldChange, LineChange, Placed, Removal};
-use super::input::CrdState;
-use super::notes;
-use crate::access::aws_auth::line::Line;
-use crate::access::aws_auth::lookup::Located;
-use crate::access::ownership::record::{Claim, OnDelete, Principal};
-use crate::access::recovery::search::ChangeId;
+use super::{CrdState, EntryGoal, HeldChange, LineChange, Placed, Removal, notes};
+use crate::access::aws_auth::{Line, Located};
+use crate::access::ownership::{Claim, OnDelete, Principal};
+use crate::access::recovery::ChangeId;
 use crate::access::views::logins::login;
 use crate::model::Note;
 

@@ -4,13 +4,11 @@ use std::rc::Rc;
 
 use jiff::SignedDuration;
 
-use super::notes;
 use super::object::Ours;
 use super::planner::{Planner, Queued, deletion, effect_on};
-use super::progress::Progress;
 use super::withdrawals::Withdrawal;
-use super::write::{Action, EntryWrite};
-use crate::access::decide::decision::Request;
+use super::{Action, EntryWrite, Progress, notes};
+use crate::access::decide::Request;
 use crate::access::views::audit::Kind;
 
 const LONGEST_SYNC: SignedDuration = SignedDuration::from_mins(5);

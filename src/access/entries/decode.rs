@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL};
-use super::object::{AccessEntry, FINALIZER, Parts, Spec, Status};
-use super::settings::Settings;
+use super::object::{Parts, Spec, Status};
+use super::{AccessEntry, FINALIZER, Settings};
 use crate::model::json::or_default;
 use crate::model::{DecodeError, Meta, Object, Resource};
 

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use jiff::SignedDuration;
 
 use super::marks::{Holder, Marks};
-use super::notes;
 use super::object::Ours;
 use super::planner::{Planner, deletion, effect_on, write_to};
-use super::write::{Action, marking};
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::decision::{Decision, EntryGoal, LineChange};
+use super::write::marking;
+use super::{Action, notes};
+use crate::access::aws_auth::Map;
+use crate::access::decide::{Decision, EntryGoal, LineChange};
 use crate::access::views::audit::Kind;
 
 const LONGEST_DELETION: SignedDuration = SignedDuration::from_secs(30);

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::decode::StoredEntry;
-use super::known::Freshness;
-use super::object::AccessEntry;
-use crate::access::aws_auth::line::Line;
+use super::{AccessEntry, Freshness, StoredEntry};
+use crate::access::aws_auth::Line;
 use crate::model::Key;
 
 /// The objects as they were last seen.

@@ -4,14 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::marks::Identity;
-use super::notes;
-use super::object::{AccessEntry, Foreign, Ours};
-use super::settings::{Backend, Settings};
-use super::target::Target;
+use super::object::{Foreign, Ours};
 use super::translate::translate;
-use super::withdrawals::Withdrawals;
+use super::{AccessEntry, Backend, Settings, Target, Withdrawals, notes};
 use crate::access::mapping::{Mapping, Wanted};
-use crate::access::ownership::record::Principal;
+use crate::access::ownership::Principal;
 use crate::model::Note;
 
 /// How well the objects are known.

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::target::EntryType;
-use crate::access::ownership::record::{self, Claim, Digest, OnDelete, Unreadable, check_version};
+use crate::access::ownership::record::{self, check_version};
+use crate::access::ownership::{Claim, Digest, OnDelete, Unreadable};
 use crate::model::names::{clip, sha256};
 
 pub const LABEL: &str = "gitops-runtime.io/access-entry";

@@ -4,18 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Instant;
 
-use super::decode::StoredEntry;
 use super::foreign::LastSeen;
-use super::known::{KnownEntries, Rejection};
-use super::planner::EntryPlan;
+use super::known::Rejection;
 use super::unanswered::Unanswered;
-use super::withdrawals::Withdrawals;
-use super::write::EntryWrite;
-use crate::access::decide::decision::LineChange;
-use crate::access::ownership::record::Principal;
+use super::{EntryPlan, EntryWrite, KnownEntries, StoredEntry, Withdrawals};
+use crate::access::decide::LineChange;
+use crate::access::ownership::Principal;
 use crate::access::step::WriteResult;
-use crate::access::views::audit;
-use crate::access::views::notice::Notice;
+use crate::access::views::{Notice, audit};
 
 /// Only one admin's write may come between two plans.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::marks::{Identity, Marks, object_name};
-use super::settings::Settings;
-use super::target::{ADMIN_POLICY, ADMINS, EntryType, Target};
-use crate::access::aws_auth::line::Line;
+use super::target::{ADMIN_POLICY, ADMINS, EntryType};
+use super::{Settings, Target};
+use crate::access::aws_auth::Line;
 use crate::access::grant::Grant;
 use crate::access::mapping::arn;
-use crate::access::ownership::record::{Claim, Principal, Unreadable};
+use crate::access::ownership::{Claim, Principal, Unreadable};
 use crate::model::names::clip;
 
 pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";

@@ -6,14 +6,10 @@
 
 use std::collections::HashSet;
 
-use super::known::{Freshness, KnownEntries};
-use super::notes;
-use super::planner::{EntryPlan, Planner};
-use super::progress::Progress;
-use super::settings::Backend;
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::decision::Decision;
-use crate::access::decide::input::Input;
+use super::planner::Planner;
+use super::{Backend, EntryPlan, Freshness, KnownEntries, Progress, notes};
+use crate::access::aws_auth::Map;
+use crate::access::decide::{Decision, Input};
 use crate::access::views::audit::Kind;
 
 pub fn plan_entries(decision: &Decision, input: &Input, known: &KnownEntries, map: &Map) -> EntryPlan {

@@ -4,15 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::known::KnownEntries;
-use super::notes;
 use super::object::Ours;
-use super::progress::EntryState;
-use super::settings::Backend;
-use super::withdrawals::Withdrawals;
-use super::write::{Action, Effect, EntryWrite, marking, releasing};
-use crate::access::decide::input::Input;
-use crate::access::ownership::record::Principal;
+use super::write::{marking, releasing};
+use super::{Action, Backend, Effect, EntryState, EntryWrite, KnownEntries, Withdrawals, notes};
+use crate::access::decide::Input;
+use crate::access::ownership::Principal;
 use crate::access::views::audit::Kind;
 use crate::model::Note;
 

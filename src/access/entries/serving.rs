@@ -4,17 +4,13 @@ use std::rc::Rc;
 
 use jiff::SignedDuration;
 
-use super::known::Freshness;
 use super::marks::{Holder, Marks, object_name};
-use super::notes;
 use super::object::Ours;
 use super::planner::{Planner, deletion, effect_on, write_to};
-use super::progress::{EntryState, Progress};
-use super::settings::Backend;
-use super::target::Target;
 use super::withdrawals::Withdrawal;
-use super::write::{Action, Effect, EntryWrite, manifest, marking};
-use crate::access::decide::decision::{LineState, Request};
+use super::write::{manifest, marking};
+use super::{Action, Backend, Effect, EntryState, EntryWrite, Freshness, Progress, Target, notes};
+use crate::access::decide::{LineState, Request};
 use crate::access::views::audit::Kind;
 use crate::model::Note;
 

@@ -2,11 +2,11 @@
 
 use strum::VariantArray;
 
-use super::target::{ADMINS, EntryType, Target};
+use super::Target;
+use super::target::{ADMINS, EntryType};
 use crate::access::grant::Grant;
-use crate::access::mapping::Wanted;
-use crate::access::mapping::placeholders::SESSION_NAMES;
-use crate::access::ownership::record::TYPE_ANNOTATION;
+use crate::access::mapping::{SESSION_NAMES, Wanted};
+use crate::access::ownership::TYPE_ANNOTATION;
 use crate::model::{Note, Reason};
 
 const RESERVED_PREFIXES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];

@@ -4,10 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::known::{Freshness, KnownEntries};
 use super::object::Ours;
-use super::write::{Action, EntryWrite};
-use crate::access::ownership::record::Principal;
+use super::{Action, EntryWrite, Freshness, KnownEntries};
+use crate::access::ownership::Principal;
 use crate::access::views::audit::Kind;
 
 /// The server gives up on a write well before this, and a watch that has gone silent is noticed.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::marks::Identity;
 use super::object::Ours;
-use crate::access::ownership::record::Digest;
+use crate::access::ownership::Digest;
 
 pub const ANNOTATION: &str = "gitops-runtime.io/withdrawn";
 const VERSION: u64 = 1;

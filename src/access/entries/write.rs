@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::Target;
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL, Marks};
 use super::object::Ours;
-use super::target::{EntryType, Target};
+use super::target::EntryType;
 use crate::access::grant::Grant;
-use crate::access::ownership::record::Principal;
+use crate::access::ownership::Principal;
 use crate::access::views::audit::Kind;
 use crate::model::Note;
 

@@ -3,8 +3,7 @@
 //! The authenticator compares the caller's ARN with ours as whole strings, ignoring case. It turns
 //! a caller's role session into the role, with no path, and normalises nothing of ours.
 
-use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::line::PARTITIONS;
+use crate::access::aws_auth::{Key, PARTITIONS};
 use crate::model::{Note, Reason};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,11 +1,16 @@
 //! What one mapping asks for, checked once, as it is read.
 
-pub mod allow;
-pub mod api;
+mod allow;
+mod api;
 pub mod arn;
-pub mod near_misses;
+mod near_misses;
 pub mod placeholders;
 pub mod stored;
+
+pub use allow::AllowLists;
+pub use api::{IAMIdentityMapping, MAPPING, MappingFields};
+pub use placeholders::{ACCOUNT_ID, NODE_NAME, SESSION_NAMES};
+pub use stored::{LIMITS, MappingBody, StoredMapping, Written};
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -14,13 +19,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::aws_auth::splice::NewLine;
+use super::aws_auth::NewLine;
 use super::grant::Grant;
-use super::ownership::expiry;
-use super::ownership::record::{Digest, ON_DELETE, OnDelete, Principal, owner_digest};
+use super::ownership::record::owner_digest;
+use super::ownership::{Digest, ON_DELETE, OnDelete, Principal, expiry};
 use crate::model::{Note, Reason};
 use arn::Arn;
-use placeholders::{NODE_NAME, SESSION_NAMES};
 
 /// Stands for a mapping in the ownership record, and in a decision.
 pub type MappingId = Digest;

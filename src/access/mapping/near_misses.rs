@@ -3,7 +3,7 @@
 use strsim::osa_distance;
 
 use crate::access::grant::Grant;
-use crate::access::ownership::record::{ON_DELETE, TYPE_ANNOTATION};
+use crate::access::ownership::{ON_DELETE, TYPE_ANNOTATION};
 use crate::model::{Note, Reason};
 
 const DOMAIN: &str = "gitops-runtime.io";

@@ -2,10 +2,9 @@
 
 use std::rc::Rc;
 
-use super::api::MappingFields;
-use super::{Checked, Mapping, near_misses};
-use crate::access::decide::input::Deleted;
-use crate::access::ownership::record::{Claim, Digest, ON_DELETE, OnDelete, Principal, TYPE_ANNOTATION};
+use super::{Checked, Mapping, MappingFields, near_misses};
+use crate::access::decide::Deleted;
+use crate::access::ownership::{Claim, Digest, ON_DELETE, OnDelete, Principal, TYPE_ANNOTATION};
 use crate::model::{Custom, DecodeError, Limits, Meta, Note, Object, Spec};
 
 pub type MappingBody = Custom<Checked, MappingFields>;

@@ -1,7 +1,6 @@
 //! Our two annotations on aws-auth, read and written as one record.
 
-use super::expiry;
-use super::record::{self, Record, Unreadable};
+use super::{Record, Unreadable, expiry, record};
 
 pub const NAMES: [&str; 2] = [record::ANNOTATION, expiry::ANNOTATION];
 

@@ -8,7 +8,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Digest, Principal, Record, Unreadable, check_version};
+use super::record::check_version;
+use super::{Digest, Principal, Record, Unreadable};
 use crate::model::{Note, Reason};
 
 pub const ANNOTATION: &str = "gitops-runtime.io/expires";

@@ -3,3 +3,7 @@
 pub mod annotations;
 pub mod expiry;
 pub mod record;
+
+pub use record::{
+    CHART, Claim, Digest, EXPIRY_BYTES, Newer, ON_DELETE, OnDelete, Principal, Record, TYPE_ANNOTATION, Unreadable,
+};

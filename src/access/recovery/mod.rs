@@ -1,7 +1,13 @@
 //! What is remembered of writes that were refused, undone by others, or not answered.
 
-pub mod contest;
-pub mod refusals;
-pub mod remembered;
-pub mod search;
-pub mod unanswered;
+mod contest;
+mod refusals;
+mod remembered;
+mod search;
+mod unanswered;
+
+pub use contest::Contest;
+pub use refusals::Refusals;
+pub use remembered::Remembered;
+pub use search::{ChangeId, Held, Search};
+pub use unanswered::UnansweredWrites;

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::search::{ChangeId, Held, Search};
+use super::{ChangeId, Held, Search};
 use crate::model::Note;
 
 /// A policy that refuses everything costs about this many writes for each retry.

@@ -4,11 +4,11 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use crate::access::decide::input::{Deleted, Input, Ownership};
-use crate::access::decide::plan::Plan;
-use crate::access::entries::known::Freshness;
+use crate::access::decide::{Deleted, Input, Ownership, Plan};
+use crate::access::entries::Freshness;
 use crate::access::mapping::MappingId;
-use crate::access::ownership::record::{Record, owner_digest};
+use crate::access::ownership::Record;
+use crate::access::ownership::record::owner_digest;
 
 #[derive(Default)]
 pub struct Remembered {

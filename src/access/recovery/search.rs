@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::access::ownership::record::{Digest, Principal};
+use crate::access::ownership::{Digest, Principal};
 use crate::model::Note;
 
 /// Names one change to aws-auth, from one plan to the next. The more urgent kinds sort first.

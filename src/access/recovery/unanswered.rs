@@ -3,11 +3,10 @@
 
 use std::rc::Rc;
 
-use crate::access::aws_auth::config_map::AwsAuth;
-use crate::access::aws_auth::list::List;
-use crate::access::decide::plan::Plan;
-use crate::access::ownership::record::Record;
-use crate::access::views::notice::Notice;
+use crate::access::aws_auth::{AwsAuth, List};
+use crate::access::decide::Plan;
+use crate::access::ownership::Record;
+use crate::access::views::Notice;
 
 /// Each holds the lists that it wrote.
 const MOST_KEPT: usize = 8;

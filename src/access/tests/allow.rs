@@ -4,11 +4,10 @@ use proptest::prelude::*;
 use rstest::rstest;
 
 use super::world::{World, expiring, full, mapping};
-use crate::access::decide::input::Input;
+use crate::access::decide::Input;
 use crate::access::grant::Grant;
-use crate::access::mapping::allow::AllowLists;
-use crate::access::mapping::placeholders;
-use crate::access::views::review::Reviewer;
+use crate::access::mapping::{AllowLists, placeholders};
+use crate::access::views::Reviewer;
 
 fn list(patterns: &[&str]) -> Option<Vec<String>> {
     Some(patterns.iter().map(|pattern| pattern.to_string()).collect())

@@ -4,10 +4,10 @@ use rstest::rstest;
 
 use super::driven::{Driven, Server, accepting};
 use super::world::{World, full, mapping};
-use crate::access::ownership::record::Record;
+use crate::access::ownership::Record;
 use crate::access::step::WriteResult;
-use crate::access::views::audit::{AuditLine, ForeignChange, Kind, LastMap, events};
-use crate::access::views::logins::{Census, Owner};
+use crate::access::views::audit::{Kind, events};
+use crate::access::views::{AuditLine, Census, ForeignChange, LastMap, Owner};
 use crate::model::{Note, Reason};
 
 const ADMIN: &str = r#"{"username":"u","groups":["system:masters"]}"#;

@@ -7,14 +7,13 @@ use serde_json::{Value, json};
 
 use super::world::full;
 use crate::access::engine::Engine;
-use crate::access::entries::write::EntryWrite;
+use crate::access::entries::EntryWrite;
 use crate::access::mapping::stored;
 use crate::access::snapshot::Snapshot;
 use crate::access::step::{Mode, Now, WriteResult};
-use crate::access::views::notice::Notice;
+use crate::access::views::Notice;
 use crate::model::FIELD_MANAGER;
-use crate::offline;
-use crate::offline::{Cluster, InMemory, Pass};
+use crate::offline::{self, Cluster, InMemory, Pass};
 
 /// From the text of `mapRoles` that is sent: whether it is stored, and the answer.
 pub type Server = fn(&str) -> (bool, WriteResult);

@@ -3,7 +3,7 @@
 use rstest::rstest;
 
 use super::world::{World, at, expiring, full, mapping};
-use crate::access::mapping::allow::AllowLists;
+use crate::access::mapping::AllowLists;
 use crate::model::Reason;
 
 #[rstest]

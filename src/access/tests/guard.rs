@@ -7,10 +7,10 @@ use proptest::prelude::*;
 use rstest::rstest;
 
 use super::world::{Named, World, at, expiring, full, mapping};
-use crate::access::decide::guard::{Guard, Settings, Verdict};
-use crate::access::decide::plan::{Plan, plan};
-use crate::access::mapping::allow::AllowLists;
-use crate::access::ownership::record::OnDelete;
+use crate::access::decide::plan::plan;
+use crate::access::decide::{Guard, Plan, Settings, Verdict};
+use crate::access::mapping::AllowLists;
+use crate::access::ownership::OnDelete;
 
 const MAX: usize = 3;
 const SETTLE: u64 = 10;

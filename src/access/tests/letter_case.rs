@@ -4,8 +4,8 @@
 use rstest::rstest;
 
 use super::world::{World, full, mapping};
-use crate::access::aws_auth::lookup::Lookup;
-use crate::access::views::logins::caller::Caller;
+use crate::access::aws_auth::Lookup;
+use crate::access::views::Caller;
 use crate::access::views::logins::usage::usages;
 
 const LONG_S: &str = "ki\u{17f}";

@@ -3,7 +3,7 @@
 use rstest::rstest;
 
 use super::world::{Named, World, expiring, mapping};
-use crate::access::ownership::record::OnDelete;
+use crate::access::ownership::OnDelete;
 
 #[test]
 fn the_charts_entries_are_left_alone_while_its_mappings_are_not_given() {

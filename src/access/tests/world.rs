@@ -6,18 +6,13 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use crate::access::Settings;
-use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::decision::MappingOutcome;
-use crate::access::decide::guard::Cleared;
-use crate::access::decide::input::{CrdState, Input, Ownership};
-use crate::access::decide::plan::{Plan, plan};
-use crate::access::mapping::allow::AllowLists;
-use crate::access::mapping::{Checked, Mapping, Spec};
-use crate::access::ownership::annotations;
-use crate::access::ownership::record::{OnDelete, Record};
-use crate::access::views::audit::{AuditLine, ForeignChange, our_changes, uncovered};
-use crate::access::views::warnings;
+use crate::access::aws_auth::{Key, Map};
+use crate::access::decide::plan::plan;
+use crate::access::decide::{Cleared, CrdState, Input, MappingOutcome, Ownership, Plan};
+use crate::access::mapping::{AllowLists, Checked, Mapping, Spec};
+use crate::access::ownership::{OnDelete, Record, annotations};
+use crate::access::views::audit::{our_changes, uncovered};
+use crate::access::views::{AuditLine, ForeignChange, warnings};
 use crate::model::{Note, Reason};
 
 pub fn full(text: &str) -> String {

@@ -5,9 +5,9 @@ pub mod usage;
 
 use strum::IntoStaticStr;
 
-use crate::access::aws_auth::lookup::{Located, Lookup, in_use};
-use crate::access::aws_auth::map::Map;
-use crate::access::ownership::record::Record;
+use crate::access::aws_auth::lookup::in_use;
+use crate::access::aws_auth::{Located, Lookup, Map};
+use crate::access::ownership::Record;
 
 /// One entry for each principal, sorted by principal. Where the authenticator may use any of
 /// several, an admin's counts.

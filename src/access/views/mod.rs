@@ -2,8 +2,16 @@
 
 pub mod audit;
 pub mod logins;
-pub mod notice;
-pub mod preview;
-pub mod review;
+mod notice;
+mod preview;
+mod review;
 pub mod status;
 pub mod warnings;
+
+pub use audit::{AuditLine, ForeignChange, LastMap};
+pub use logins::caller::Caller;
+pub use logins::usage::Usage;
+pub use logins::{Census, Owner};
+pub use notice::Notice;
+pub use preview::Preview;
+pub use review::Reviewer;

@@ -1,6 +1,6 @@
 //! What the engine has to say. A driver logs it, publishes it or prints it.
 
-use super::audit::AuditLine;
+use super::AuditLine;
 use crate::model::Note;
 
 #[derive(Clone, Debug, PartialEq)]

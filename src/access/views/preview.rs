@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::access::decide::decision::{Decision, LineChange, MappingOutcome, Removal, Request};
-use crate::access::mapping::stored::Written;
-use crate::access::mapping::{Mapping, MappingId};
+use crate::access::decide::{Decision, LineChange, MappingOutcome, Removal, Request};
+use crate::access::mapping::{Mapping, MappingId, Written};
 use crate::model::{Note, Reason};
 
 pub struct Preview<'a> {

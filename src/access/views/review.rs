@@ -3,16 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use crate::access::aws_auth::lookup::Lookup;
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::decide_outcomes;
-use crate::access::decide::decider::Room;
-use crate::access::decide::decision::MappingOutcome;
-use crate::access::decide::input::Input;
-use crate::access::entries::settings::Backend;
-use crate::access::mapping::stored::{self, StoredMapping};
-use crate::access::mapping::{Mapping, MappingId, Wanted};
-use crate::access::ownership::record::Principal;
+use crate::access::aws_auth::{Lookup, Map};
+use crate::access::decide::{Input, MappingOutcome, Room, decide_outcomes};
+use crate::access::entries::Backend;
+use crate::access::mapping::{Mapping, MappingId, StoredMapping, Wanted, stored};
+use crate::access::ownership::Principal;
 use crate::model::Note;
 
 /// Judges any number of mappings against one snapshot, each at the cost of its own principal's rivals.

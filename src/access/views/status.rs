@@ -1,14 +1,11 @@
 //! What a plan means for a mapping's status.
 
-use super::preview::{self, Preview};
-use crate::access::decide::decision::{MappingOutcome, Request};
-use crate::access::decide::plan::Plan;
-use crate::access::entries::progress::{EntryState, Progress};
-use crate::access::entries::settings::Backend;
-use crate::access::mapping::Mapping;
-use crate::access::mapping::api::MappingFields;
-use crate::access::mapping::stored::{self, StoredMapping, Written};
-use crate::access::ownership::record::{Principal, owner_digest};
+use super::{Preview, preview};
+use crate::access::decide::{MappingOutcome, Plan, Request};
+use crate::access::entries::{Backend, EntryState, Progress};
+use crate::access::mapping::{Mapping, MappingFields, StoredMapping, Written, stored};
+use crate::access::ownership::Principal;
+use crate::access::ownership::record::owner_digest;
 use crate::model::{Note, Outcome, Reason, Report};
 
 const ENTRY_CONDITION: &str = "AccessEntry";

@@ -1,15 +1,11 @@
 //! What has no status to show it, and so becomes a Warning Event on aws-auth, or a line in the log.
 
-use super::preview::{self, Preview};
-use super::status;
-use crate::access::aws_auth::list::List;
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::decision::{HeldChange, LineChange, MappingOutcome, Placed};
-use crate::access::decide::plan::Plan;
-use crate::access::entries::progress::{EntryState, Progress};
-use crate::access::mapping::Mapping;
-use crate::access::mapping::stored::Written;
-use crate::access::ownership::record::{Newer, ON_DELETE, OnDelete};
+use super::{Preview, preview, status};
+use crate::access::aws_auth::{List, Map};
+use crate::access::decide::{HeldChange, LineChange, MappingOutcome, Placed, Plan};
+use crate::access::entries::{EntryState, Progress};
+use crate::access::mapping::{Mapping, Written};
+use crate::access::ownership::{Newer, ON_DELETE, OnDelete};
 use crate::model::{Note, Outcome, Reason};
 
 /// A deleted CRD can orphan thousands of entries, and the first few tell the story.

@@ -13,9 +13,7 @@ use crate::model::names::fingerprint;
 use crate::runtime::cache::Loads;
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::Job;
-use crate::sources::argo::PROJECT;
-use crate::sources::put::Put;
-use crate::sources::restrictions::Kept;
+use crate::sources::{Kept, PROJECT, Put};
 
 /// Argo CD may have been upgraded since.
 const GOOD_FOR: Duration = Duration::from_secs(30);

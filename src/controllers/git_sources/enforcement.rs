@@ -9,12 +9,10 @@ use crate::model::{Meta, Note, Nothing, Object, RawMeta, Reason, Resource, key};
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job};
-use crate::sources::argo::{APPLICATION, Application, runs_delete_hooks};
-use crate::sources::marks;
-use crate::sources::namespace_marks::{self, Marks};
-use crate::sources::observed::Observed;
-use crate::sources::outputs::WantedProject;
-use crate::sources::policy_rules::{self, PolicyRules};
+use crate::sources::argo::runs_delete_hooks;
+use crate::sources::{
+    APPLICATION, Application, Marks, Observed, PolicyRules, WantedProject, marks, namespace_marks, policy_rules,
+};
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
 const POLICY: Resource =

@@ -3,8 +3,7 @@
 use clap::ArgAction;
 
 use crate::model::names::namespace;
-use crate::sources::argo::LOCAL_SERVER;
-use crate::sources::settings::Settings;
+use crate::sources::{LOCAL_SERVER, Settings};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]

@@ -21,14 +21,10 @@ use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Cache, Loads, Phase, worst};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job, Reconciler, Verdict};
-use crate::sources::api::{SourceFields, StoredSource};
-use crate::sources::argo::{APPLICATION, Application, PROJECT};
-use crate::sources::observed::Observed;
-use crate::sources::projects::Projects;
-use crate::sources::put::Put;
-use crate::sources::removal::{self, Removal};
-use crate::sources::step::{Step, Task, Trial};
-use crate::sources::{decode, marks, report};
+use crate::sources::{
+    APPLICATION, Application, Observed, PROJECT, Projects, Put, Removal, SourceFields, Step, StoredSource, Task, Trial,
+    decode, marks, removal, report,
+};
 use dry_run::DryRuns;
 use enforcement::Enforcement;
 use pace::Pace;

@@ -9,13 +9,10 @@ use crate::runtime::cache::{Cache, Loads, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::{Queue, Verdict};
 use crate::runtime::wake::Wake;
-use crate::sources::api::{LIMITS, SOURCE, SourceFields, SourceSpec, StoredSource};
-use crate::sources::argo::{APPLICATION, Application, PROJECT, Project};
-use crate::sources::boundary::Boundary;
-use crate::sources::claims::{Holding, Ownership, Request};
-use crate::sources::settings::Settings;
-use crate::sources::sharing::{Place, Sharing};
-use crate::sources::{decode, suspension, warnings};
+use crate::sources::{
+    APPLICATION, Application, Boundary, Holding, LIMITS, Ownership, PROJECT, Place, Project, Request, SOURCE, Settings,
+    Sharing, SourceFields, SourceSpec, StoredSource, decode, suspension, warnings,
+};
 
 pub struct View {
     pub settings: Rc<Settings>,

@@ -1,8 +1,7 @@
 //! Sends what the engine has to say to the log, to Events on aws-auth and to the gauges.
 
-use crate::access::aws_auth::key::Key;
-use crate::access::views::audit::AuditLine;
-use crate::access::views::logins::Owner;
+use crate::access::aws_auth::Key;
+use crate::access::views::{AuditLine, Owner};
 use crate::access::{Notice, PassResult};
 use crate::model::{Meta, Reason, Resource};
 use crate::runtime::metrics::{Family, Gauge, Metrics};

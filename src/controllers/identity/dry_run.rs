@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::view::View;
-use crate::access::aws_auth::map::NAMESPACE;
+use crate::access::aws_auth::NAMESPACE;
 use crate::model::{Meta, Resource};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job};

@@ -5,7 +5,7 @@ use super::entry_writes::{EntryWrites, Pending};
 use super::map_job::{now, result_of};
 use super::{ENTRIES_JOB, Identity};
 use crate::access::WriteResult;
-use crate::access::entries::write::Action;
+use crate::access::entries::Action;
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::Job;
 

@@ -5,9 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::access::entries::decode::StoredEntry;
-use crate::access::entries::object::AccessEntry;
-use crate::access::entries::write::{Action, Effect, EntryWrite};
+use crate::access::entries::{AccessEntry, Action, Effect, EntryWrite, StoredEntry};
 use crate::model::{Key, key};
 use crate::runtime::cache::Cache;
 use crate::runtime::client::Error;

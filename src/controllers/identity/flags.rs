@@ -10,11 +10,9 @@ use serde_json::Value;
 
 use crate::access::Settings;
 use crate::access::decide::guard;
-use crate::access::entries::settings as entries;
-use crate::access::entries::settings::Backend;
-use crate::access::mapping::allow::AllowLists;
-use crate::access::mapping::{Checked, Mapping, Spec};
-use crate::access::ownership::record::OnDelete;
+use crate::access::entries::{Backend, settings as entries};
+use crate::access::mapping::{AllowLists, Checked, Mapping, Spec};
+use crate::access::ownership::OnDelete;
 use crate::model::names::namespace;
 use crate::runtime::duration::duration;
 

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::Identity;
 use super::announce::announce;
-use crate::access::aws_auth::map::{NAME, NAMESPACE};
-use crate::access::decide::input::CrdState;
+use crate::access::aws_auth::{NAME, NAMESPACE};
+use crate::access::decide::CrdState;
 use crate::access::{MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
 use crate::model::{Object, Resource};
 use crate::runtime::cache::crd::Check;

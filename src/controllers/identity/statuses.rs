@@ -5,8 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::access::mapping::api::MappingFields;
-use crate::access::mapping::stored::{MappingBody as Body, StoredMapping};
+use crate::access::mapping::{MappingBody as Body, MappingFields, StoredMapping};
 use crate::model::{Key, Report};
 use crate::runtime::cache::{Cache, Change};
 use crate::runtime::client::Error;

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::ack::{DELETION_POLICY, Entry, Fault};
 use super::world::{ADMIN, World, line, role};
-use crate::access::entries::known::Freshness;
-use crate::access::entries::{marks, withdrawals};
+use crate::access::entries::{Freshness, marks, withdrawals};
 use crate::model::Reason;
 
 fn foreign_object(name: &str, spec: Value) -> Value {

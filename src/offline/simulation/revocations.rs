@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::ack::{DELETION_POLICY, Fault};
 use super::world::{ADMIN, World, line, role};
-use crate::access::entries::known::Freshness;
-use crate::access::ownership::record::ON_DELETE;
+use crate::access::entries::Freshness;
+use crate::access::ownership::ON_DELETE;
 use crate::model::Reason;
 
 #[rstest]

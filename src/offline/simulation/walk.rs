@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::ack::{Entry, Fault};
 use super::world::{ADMIN, World, line, role};
-use crate::access::entries::known::Freshness;
+use crate::access::entries::Freshness;
 
 const WALKS: u64 = 10;
 const STEPS: usize = 100;

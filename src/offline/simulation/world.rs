@@ -10,13 +10,11 @@ use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::ack::Ack;
-use crate::access::Snapshot;
 use crate::access::entries::decode::decode;
-use crate::access::entries::known::Freshness;
 use crate::access::entries::marks::object_name;
-use crate::access::entries::write::{Action, EntryWrite};
+use crate::access::entries::{Action, EntryWrite, Freshness};
 use crate::access::mapping::stored;
-use crate::access::{Engine, Mode, Notice, Now, Settings, WriteResult};
+use crate::access::{Engine, Mode, Notice, Now, Settings, Snapshot, WriteResult};
 use crate::cli::Cli;
 use crate::model::{Note, Object, Reason};
 use crate::offline::{self, Cluster, Pass};

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::rows::{self, Row};
-use crate::access::aws_auth::map::Map;
-use crate::access::decide::input::Input;
-use crate::access::views::logins::caller::Caller;
-use crate::access::views::logins::usage::{Usage, accounts};
+use crate::access::aws_auth::Map;
+use crate::access::decide::Input;
+use crate::access::views::logins::usage::accounts;
+use crate::access::views::{Caller, Usage};
 use crate::plugin::identity::Access;
 use crate::plugin::output::page::{Item, Line, Page, Section};
 

@@ -10,7 +10,7 @@ use super::identity::Access;
 use super::output::escape::word;
 use super::output::{self, Answer, Status, table};
 use super::present::{Present, Subject, flaws};
-use crate::access::views::logins::caller::Caller;
+use crate::access::views::Caller;
 use explain::Explanation;
 use rows::Row;
 

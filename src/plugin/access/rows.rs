@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 
-use crate::access::aws_auth::key::Key;
-use crate::access::aws_auth::lookup::{Located, Lookup};
-use crate::access::aws_auth::map::{ACCOUNTS, Map};
-use crate::access::decide::input::Input;
+use crate::access::aws_auth::{ACCOUNTS, Key, Located, Lookup, Map};
+use crate::access::decide::Input;
 use crate::access::grant::Grant;
-use crate::access::views::logins::usage::{Usage, accounts, usages};
+use crate::access::views::Usage;
+use crate::access::views::logins::usage::{accounts, usages};
 use crate::plugin::identity::{Access, account_access, account_pattern};
 
 #[derive(Clone, Serialize)]

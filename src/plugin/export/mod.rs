@@ -10,14 +10,11 @@ use super::identity::add_entries;
 use super::output::Answer;
 use super::output::escape::word;
 use super::present::{Present, Subject};
-use crate::access::decide::decision::{MappingOutcome, Request};
-use crate::access::decide::guard::Cleared;
-use crate::access::decide::input::Input;
-use crate::access::decide::plan::{Plan, plan};
+use crate::access::decide::plan::plan;
+use crate::access::decide::{Cleared, Input, MappingOutcome, Plan, Request};
 use crate::access::entries::marks::object_name;
-use crate::access::entries::settings::{Backend, Settings};
-use crate::access::entries::target::Target;
 use crate::access::entries::translate::translate;
+use crate::access::entries::{Backend, Settings, Target};
 use crate::access::mapping::Mapping;
 
 struct Entry {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::documents::Lines;
 use super::json::{check_keys, from_yaml};
 use super::recognise::Header;
-use crate::access::aws_auth::map::NAMESPACE;
+use crate::access::aws_auth::NAMESPACE;
 use crate::go_yaml::{Mistake, Value};
 use crate::plugin::deployment;
 use crate::plugin::kind::Kind;

@@ -7,7 +7,7 @@ use regex::Regex;
 use strsim::osa_distance;
 use strum::VariantArray;
 
-use crate::access::aws_auth::map::{NAME, NAMESPACE};
+use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::go_yaml::Value;
 use crate::plugin::kind::Kind;
 

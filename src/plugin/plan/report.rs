@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::comparison::Comparison;
 use super::fields::ObjectChange;
 use super::findings::{Finding, Level};
-use crate::access::entries::settings::Backend;
+use crate::access::entries::Backend;
 use crate::plugin::identity::Access;
 use crate::plugin::kind::Kind;
 use crate::plugin::output::Status;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::Object;
-use crate::sources::argo::LOCAL_SERVER;
+use crate::sources::LOCAL_SERVER;
 use crate::sources::fixtures::{settings, source_json};
 
 fn destinations(pattern: &str) -> Value {

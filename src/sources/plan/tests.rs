@@ -2,7 +2,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::sources::argo::LOCAL_SERVER;
+use crate::sources::LOCAL_SERVER;
 use crate::sources::fixtures::{Objects, integrity, role, window};
 
 fn all_fields() -> Value {

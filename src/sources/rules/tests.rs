@@ -2,7 +2,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::sources::argo::LOCAL_SERVER;
+use crate::sources::LOCAL_SERVER;
 use crate::sources::fixtures::{integrity, role, settings, source, source_json, window};
 
 fn verdict(source: &StoredSource) -> String {

@@ -1,10 +1,8 @@
 //! One caller, as the authenticator sees it.
 
-use crate::access::aws_auth::letter_case;
-use crate::access::aws_auth::line::Line;
+use crate::access::aws_auth::{Line, letter_case};
 use crate::access::grant::Grant;
-use crate::access::mapping::arn;
-use crate::access::mapping::placeholders::{ACCOUNT_ID, NODE_NAME, SESSION_NAMES};
+use crate::access::mapping::{ACCOUNT_ID, NODE_NAME, SESSION_NAMES, arn};
 
 pub struct Caller {
     /// What the authenticator looks for: a session's role, with no path.

@@ -2,10 +2,8 @@
 
 use strum::IntoStaticStr;
 
-use crate::access::aws_auth::letter_case;
-use crate::access::aws_auth::line::Line;
-use crate::access::aws_auth::lookup::{Located, Lookup, in_use};
-use crate::access::aws_auth::map::Map;
+use crate::access::aws_auth::lookup::in_use;
+use crate::access::aws_auth::{Line, Located, Lookup, Map, letter_case};
 use crate::access::mapping::arn;
 use crate::go_yaml::{Value, read_document};
 

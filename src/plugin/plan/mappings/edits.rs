@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::settle::{Operator, Prediction};
 use crate::access::Reviewer;
-use crate::access::mapping::stored::{self, StoredMapping};
+use crate::access::mapping::{StoredMapping, stored};
 use crate::model::key;
 use crate::offline::{Cluster as _, InMemory};
 use crate::plugin::identity::{aws_auth_id, decode_aws_auth};

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::access::Snapshot;
-use crate::access::aws_auth::lookup::{Lookup, in_use};
-use crate::access::decide::input::Input;
-use crate::access::entries::object::AccessEntry;
-use crate::access::entries::settings::Backend;
-use crate::access::ownership::record::Principal;
+use crate::access::aws_auth::Lookup;
+use crate::access::aws_auth::lookup::in_use;
+use crate::access::decide::Input;
+use crate::access::entries::{AccessEntry, Backend};
+use crate::access::ownership::Principal;
+use crate::access::views::Owner;
+use crate::access::views::logins::logins;
 use crate::access::views::logins::usage::accounts;
-use crate::access::views::logins::{Owner, logins};
 use crate::plugin::identity::{Access, account_access, account_pattern};
 use crate::plugin::plan::report::{AccessChange, Action, Move};
 

@@ -7,8 +7,8 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::logins::Logins;
-use crate::access::mapping::stored::StoredMapping;
-use crate::access::ownership::record::Principal;
+use crate::access::mapping::StoredMapping;
+use crate::access::ownership::Principal;
 use crate::access::{Engine, Notice, Now, Settings};
 use crate::model::Reason;
 use crate::offline::{Cluster as _, InMemory, Settled};

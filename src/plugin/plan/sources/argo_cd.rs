@@ -10,9 +10,7 @@ use crate::model::json::Document;
 use crate::model::{Meta, Object};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
-use crate::sources::argo::{Application, Project};
-use crate::sources::put::Put;
-use crate::sources::{decode, marks};
+use crate::sources::{Application, Project, Put, decode, marks};
 
 #[derive(Clone)]
 pub struct ArgoCd {

@@ -19,11 +19,7 @@ use crate::plugin::identity::{UNKNOWN_CRD, most_common};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::{Id, Manifest};
 use crate::plugin::settings::GIT_SOURCES as GATE;
-use crate::sources::api::{LIMITS, StoredSource};
-use crate::sources::argo::{Application, Project};
-use crate::sources::block::{Block, Presence};
-use crate::sources::settings::Settings;
-use crate::sources::{decode, marks, warnings};
+use crate::sources::{Application, Block, LIMITS, Presence, Project, Settings, StoredSource, decode, marks, warnings};
 use argo_cd::ArgoCd;
 use settle::{Controller, Source, Sources};
 

@@ -8,16 +8,10 @@ use crate::model::{Crd, Note, Outcome, Reason, Report};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
 use crate::plugin::plan::findings::{Finding, Level};
-use crate::sources::api::{SourceFields, StoredSource};
-use crate::sources::boundary::Boundary;
-use crate::sources::claims::{Holding, Ownership, Request};
-use crate::sources::observed::Observed;
-use crate::sources::projects::Projects;
-use crate::sources::removal::{self, Removal};
-use crate::sources::settings::Settings;
-use crate::sources::sharing::{Place, Sharing};
-use crate::sources::step::{Step, Task, Trial};
-use crate::sources::{marks, suspension, warnings};
+use crate::sources::{
+    Boundary, Holding, Observed, Ownership, Place, Projects, Removal, Request, Settings, Sharing, SourceFields, Step,
+    StoredSource, Task, Trial, marks, removal, suspension, warnings,
+};
 
 #[derive(Clone)]
 pub struct Source {

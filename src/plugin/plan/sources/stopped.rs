@@ -8,12 +8,9 @@ use crate::model::{Note, Object, Reason};
 use crate::plugin::kind::Kind;
 use crate::plugin::objects::Id;
 use crate::plugin::plan::findings::{Finding, Level};
-use crate::sources::argo::{Application, Destination, GroupKind, Project};
-use crate::sources::block::Block;
 use crate::sources::glob::can_match;
-use crate::sources::policy_rules::{PolicyRules, hooks_refused};
-use crate::sources::settings::Settings;
-use crate::sources::{marks, repositories};
+use crate::sources::policy_rules::hooks_refused;
+use crate::sources::{Application, Block, Destination, GroupKind, PolicyRules, Project, Settings, marks, repositories};
 
 /// For the Applications that pass `counts`.
 pub fn findings(
