@@ -9,7 +9,7 @@ use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 use crate::controllers;
 use crate::gates::{self, Gates, parse_bool};
-use crate::model::names::{is_dns_label, namespace};
+use crate::model::{is_dns_label, namespace};
 use crate::runtime::duration::duration;
 use crate::runtime::leader::Timings;
 use crate::runtime::serve::logging::{Filter, Format};

@@ -17,7 +17,7 @@ pub mod aws_auth;
 pub mod decide;
 mod engine;
 pub mod entries;
-pub mod grant;
+mod grant;
 pub mod mapping;
 pub mod ownership;
 mod quoted;
@@ -30,7 +30,8 @@ mod tests;
 pub mod views;
 
 pub use engine::Engine;
+pub use grant::Grant;
 pub use settings::Settings;
 pub use snapshot::Snapshot;
-pub use step::{Look, MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
+pub use step::{MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
 pub use views::{Notice, Reviewer};

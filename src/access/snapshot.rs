@@ -53,8 +53,11 @@ impl Snapshot {
 
     /// None while no EKS cluster is named.
     pub fn known_entries(&self, settings: &Settings) -> Option<KnownEntries> {
-        let entries = self.entries.iter().map(|object| &object.body);
-        Some(KnownEntries::new(settings.entries.clone()?, self.freshness, entries, &self.aws_auth.body.withdrawals))
+        let settings = settings.entries.clone()?;
+        let stored_withdrawals = self.aws_auth.body.withdrawals.clone();
+        let mut known = KnownEntries { settings, freshness: self.freshness, stored_withdrawals, ..Default::default() };
+        self.entries.iter().for_each(|object| known.insert(&object.body));
+        Some(known)
     }
 
     /// A record that is missing or damaged is rebuilt from the mappings' statuses.

@@ -7,8 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::json::Document;
-use crate::model::{Meta, Resource};
+use crate::model::{Document, Meta, Resource};
 use crate::runtime::cache::{Cache, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;

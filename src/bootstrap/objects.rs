@@ -6,9 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::script::{self, Summary};
-use crate::model::Resource;
-use crate::model::json::{Document, skimmed};
-use crate::model::names::fingerprint;
+use crate::model::{Document, Resource, fingerprint, skimmed};
 
 pub const CLUSTER: Resource = Resource::new("cluster.x-k8s.io", "v1beta2", "Cluster", "clusters");
 pub const MACHINE: Resource = Resource { kind: "Machine", plural: "machines", ..CLUSTER };

@@ -8,8 +8,7 @@ use base64::prelude::*;
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 
-use crate::model::names::sha256;
-use crate::model::{Note, Reason};
+use crate::model::{Note, Reason, sha256};
 
 const LARGEST_BOOT_CONFIG: u64 = 256 << 10;
 /// The MIME parser recurses, and each level needs a header of this name.

@@ -7,8 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::json::{self, count_values};
-use super::names::clip;
-use super::{Fields, Limited, Note, Object, Outcome, Reason, Report, Size, Status};
+use super::{Fields, Limited, Note, Object, Outcome, Reason, Report, Size, Status, clip};
 
 const LARGEST_SPEC: usize = 256 << 10;
 /// About what a field or a list item takes beside its text, once it is decoded.

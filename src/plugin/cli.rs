@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 
-use crate::model::names::namespace;
+use crate::model::namespace;
 
 pub const PROGRAM: &str = "kubectl-gitops";
 

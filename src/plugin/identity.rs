@@ -5,13 +5,12 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::kind::Kind;
 use super::live::Crds;
-use super::objects::{Id, Manifest, Objects};
+use super::{Id, Kind, Manifest, Objects};
+use crate::access::Grant;
 use crate::access::aws_auth::{AwsAuth, NAME, NAMESPACE};
 use crate::access::decide::Input;
 use crate::access::entries::Settings;
-use crate::access::grant::Grant;
 use crate::access::mapping::stored;
 use crate::access::ownership::{Claim, Record, Unreadable};
 use crate::access::views::{Owner, warnings};

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use serde_json::json;
 
+use super::Kind;
 use super::access::rows;
 use super::cli::{ClusterFlags, Saved};
-use super::kind::Kind;
 use super::output::escape::{word, yaml};
 use super::output::{Answer, Status};
 use super::plan::NEWEST;
@@ -16,7 +16,7 @@ use crate::access::aws_auth::{Line, Lookup, Map};
 use crate::access::decide::plan::plan;
 use crate::access::decide::{Cleared, Input, LineChange, MappingOutcome};
 use crate::access::mapping::{Mapping, StoredMapping, stored};
-use crate::model::names::{clip, sha256};
+use crate::model::{clip, sha256};
 
 /// With its digest, a name then fits in a label's value.
 const LONGEST_STEM: usize = 54;

@@ -9,9 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::cli::ClusterFlags;
-use super::deployment;
-use super::kind::Kind;
-use super::objects::{Id, Manifest, Objects};
+use super::{Id, Kind, Manifest, Objects, deployment};
 use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::model::{CRD, Crd, Meta, Resource};
 use crate::runtime::client::connect::{self, Client};

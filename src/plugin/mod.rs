@@ -21,6 +21,8 @@ mod present;
 mod schema;
 mod settings;
 
+use kind::Kind;
+use objects::{File, Id, Invalid, Manifest, Objects, Place};
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 

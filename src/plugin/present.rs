@@ -4,11 +4,9 @@ use jiff::Timestamp;
 
 use super::cli::{ClusterFlags, Saved};
 use super::files::Tree;
-use super::identity;
-use super::kind::Kind;
 use super::live::{Cluster, Crds};
-use super::objects::Objects;
 use super::settings::Settings;
+use super::{Kind, Objects, identity};
 use crate::access;
 use crate::access::aws_auth::Map;
 use crate::access::decide::Input;

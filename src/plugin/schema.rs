@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use regex::Regex;
 use serde_json::json;
 
-use super::kind::Kind;
+use super::Kind;
 use crate::crds;
 use crate::go_yaml::{Field, Value};
 

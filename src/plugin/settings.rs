@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use super::deployment;
-use super::kind::Kind;
-use super::objects::{Id, Manifest, Objects};
+use super::{Id, Kind, Manifest, Objects, deployment};
 use crate::access::entries::Backend;
 use crate::cli::Cli;
 use crate::{access, gates, sources};

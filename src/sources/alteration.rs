@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::argo::ApplicationSpec;
 use super::project_fields::WINDOWS;
 use super::{Block, Presence, Project, WantedProject, marks};
-use crate::model::Object;
-use crate::model::names::{clip, sha256};
+use crate::model::{Object, clip, sha256};
 
 /// How a stored object differs from what we want. Status keeps the digest of the two, by which a
 /// difference that the server itself makes is known again, and not written over.

@@ -7,7 +7,7 @@ use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::model::names::clip;
+use crate::model::clip;
 
 /// Every Application in the cluster may keep one.
 const LONGEST_FAILURE: usize = 400;

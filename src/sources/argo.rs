@@ -8,8 +8,7 @@ use super::application_status::{ApplicationStatus, Summary};
 use super::field_paths::is_zero;
 use super::project_fields::{Meanings, Unknown};
 use super::{Block, Presence};
-use crate::model::Resource;
-use crate::model::json::{JsonText, or_default, skimmed};
+use crate::model::{JsonText, Resource, or_default, skimmed};
 
 pub const APPLICATION: Resource = Resource::new("argoproj.io", "v1alpha1", "Application", "applications");
 pub const PROJECT: Resource = Resource { kind: "AppProject", plural: "appprojects", ..APPLICATION };

@@ -8,9 +8,7 @@ use super::application_status::ApplicationStatus;
 use super::argo::{ProjectSpec, runs_delete_hooks};
 use super::project_fields::{Meanings, WINDOWS};
 use super::{Application, Block, Project, StoredSource, marks, repositories};
-use crate::model::json::{Document, skimmed};
-use crate::model::names::clip;
-use crate::model::{Custom, DecodeError, Meta, Note, Object, RawMeta};
+use crate::model::{Custom, DecodeError, Document, Meta, Note, Object, RawMeta, clip, skimmed};
 
 /// Longer than any name, so that a clipped one names no project.
 const LONGEST_PROJECT: usize = 260;

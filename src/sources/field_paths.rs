@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::model::names::{clip, fingerprint};
+use crate::model::{clip, fingerprint};
 
 const LONGEST_KEY: usize = 80;
 const MOST_NAMED: usize = 10;

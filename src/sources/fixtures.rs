@@ -8,8 +8,7 @@ use super::{
     Kept, LOCAL_SERVER, Observed, Projects, Put, Settings, SourceFields, Step, StoredSource, Task, Trial, decode,
     field_paths,
 };
-use crate::model::json::Document;
-use crate::model::{Crd, Note, Report};
+use crate::model::{Crd, Document, Note, Report};
 
 pub fn settings() -> Settings {
     Settings {

@@ -5,8 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Project;
-use crate::model::names::is_dns_label;
-use crate::model::{Crd, Meta, Object, UID_LABEL};
+use crate::model::{Crd, Meta, Object, UID_LABEL, is_dns_label};
 
 /// The source's name.
 const SOURCE: &str = "gitops-runtime.io/git-source";

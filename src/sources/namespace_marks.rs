@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::marks::{self, DELETE_HOOKS, FORMAT};
 use super::{Observed, PolicyRules};
-use crate::model::names::{clip, fingerprint};
-use crate::model::{DecodeError, Meta, Object};
+use crate::model::{DecodeError, Meta, Object, clip, fingerprint};
 
 /// The source's name. The policy selects namespaces by this label.
 const SOURCE: &str = "gitops-runtime.io/source-namespace-of";

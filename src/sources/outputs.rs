@@ -3,7 +3,7 @@
 use super::argo::{ApplicationSpec, ProjectSpec};
 use super::project_fields::Meanings;
 use super::{Block, Destination, GroupKind, LOCAL_SERVER, Settings, SourceSpec, denied_kinds, marks};
-use crate::model::json::{JsonText, Texts};
+use crate::model::{JsonText, Texts};
 
 #[derive(Debug)]
 pub struct WantedProject {

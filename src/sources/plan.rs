@@ -12,8 +12,7 @@ use super::{
     Block, Kept, Observed, Project, Projects, Put, SOURCE, SourceFields, SourceSpec, WantedProject, marks, outputs,
     project_fields, restrictions,
 };
-use crate::model::json::JsonText;
-use crate::model::{Meta, Note, Object, Reason, UID_LABEL};
+use crate::model::{JsonText, Meta, Note, Object, Reason, UID_LABEL};
 
 /// What a source's objects should be.
 pub struct Wanted {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::block;
 use super::field_paths::is_zero;
 use super::source_integrity::SourceIntegrity;
-use crate::model::json::{JsonText, Texts};
+use crate::model::{JsonText, Texts};
 
 pub const ROLES: &str = "roles";
 pub const WINDOWS: &str = "syncWindows";

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::project_fields::{ROLES, TOKENS, WINDOWS};
 use super::{Block, SOURCE, block};
-use crate::model::json::{Document, Texts};
+use crate::model::{Document, Texts};
 
 /// An object to create, or the fields to set on the one that is there. A null field is removed.
 #[derive(Debug, Default, Hash)]

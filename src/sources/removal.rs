@@ -5,8 +5,7 @@ use serde_json::json;
 use super::observed::names;
 use super::project_fields::ROLES;
 use super::{APPLICATION, Application, Block, Observed, PROJECT, Presence, Project, Put, marks};
-use crate::model::json::JsonText;
-use crate::model::{Meta, Note, Object, Reason, Resource};
+use crate::model::{JsonText, Meta, Note, Object, Reason, Resource};
 
 /// The next thing to do for a source that is gone.
 pub enum Removal<'a> {

@@ -4,8 +4,7 @@ use super::alteration::Alteration;
 use super::argo::ApplicationDetails;
 use super::plan::Wanted;
 use super::{Application, Observed, SourceFields, SourceSpec, marks, rules, tally, warnings};
-use crate::model::names::clip;
-use crate::model::{Note, Object, Outcome, Reason, Report};
+use crate::model::{Note, Object, Outcome, Reason, Report, clip};
 
 const IGNORED: &str = "Argo CD has not picked up any Application in";
 

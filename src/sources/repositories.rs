@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::model::json::skimmed;
+use crate::model::skimmed;
 
 /// These pass no rule but `*`.
 const INLINE_MANIFESTS: &str = "inline-manifests";

@@ -11,8 +11,7 @@ use super::argo::ProjectSpec;
 use super::field_paths::{self, Field, Shape, Shapes, is_zero, listed};
 use super::project_fields::{self, ORPHANS, ROLES};
 use super::{Block, Project, WantedProject};
-use crate::model::json::JsonText;
-use crate::model::{Note, Reason};
+use crate::model::{JsonText, Note, Reason};
 
 const ALLOW_LISTS: [&str; 3] = ["destinations", "clusterResourceWhitelist", "namespaceResourceWhitelist"];
 

@@ -12,8 +12,7 @@ use super::glob::{can_match, is_literal};
 use super::policy_rules::{self, LONGEST_RULE};
 use super::project_fields::{self, DestinationAccount, ProjectFields};
 use super::{Destination, Settings, SourceSpec, StoredSource, marks};
-use crate::model::names::{clip, is_dns_label};
-use crate::model::{Note, Reason};
+use crate::model::{Note, Reason, clip, is_dns_label};
 
 /// The spec, unless the source is refused whatever else exists.
 pub fn check<'a>(settings: &Settings, source: &'a StoredSource) -> Result<&'a SourceSpec, Note> {

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::{Key, letter_case};
-use crate::access::grant::Grant;
+use crate::access::Grant;
 use crate::access::ownership::{Digest, Principal};
 use crate::go_yaml::Value;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::List;
 use super::list::Item;
-use crate::access::grant::Grant;
+use crate::access::Grant;
 use crate::access::quoted::Quoted;
 use crate::go_yaml::{BYTE_ORDER_MARK, LINE_ENDS, Shape};
 

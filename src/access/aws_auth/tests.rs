@@ -5,7 +5,7 @@ use rstest::rstest;
 
 use super::list::Unparsable;
 use super::{Edit, Key, List, NewLine, edit};
-use crate::access::grant::Grant;
+use crate::access::Grant;
 
 fn parse(text: &str) -> Result<List, Unparsable> {
     List::parse(Key::Roles, text)

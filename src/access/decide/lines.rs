@@ -17,14 +17,12 @@ pub fn is_repair(input: &Input, wanted: &Wanted) -> bool {
     records.iter().any(|record| record.0.get(&wanted.principal).is_some_and(|claim| claim.grant == wanted.digest))
 }
 
+/// The state of the line is None if the mapping does not get its access after all.
+type Served = (MappingOutcome, Option<LineState>);
+
 impl<'a> Decider<'a> {
-    /// `ours` is our line. The state is None if the mapping does not get its access after all.
-    pub fn write_or_hold(
-        &mut self,
-        request: Request,
-        ours: Option<Located<'a>>,
-        foreign: &[Located],
-    ) -> (MappingOutcome, Option<LineState>) {
+    /// `ours` is our line.
+    pub fn write_or_hold(&mut self, request: Request, ours: Option<Located<'a>>, foreign: &[Located]) -> Served {
         let input = self.input;
         let wanted = request.wanted.clone();
         let has_entry = self.entry(&wanted.principal).is_some();
@@ -66,7 +64,7 @@ impl<'a> Decider<'a> {
         !ours.is_aliased() && !self.held.contains_key(&ChangeId::Retire(ours.line.principal))
     }
 
-    fn moved(&mut self, request: Request) -> (MappingOutcome, Option<LineState>) {
+    fn moved(&mut self, request: Request) -> Served {
         // A line of ours may be in a key that we cannot read.
         if self.lookup.map.broken().next().is_none() {
             self.forget(&request.wanted.principal);
@@ -81,7 +79,7 @@ impl<'a> Decider<'a> {
         own_key.or_else(|| self.lookup.broken_mentioning(&wanted.principal))
     }
 
-    fn already_present(&mut self, request: Request) -> (MappingOutcome, Option<LineState>) {
+    fn already_present(&mut self, request: Request) -> Served {
         self.forget(&request.wanted.principal);
         match request.wanted.expires_at {
             Some(_) => (MappingOutcome::Refused(notes::cannot_expire(&request.wanted)), None),
@@ -126,6 +124,6 @@ impl<'a> Decider<'a> {
     }
 }
 
-fn held(note: Note) -> (MappingOutcome, Option<LineState>) {
+fn held(note: Note) -> Served {
     (MappingOutcome::Held(note), Some(LineState::Absent))
 }

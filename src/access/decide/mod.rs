@@ -16,7 +16,7 @@ mod removals;
 
 pub use decider::Room;
 pub use decision::{Decision, EntryGoal, HeldChange, LineChange, LineState, MappingOutcome, Placed, Removal, Request};
-pub use guard::{Cleared, Guard, Settings, Verdict};
+pub use guard::{Cleared, Guard, Verdict};
 pub use input::{CrdState, Deleted, Input, Ownership};
 pub use plan::Plan;
 

@@ -5,8 +5,7 @@ use serde::Deserialize;
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL};
 use super::object::{Parts, Spec, Status};
 use super::{AccessEntry, FINALIZER, Settings};
-use crate::model::json::or_default;
-use crate::model::{DecodeError, Meta, Object, Resource};
+use crate::model::{DecodeError, Meta, Object, Resource, or_default};
 
 pub const ACCESS_ENTRY: Resource = Resource::new("eks.services.k8s.aws", "v1alpha1", "AccessEntry", "accessentries");
 

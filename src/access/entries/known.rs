@@ -45,7 +45,7 @@ pub enum Need {
     Unknown(Option<Note>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct KnownEntries {
     pub settings: Settings,
     pub freshness: Freshness,
@@ -61,30 +61,11 @@ pub struct KnownEntries {
 }
 
 impl KnownEntries {
-    pub fn new<'a>(
-        settings: Settings,
-        freshness: Freshness,
-        objects: impl Iterator<Item = &'a AccessEntry>,
-        stored_withdrawals: &Withdrawals,
-    ) -> Self {
-        let mut ours = BTreeMap::new();
-        let mut foreign = BTreeMap::new();
-        for object in objects {
-            match object {
-                AccessEntry::Ours(object) => drop(ours.insert(object.line.principal, object.clone())),
-                AccessEntry::Foreign(object) => drop(foreign.insert(object.line.principal, object.clone())),
-                AccessEntry::Unrelated => {}
-            }
-        }
-        Self {
-            settings,
-            freshness,
-            ours,
-            foreign,
-            stored_withdrawals: stored_withdrawals.clone(),
-            unsaved_withdrawals: Withdrawals::default(),
-            rejections: HashMap::new(),
-            retired: Rc::default(),
+    pub fn insert(&mut self, object: &AccessEntry) {
+        match object {
+            AccessEntry::Ours(object) => drop(self.ours.insert(object.line.principal, object.clone())),
+            AccessEntry::Foreign(object) => drop(self.foreign.insert(object.line.principal, object.clone())),
+            AccessEntry::Unrelated => {}
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::target::EntryType;
 use crate::access::ownership::record::{self, check_version};
 use crate::access::ownership::{Claim, Digest, OnDelete, Unreadable};
-use crate::model::names::{clip, sha256};
+use crate::model::{clip, sha256};
 
 pub const LABEL: &str = "gitops-runtime.io/access-entry";
 pub const ANNOTATION: &str = record::ANNOTATION;

@@ -10,11 +10,11 @@ use serde::de::IgnoredAny;
 use super::marks::{Identity, Marks, object_name};
 use super::target::{ADMIN_POLICY, ADMINS, EntryType};
 use super::{Settings, Target};
+use crate::access::Grant;
 use crate::access::aws_auth::Line;
-use crate::access::grant::Grant;
 use crate::access::mapping::arn;
 use crate::access::ownership::{Claim, Principal, Unreadable};
-use crate::model::names::clip;
+use crate::model::clip;
 
 pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";
 /// Others decide how large their objects are, and we keep these only to name them in the log.

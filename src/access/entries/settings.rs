@@ -14,7 +14,7 @@ pub enum Backend {
     AccessEntries,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub backend: Backend,
     /// The name of the EKS cluster.

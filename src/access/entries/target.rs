@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use crate::access::grant::Grant;
+use crate::access::Grant;
 
 pub const ADMINS: &str = "system:masters";
 pub const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";

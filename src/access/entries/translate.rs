@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::Target;
 use super::target::{ADMINS, EntryType};
-use crate::access::grant::Grant;
+use crate::access::Grant;
 use crate::access::mapping::{SESSION_NAMES, Wanted};
 use crate::access::ownership::TYPE_ANNOTATION;
 use crate::model::{Note, Reason};

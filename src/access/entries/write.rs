@@ -7,7 +7,7 @@ use super::Target;
 use super::marks::{ANNOTATION, DELETION_POLICY, LABEL, Marks};
 use super::object::Ours;
 use super::target::EntryType;
-use crate::access::grant::Grant;
+use crate::access::Grant;
 use crate::access::ownership::Principal;
 use crate::access::views::audit::Kind;
 use crate::model::Note;

@@ -4,7 +4,7 @@
 //! whatever its placeholders become, so a placeholder can only be part of what a `*` stands for.
 
 use super::placeholders;
-use crate::access::grant::Grant;
+use crate::access::Grant;
 use crate::model::{Note, Reason};
 
 const RESERVED: &str = "system:";

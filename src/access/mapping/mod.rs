@@ -19,8 +19,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::Grant;
 use super::aws_auth::NewLine;
-use super::grant::Grant;
 use super::ownership::record::owner_digest;
 use super::ownership::{Digest, ON_DELETE, OnDelete, Principal, expiry};
 use crate::model::{Note, Reason};

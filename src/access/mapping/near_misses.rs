@@ -2,7 +2,7 @@
 
 use strsim::osa_distance;
 
-use crate::access::grant::Grant;
+use crate::access::Grant;
 use crate::access::ownership::{ON_DELETE, TYPE_ANNOTATION};
 use crate::model::{Note, Reason};
 

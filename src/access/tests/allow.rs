@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use rstest::rstest;
 
 use super::world::{World, expiring, full, mapping};
+use crate::access::Grant;
 use crate::access::decide::Input;
-use crate::access::grant::Grant;
 use crate::access::mapping::{AllowLists, placeholders};
 use crate::access::views::Reviewer;
 

@@ -6,8 +6,9 @@ use super::driven::{Driven, Server, accepting};
 use super::world::{World, full, mapping};
 use crate::access::ownership::Record;
 use crate::access::step::WriteResult;
+use crate::access::views::audit::ForeignChange;
 use crate::access::views::audit::{Kind, events};
-use crate::access::views::{AuditLine, Census, ForeignChange, LastMap, Owner};
+use crate::access::views::{AuditLine, Census, LastMap, Owner};
 use crate::model::{Note, Reason};
 
 const ADMIN: &str = r#"{"username":"u","groups":["system:masters"]}"#;

@@ -7,8 +7,9 @@ use proptest::prelude::*;
 use rstest::rstest;
 
 use super::world::{Named, World, at, expiring, full, mapping};
+use crate::access::decide::guard::Settings;
 use crate::access::decide::plan::plan;
-use crate::access::decide::{Guard, Plan, Settings, Verdict};
+use crate::access::decide::{Guard, Plan, Verdict};
 use crate::access::mapping::AllowLists;
 use crate::access::ownership::OnDelete;
 

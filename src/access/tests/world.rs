@@ -11,8 +11,9 @@ use crate::access::decide::plan::plan;
 use crate::access::decide::{Cleared, CrdState, Input, MappingOutcome, Ownership, Plan};
 use crate::access::mapping::{AllowLists, Checked, Mapping, Spec};
 use crate::access::ownership::{OnDelete, Record, annotations};
+use crate::access::views::audit::ForeignChange;
 use crate::access::views::audit::{our_changes, uncovered};
-use crate::access::views::{AuditLine, ForeignChange, warnings};
+use crate::access::views::{AuditLine, warnings};
 use crate::model::{Note, Reason};
 
 pub fn full(text: &str) -> String {

@@ -8,10 +8,10 @@ use strum::Display;
 
 use super::logins::logins;
 use super::{Notice, Owner, warnings};
+use crate::access::Grant;
 use crate::access::aws_auth::{ACCOUNTS, AwsAuth, Key, Line, List, Located, Map, Reading};
 use crate::access::decide::{Input, LineChange, MappingOutcome, Placed, Plan, Removal, Request};
 use crate::access::entries::{Difference, Effect, EntryWrite};
-use crate::access::grant::Grant;
 use crate::access::mapping::{Mapping, Wanted, audit_name};
 use crate::access::ownership::{Principal, Record};
 use crate::access::quoted::Quoted;

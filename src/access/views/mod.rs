@@ -8,7 +8,7 @@ mod review;
 pub mod status;
 pub mod warnings;
 
-pub use audit::{AuditLine, ForeignChange, LastMap};
+pub use audit::{AuditLine, LastMap};
 pub use logins::caller::Caller;
 pub use logins::usage::Usage;
 pub use logins::{Census, Owner};

@@ -7,9 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::model::Key;
-use crate::model::json::Document;
-use crate::model::names::fingerprint;
+use crate::model::{Document, Key, fingerprint};
 use crate::runtime::cache::Loads;
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::Job;

@@ -2,7 +2,7 @@
 
 use clap::ArgAction;
 
-use crate::model::names::namespace;
+use crate::model::namespace;
 use crate::sources::{LOCAL_SERVER, Settings};
 
 #[derive(Clone, Debug, clap::Args)]

@@ -15,8 +15,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-use crate::model::json::Document;
-use crate::model::{Body, Custom, Key, Meta, Note, Object, Outcome, Reason, Report, Resource, key};
+use crate::model::{Body, Custom, Document, Key, Meta, Note, Object, Outcome, Reason, Report, Resource, key};
 use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Cache, Loads, Phase, worst};
 use crate::runtime::client::Error;

@@ -3,8 +3,7 @@
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
-use crate::model::json::Document;
-use crate::model::{Body, Custom, Note, Object, key};
+use crate::model::{Body, Custom, Document, Note, Object, key};
 use crate::runtime::cache::{Cache, Loads, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::{Queue, Verdict};

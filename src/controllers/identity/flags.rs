@@ -13,7 +13,7 @@ use crate::access::decide::guard;
 use crate::access::entries::{Backend, settings as entries};
 use crate::access::mapping::{AllowLists, Checked, Mapping, Spec};
 use crate::access::ownership::OnDelete;
-use crate::model::names::namespace;
+use crate::model::namespace;
 use crate::runtime::duration::duration;
 
 #[derive(Clone, Debug, clap::Args)]

@@ -18,8 +18,7 @@ use crate::bootstrap::objects::{
     CLUSTER, CLUSTER_API_PREFIX, Cluster, MACHINE, Member, OLDER_VERSION, Output, POOL, Source,
 };
 use crate::bootstrap::plan::{self, OUTPUT_LABEL, Observed, SOURCE_LABEL};
-use crate::model::names::namespace;
-use crate::model::{Body, Custom, Limits, Note, Object, Outcome, Reason, Report, Resource};
+use crate::model::{Body, Custom, Limits, Note, Object, Outcome, Reason, Report, Resource, namespace};
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::{Context, Job, Reconciler};

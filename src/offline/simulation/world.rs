@@ -1,6 +1,5 @@
 //! Mappings, aws-auth, AccessEntries and ACK, as JSON that goes through the controller's own decoding.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -53,7 +52,6 @@ pub struct World {
     started: Instant,
     elapsed: Duration,
     uids: u32,
-    read_lines: RefCell<BTreeMap<String, Vec<Value>>>,
 }
 
 impl World {
@@ -76,7 +74,6 @@ impl World {
             started: Instant::now(),
             elapsed: Duration::ZERO,
             uids: 0,
-            read_lines: RefCell::default(),
         }
     }
 
@@ -261,9 +258,7 @@ impl World {
 
     /// The groups of the role's line, through a second reading of the text.
     pub fn line_rights(&self, name: &str) -> Option<String> {
-        let mut read = self.read_lines.borrow_mut();
-        let parse = || serde_saphyr::from_str::<Option<_>>(self.roles()).unwrap().unwrap_or_default();
-        let lines = read.entry(self.roles().into()).or_insert_with(parse);
+        let lines: Vec<Value> = serde_saphyr::from_str::<Option<_>>(self.roles()).unwrap().unwrap_or_default();
         let line = lines.iter().rfind(|line| line["rolearn"] == role(name))?;
         Some(serde_json::from_value::<Vec<String>>(line["groups"].clone()).unwrap().join(","))
     }

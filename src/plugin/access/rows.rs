@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use crate::access::Grant;
 use crate::access::aws_auth::{ACCOUNTS, Key, Located, Lookup, Map};
 use crate::access::decide::Input;
-use crate::access::grant::Grant;
 use crate::access::views::Usage;
 use crate::access::views::logins::usage::{accounts, usages};
 use crate::plugin::identity::{Access, account_access, account_pattern};

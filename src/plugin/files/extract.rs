@@ -9,10 +9,8 @@ use super::json::{check_keys, from_yaml};
 use super::recognise::Header;
 use crate::access::aws_auth::NAMESPACE;
 use crate::go_yaml::{Mistake, Value};
-use crate::plugin::deployment;
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::{File, Id, Invalid, Manifest, Place};
 use crate::plugin::schema::{Schemas, Severity};
+use crate::plugin::{File, Id, Invalid, Kind, Manifest, Place, deployment};
 
 /// One part of a file. Offsets count from its start.
 pub struct Extractor<'a> {

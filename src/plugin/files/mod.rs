@@ -20,11 +20,10 @@ use std::sync::Arc;
 
 pub use unread::{NewlyUnread, Unread};
 
-use super::kind::Kind;
-use super::objects::{File, Id, Manifest, Objects, Place};
 use super::schema::Schemas;
+use super::{File, Id, Kind, Manifest, Objects, Place};
 use crate::go_yaml::{MOST_DEPTH, Mistake};
-use crate::model::json::Document;
+use crate::model::Document;
 use documents::{Lines, MOST_VALUES, parts};
 use extract::Extractor;
 use generators::{installs_our_chart, is_kustomization, patches};

@@ -9,7 +9,7 @@ use strum::VariantArray;
 
 use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::go_yaml::Value;
-use crate::plugin::kind::Kind;
+use crate::plugin::Kind;
 
 const SLIPS_IN_A_KIND: usize = 2;
 /// Enough for `.io` in place of `.aws`.

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use super::recognise::mentioned;
 use crate::go_yaml::is_forbidden;
-use crate::model::names::fingerprint;
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::{Id, Manifest, Place};
+use crate::model::fingerprint;
+use crate::plugin::{Id, Kind, Manifest, Place};
 
 pub struct Unread {
     pub place: Place,

@@ -1,7 +1,7 @@
 //! One layout for the terminal and for Markdown. Its types keep our words apart from users' text.
 
 use super::escape;
-use crate::model::names::clip;
+use crate::model::clip;
 
 /// GitHub refuses a comment of more than 65,536 characters. This leaves room for a job's own lines.
 const LONGEST_COMMENT: usize = 60_000;

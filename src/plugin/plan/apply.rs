@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::findings::{Finding, Level};
+use super::{Finding, Level};
 use crate::model::{Note, Reason};
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::{Id, Manifest, Objects};
+use crate::plugin::{Id, Kind, Manifest, Objects};
 
 /// What these field managers have set is in no file, and applying one leaves it.
 const BY_HAND: [&str; 4] = ["kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch"];

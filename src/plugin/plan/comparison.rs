@@ -5,17 +5,16 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use super::Finding;
 use super::apply::{self, Applied};
-use super::findings::Finding;
 use super::threads::side_by_side;
 use crate::model::Meta;
 use crate::plugin::cli::{ClusterFlags, PlanFlags};
 use crate::plugin::files::{NewlyUnread, STANDARD_INPUT, Tree, Unread};
 use crate::plugin::identity::most_common;
-use crate::plugin::kind::Kind;
 use crate::plugin::live::{Cluster, Crds};
-use crate::plugin::objects::{Id, Manifest, Objects};
 use crate::plugin::settings::{COMPLIANCE, GIT_SOURCES, IDENTITY_MAPPINGS, Settings};
+use crate::plugin::{Id, Kind, Manifest, Objects};
 
 /// The creation time of an object that the files add.
 pub const NEWEST: &str = "9999";

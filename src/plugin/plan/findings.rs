@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::model::{Note, Outcome, Reason};
-use crate::plugin::objects::Id;
+use crate::plugin::Id;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {

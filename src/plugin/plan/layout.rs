@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::fields::{FieldChange, ObjectChange};
-use super::findings::Finding;
-use super::report::{AccessChange, Action, Backends, Held, Move, Origins, Report};
+use super::report::{AccessChange, Action, Backends, Held, Move, Origins};
+use super::{Finding, Report};
 use crate::access::entries::Backend;
 use crate::access::views::Owner;
 use crate::plugin::identity::Access;

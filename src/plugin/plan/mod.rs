@@ -16,11 +16,12 @@ mod threads;
 mod vendors;
 
 pub use comparison::NEWEST;
+use comparison::{Comparison, Edit, Side};
+use findings::{Finding, Level};
+use report::Report;
 
 use super::cli::{ClusterFlags, PlanFlags, PlanFormat};
 use super::output::{self, Answer};
-use comparison::Comparison;
-use report::Report;
 use threads::side_by_side;
 
 pub fn run(flags: &PlanFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Serialize, Serializer};
 
-use super::comparison::Comparison;
 use super::fields::ObjectChange;
-use super::findings::{Finding, Level};
+use super::{Comparison, Finding, Level};
 use crate::access::entries::Backend;
+use crate::plugin::Kind;
 use crate::plugin::identity::Access;
-use crate::plugin::kind::Kind;
 use crate::plugin::output::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -6,14 +6,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::comparison::{Comparison, NEWEST};
+use super::comparison::NEWEST;
 use super::fields::{Fields, ObjectChange, differences, fields_of};
-use super::findings::Finding;
-use super::report::Report;
+use super::{Comparison, Finding, Report};
 use crate::model::Object;
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::{Id, Manifest, Objects};
 use crate::plugin::settings::COMPLIANCE as GATE;
+use crate::plugin::{Id, Kind, Manifest, Objects};
 use crate::vendors::api::{LIMITS, StoredSubprocessor, StoredVendor};
 use crate::vendors::plan::{Action, is_ours, plan};
 

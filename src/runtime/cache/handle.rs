@@ -19,9 +19,7 @@ use super::shared::{Change, Phase, Shared};
 use super::store::Write;
 use super::watch::Watcher;
 use super::{crd, listing};
-use crate::model::json::Document;
-use crate::model::names::fingerprint;
-use crate::model::{Body, Collection, Crd, Meta, Object, Resource, key};
+use crate::model::{Body, Collection, Crd, Document, Meta, Object, Resource, fingerprint, key};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;
 

@@ -5,8 +5,7 @@ use std::time::Duration;
 use kube::core::Status;
 
 use super::tls;
-use crate::model::names::clip;
-use crate::model::{DecodeError, Note, Reason};
+use crate::model::{DecodeError, Note, Reason, clip};
 
 /// An admission webhook chooses the message, and may choose the pause.
 const LONGEST_MESSAGE: usize = 1800;

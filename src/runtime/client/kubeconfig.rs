@@ -11,7 +11,7 @@ use secrecy::ExposeSecret;
 
 use super::proxy;
 use super::tls::{self, Identity};
-use crate::model::names::{is_dns_label, sha256};
+use crate::model::{is_dns_label, sha256};
 
 pub struct Credentials {
     /// Without the client certificate and the proxy.

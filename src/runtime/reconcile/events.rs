@@ -9,8 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::model::names::{clip, sha256};
-use crate::model::{Meta, Note, Resource};
+use crate::model::{Meta, Note, Resource, clip, sha256};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::wake::Wake;
 

@@ -11,8 +11,9 @@ use k8s_openapi::jiff::Timestamp;
 use super::events::{self, Event, Kind, Outbox};
 use super::meters::Meters;
 use super::queue::{Queue, Read};
-use crate::model::names::fingerprint;
-use crate::model::{Body, Custom, Fields, Key, Meta, Note, Object, Outcome, Reason, Report, Resource, key};
+use crate::model::{
+    Body, Custom, Fields, Key, Meta, Note, Object, Outcome, Reason, Report, Resource, fingerprint, key,
+};
 use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Cache, Loads};
 use crate::runtime::client::Error;

@@ -6,8 +6,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::schedule::{Cause, Schedule};
-use crate::model::names::fingerprint;
-use crate::model::{Body, Key};
+use crate::model::{Body, Key, fingerprint};
 use crate::runtime::cache::Cache;
 use crate::runtime::wake::Wake;
 

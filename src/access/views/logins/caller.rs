@@ -1,7 +1,7 @@
 //! One caller, as the authenticator sees it.
 
+use crate::access::Grant;
 use crate::access::aws_auth::{Line, letter_case};
-use crate::access::grant::Grant;
 use crate::access::mapping::{ACCOUNT_ID, NODE_NAME, SESSION_NAMES, arn};
 
 pub struct Caller {

@@ -11,10 +11,8 @@ use crate::access::mapping::{StoredMapping, stored};
 use crate::model::key;
 use crate::offline::{Cluster as _, InMemory};
 use crate::plugin::identity::{aws_auth_id, decode_aws_auth};
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::Manifest;
-use crate::plugin::plan::comparison::{Comparison, Edit};
-use crate::plugin::plan::findings::{Finding, Level};
+use crate::plugin::plan::{Comparison, Edit, Finding, Level};
+use crate::plugin::{Kind, Manifest};
 
 type Mappings = BTreeMap<String, Rc<StoredMapping>>;
 

@@ -4,14 +4,13 @@ mod edits;
 mod logins;
 mod settle;
 
-use super::comparison::{Comparison, Side};
-use super::report::{AccessChange, Action, Report};
+use super::report::{AccessChange, Action};
+use super::{Comparison, Report, Side};
 use crate::access;
 use crate::access::entries::{Freshness, Settings};
 use crate::offline::InMemory;
-use crate::plugin::identity;
-use crate::plugin::kind::Kind;
 use crate::plugin::settings::IDENTITY_MAPPINGS as GATE;
+use crate::plugin::{Kind, identity};
 use logins::Logins;
 use settle::{Operator, Prediction};
 

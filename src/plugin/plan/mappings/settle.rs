@@ -13,10 +13,9 @@ use crate::access::{Engine, Notice, Now, Settings};
 use crate::model::Reason;
 use crate::offline::{Cluster as _, InMemory, Settled};
 use crate::plugin::identity::aws_auth_id;
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::Id;
-use crate::plugin::plan::findings::{Finding, Level};
 use crate::plugin::plan::report::Held;
+use crate::plugin::plan::{Finding, Level};
+use crate::plugin::{Id, Kind};
 
 /// The cluster once the operator has nothing left to do.
 #[derive(Default)]

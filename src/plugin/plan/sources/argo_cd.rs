@@ -6,13 +6,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::model::json::Document;
-use crate::model::{Meta, Object};
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::{Id, Manifest};
+use crate::model::{Document, Meta, Object};
+use crate::plugin::{Id, Kind, Manifest};
 use crate::sources::{Application, Project, Put, decode, marks};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ArgoCd {
     /// Argo CD's namespace.
     pub home: String,
@@ -26,13 +24,7 @@ pub struct ArgoCd {
 
 impl ArgoCd {
     pub fn new(home: &str) -> Self {
-        Self {
-            home: home.into(),
-            texts: BTreeMap::new(),
-            projects: BTreeMap::new(),
-            applications: BTreeMap::new(),
-            groups: BTreeMap::new(),
-        }
+        Self { home: home.into(), ..Self::default() }
     }
 
     /// The same objects, as a controller reads them that takes another namespace for Argo CD's.

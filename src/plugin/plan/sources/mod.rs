@@ -10,15 +10,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::comparison::Comparison;
 use super::fields::{Fields, ObjectChange, differences, fields_of};
-use super::report::Report;
-use crate::model::json::Document;
-use crate::model::{Crd, Meta, Object, UID_LABEL};
+use super::{Comparison, Report};
+use crate::model::{Crd, Document, Meta, Object, UID_LABEL};
 use crate::plugin::identity::{UNKNOWN_CRD, most_common};
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::{Id, Manifest};
 use crate::plugin::settings::GIT_SOURCES as GATE;
+use crate::plugin::{Id, Kind, Manifest};
 use crate::sources::{Application, Block, LIMITS, Presence, Project, Settings, StoredSource, decode, marks, warnings};
 use argo_cd::ArgoCd;
 use settle::{Controller, Source, Sources};

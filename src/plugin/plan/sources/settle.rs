@@ -5,9 +5,8 @@ use std::rc::Rc;
 
 use super::argo_cd::ArgoCd;
 use crate::model::{Crd, Note, Outcome, Reason, Report};
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::Id;
-use crate::plugin::plan::findings::{Finding, Level};
+use crate::plugin::plan::{Finding, Level};
+use crate::plugin::{Id, Kind};
 use crate::sources::{
     Boundary, Holding, Observed, Ownership, Place, Projects, Removal, Request, Settings, Sharing, SourceFields, Step,
     StoredSource, Task, Trial, marks, removal, suspension, warnings,

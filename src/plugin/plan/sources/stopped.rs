@@ -3,11 +3,9 @@
 use serde::Deserialize;
 
 use super::argo_cd::ArgoCd;
-use crate::model::json::skimmed;
-use crate::model::{Note, Object, Reason};
-use crate::plugin::kind::Kind;
-use crate::plugin::objects::Id;
-use crate::plugin::plan::findings::{Finding, Level};
+use crate::model::{Note, Object, Reason, skimmed};
+use crate::plugin::plan::{Finding, Level};
+use crate::plugin::{Id, Kind};
 use crate::sources::glob::can_match;
 use crate::sources::policy_rules::hooks_refused;
 use crate::sources::{Application, Block, Destination, GroupKind, PolicyRules, Project, Settings, marks, repositories};
