@@ -1,7 +1,6 @@
 //! The CRDs of our kinds.
 
 mod field_limits;
-pub mod templates;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

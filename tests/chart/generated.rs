@@ -1,5 +1,6 @@
 //! Files that are made from others. `UPDATE=1 cargo test --test chart generated` rewrites them.
 
+mod crd_templates;
 mod rights;
 
 use std::path::Path;
@@ -32,7 +33,7 @@ fn the_charts_generated_files_and_the_rights_page_are_current() {
 }
 
 fn crds_are_those_of_the_rust_types() {
-    let templates = crds::templates::templates().unwrap();
+    let templates = crd_templates::templates().unwrap();
     for (file, template) in &templates {
         assert_current(&format!("{CHART}/templates/crds/{file}"), template);
     }

@@ -9,7 +9,7 @@ use std::error::Error;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
-use crate::crds;
+use gitops_operator::crds;
 
 /// The text of each template, by the name of its file.
 pub fn templates() -> Result<BTreeMap<String, String>, Box<dyn Error>> {
