@@ -249,7 +249,6 @@ impl<B: Body> Cache<B> {
         let key = object.meta.key();
         let is_ahead = self.shared.store.borrow().is_ahead(&key, &object.meta);
         if is_ahead {
-            self.shared.store.borrow_mut().last_reply = object.meta.revision();
             self.shared.insert(&key, object.clone());
         }
         if let Some(write) = write {

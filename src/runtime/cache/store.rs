@@ -35,8 +35,6 @@ pub struct Store<B> {
     limited: Option<(Limits<B>, Quota)>,
     /// How far each watch has got, by the namespace that it covers.
     cursors: HashMap<String, u128>,
-    /// The latest revision that came from a reply.
-    pub last_reply: u128,
 }
 
 impl<B> Store<B> {
@@ -47,7 +45,6 @@ impl<B> Store<B> {
             groups: BTreeSet::new(),
             limited: limits.map(|limits| (limits, Quota::new(limits.total))),
             cursors: HashMap::new(),
-            last_reply: 0,
         }
     }
 
@@ -134,11 +131,6 @@ impl<B> Store<B> {
 
     pub fn set_cursor(&mut self, scope: &str, revision: u128) {
         self.cursors.insert(scope.into(), revision);
-    }
-
-    /// Whether the watch of `scope` has yet to bring a write of ours.
-    pub fn awaits_echo(&self, scope: &str) -> bool {
-        self.cursor(scope).is_some_and(|cursor| cursor < self.last_reply)
     }
 
     /// Whether `meta` is of a later revision than the one held.

@@ -182,19 +182,13 @@ impl<B: Body> Watcher<B> {
     fn apply(&self, event: &Event) -> Result<String, Error> {
         let shared = &*self.shared;
         let (Event::Applied(json) | Event::Deleted(json) | Event::Bookmark(json)) = event;
-        // The echo of our own write needs no decoding. Anything else does, and is then read only once.
-        let is_new_object = matches!(event, Event::Applied(_)) && !shared.store.borrow().awaits_echo(self.scope());
-        let decoded = is_new_object.then(|| (shared.watch.decode)(json)).transpose()?;
-        let meta = decoded.as_ref().map_or_else(|| Meta::bare(json), |object| Ok(object.meta.clone()))?;
+        let meta = Meta::bare(json)?;
         let key = meta.key();
         shared.store.borrow_mut().set_cursor(self.scope(), meta.revision());
         let is_news = shared.store.borrow().is_news(&key, &meta);
         let is_held = || shared.store.borrow().get(&key).is_some_and(|held| held.meta.uid == meta.uid);
         match event {
-            Event::Applied(_) if is_news => {
-                let object = decoded.map_or_else(|| (shared.watch.decode)(json), Ok)?;
-                shared.insert(&key, object.into());
-            }
+            Event::Applied(_) if is_news => shared.insert(&key, (shared.watch.decode)(json)?.into()),
             Event::Deleted(_) if is_news || is_held() => shared.remove(&key),
             _ => {}
         }
