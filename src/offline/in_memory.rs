@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{Cluster, Pass, pass};
 use crate::access::aws_auth::AwsAuth;
-use crate::access::entries::decode::decode;
 use crate::access::entries::{AccessEntry, Action, EntryWrite, FINALIZER, Freshness, Settings, StoredEntry};
 use crate::access::mapping::{LIMITS, StoredMapping};
 use crate::access::{Engine, Mode, Notice, Now, PassResult, Snapshot, WriteResult};
@@ -70,7 +69,7 @@ impl InMemory {
 
     pub fn insert_entry(&mut self, json: &str) -> Result<(), DecodeError> {
         let Some(settings) = &self.entry_settings else { return Ok(()) };
-        let stored = decode(settings, json)?;
+        let stored = AccessEntry::decode(settings, json)?;
         self.entries.insert(stored.meta.key(), (json.into(), stored.into()));
         Ok(())
     }

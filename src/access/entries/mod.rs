@@ -8,7 +8,6 @@
 //! turns the resulting changes into [`write`]s, in an order that is safe.
 
 mod admins;
-pub mod decode;
 mod endings;
 mod foreign;
 mod known;
@@ -27,11 +26,10 @@ mod unanswered;
 pub mod withdrawals;
 mod write;
 
-pub use decode::{ACCESS_ENTRY, StoredEntry};
 pub use foreign::Difference;
 pub use known::{Freshness, KnownEntries, Need};
 pub use memory::EntryMemory;
-pub use object::{AccessEntry, FINALIZER};
+pub use object::{ACCESS_ENTRY, AccessEntry, FINALIZER, StoredEntry};
 pub use planner::EntryPlan;
 pub use progress::{EntryState, Progress};
 pub use settings::{Backend, Settings};

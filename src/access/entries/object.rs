@@ -7,15 +7,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::marks::{Identity, Marks, object_name};
+use super::marks::{ANNOTATION, DELETION_POLICY, Identity, LABEL, Marks, object_name};
 use super::target::{ADMIN_POLICY, ADMINS, EntryType};
 use super::{Settings, Target};
 use crate::access::Grant;
 use crate::access::aws_auth::Line;
 use crate::access::mapping::arn;
 use crate::access::ownership::{Claim, Principal, Unreadable};
-use crate::model::clip;
+use crate::model::{DecodeError, Meta, Object, Resource, clip, or_default};
 
+pub const ACCESS_ENTRY: Resource = Resource::new("eks.services.k8s.aws", "v1alpha1", "AccessEntry", "accessentries");
 pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";
 /// Others decide how large their objects are, and we keep these only to name them in the log.
 const MOST_FOREIGN_GROUPS: usize = 16;
@@ -24,7 +25,7 @@ const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Spec {
+struct Spec {
     #[serde(rename = "principalARN")]
     principal_arn: String,
     cluster_name: Option<String>,
@@ -56,7 +57,7 @@ struct Scope {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Status {
+struct Status {
     conditions: Vec<Condition>,
     ack_resource_metadata: ResourceMetadata,
 }
@@ -77,17 +78,23 @@ struct ResourceMetadata {
 }
 
 /// The parts of an object that are read.
-pub struct Parts<'a> {
-    pub namespace: &'a str,
-    pub name: &'a str,
-    pub has_label: bool,
-    pub marks: Option<&'a str>,
-    pub deletion_policy: Option<&'a str>,
-    pub has_finalizer: bool,
-    pub deleted_at: Option<Timestamp>,
-    pub spec: Spec,
-    pub status: Status,
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Parts {
+    metadata: Deletion,
+    #[serde(deserialize_with = "or_default")]
+    spec: Spec,
+    #[serde(deserialize_with = "or_default")]
+    status: Status,
 }
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Deletion {
+    deletion_timestamp: Option<String>,
+}
+
+pub type StoredEntry = Object<AccessEntry>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum AccessEntry {
@@ -141,18 +148,23 @@ impl AccessEntry {
         }
     }
 
-    pub fn read(parts: Parts, settings: &Settings) -> Self {
-        let marks = our_marks(&parts, settings);
+    pub fn decode(settings: &Settings, json: &str) -> Result<StoredEntry, DecodeError> {
+        let meta = Meta::keeping(json, DELETION_POLICY)?;
+        Ok(Object { body: Self::read(&meta, serde_json::from_str(json)?, settings), meta: meta.into_bare() })
+    }
+
+    fn read(meta: &Meta, parts: Parts, settings: &Settings) -> Self {
+        let marks = our_marks(meta, &parts.spec, settings);
         let arn = marks.as_ref().map_or(&parts.spec.principal_arn, |marks| &marks.identity.arn);
         let Ok((arn, _)) = arn::parse(clip(arn, 2048)) else { return Self::Unrelated };
         match marks {
             // A copy under another name is somebody else's.
-            Some(marks) if parts.name == object_name(&arn.text) => {
-                Self::Ours(Ours::new(parts, marks, &arn.text).into())
+            Some(marks) if meta.name == object_name(&arn.text) => {
+                Self::Ours(Ours::new(meta, parts, marks, &arn.text).into())
             }
             _ if may_be_for(&settings.cluster, &parts) => {
                 let line = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
-                Self::Foreign(Foreign { key: format!("{}/{}", parts.namespace, parts.name), line }.into())
+                Self::Foreign(Foreign { key: meta.key().to_string(), line }.into())
             }
             _ => Self::Unrelated,
         }
@@ -160,16 +172,16 @@ impl AccessEntry {
 }
 
 /// Either mark is enough, so that losing one stops no revocation.
-fn our_marks(parts: &Parts, settings: &Settings) -> Option<Marks> {
-    if parts.namespace != settings.namespace {
+fn our_marks(meta: &Meta, spec: &Spec, settings: &Settings) -> Option<Marks> {
+    if meta.namespace != settings.namespace {
         return None;
     }
-    match Marks::decode(parts.marks.unwrap_or_default()) {
+    match Marks::decode(meta.annotation(ANNOTATION).unwrap_or_default()) {
         Ok(marks) => Some(marks),
-        Err(Unreadable::Damaged) if parts.has_label => Some(Marks::lost(Identity {
-            arn: parts.spec.principal_arn.clone(),
-            cluster: parts.spec.cluster_name.clone().unwrap_or_default(),
-            entry_type: parts.spec.entry_type(),
+        Err(Unreadable::Damaged) if meta.label(LABEL).is_some() => Some(Marks::lost(Identity {
+            arn: spec.principal_arn.clone(),
+            cluster: spec.cluster_name.clone().unwrap_or_default(),
+            entry_type: spec.entry_type(),
         })),
         Err(_) => None,
     }
@@ -234,14 +246,15 @@ impl Ack {
 }
 
 impl Ours {
-    fn new(parts: Parts, marks: Marks, arn: &str) -> Self {
+    fn new(meta: &Meta, parts: Parts, marks: Marks, arn: &str) -> Self {
+        let has_both_marks = meta.label(LABEL).is_some() && meta.annotation(ANNOTATION).is_some();
         Self {
-            name: parts.name.into(),
+            name: meta.name.clone(),
             claim: marks.holder.claim(),
             line: as_line(arn, parts.spec.grant(marks.identity.entry_type)),
-            is_well_marked: parts.has_label && parts.marks.is_some() && parts.deletion_policy == Some("delete"),
-            has_finalizer: parts.has_finalizer,
-            deleted_at: parts.deleted_at,
+            is_well_marked: has_both_marks && meta.annotation(DELETION_POLICY) == Some("delete"),
+            has_finalizer: meta.finalizers.iter().any(|finalizer| finalizer == FINALIZER),
+            deleted_at: parts.metadata.deletion_timestamp.map(|time| time.parse().unwrap_or_default()),
             ack: Ack::of(&parts.status),
             spec: parts.spec,
             marks,

@@ -38,7 +38,7 @@ pub struct Entries {
 impl Entries {
     fn open(api: &Api, wake: &Wake, settings: entries::settings::Settings) -> Self {
         let namespace = settings.namespace.clone();
-        let watch = Watch::decoded(ACCESS_ENTRY, move |json| entries::decode::decode(&settings, json));
+        let watch = Watch::decoded(ACCESS_ENTRY, move |json| AccessEntry::decode(&settings, json));
         Self { cache: Cache::start(api, wake, watch), namespace, was_loaded: Cell::default() }
     }
 

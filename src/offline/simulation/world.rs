@@ -9,7 +9,7 @@ use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::ack::Ack;
-use crate::access::entries::decode::decode;
+use crate::access::entries::AccessEntry;
 use crate::access::entries::marks::object_name;
 use crate::access::entries::{Action, EntryWrite, Freshness};
 use crate::access::mapping::stored;
@@ -321,8 +321,9 @@ struct Server<'a> {
 impl Cluster for Server<'_> {
     fn snapshot(&self) -> Snapshot {
         let World { mappings, crd, aws_auth, objects, freshness, .. } = &*self.world;
-        let entry =
-            |object: &Value| decode(self.settings.entries.as_ref().unwrap(), &object.to_string()).unwrap().into();
+        let entry = |object: &Value| {
+            AccessEntry::decode(self.settings.entries.as_ref().unwrap(), &object.to_string()).unwrap().into()
+        };
         let are_visible = matches!(freshness, Freshness::Current | Freshness::Stale);
         Snapshot {
             mappings: mappings.values().map(|it| stored::decode(&it.to_string()).unwrap().into()).collect(),
