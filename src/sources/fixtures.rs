@@ -140,7 +140,7 @@ impl Objects {
                     self.dry_runs += 1;
                     task.trial = Trial::Kept(Kept::of(self.written(&self.projects.team, &put)["spec"].take()).into());
                 }
-                Step::PrepareNamespace { .. } => task.namespace = Some(Ok(())),
+                Step::PrepareNamespace(_) => task.namespace = Some(Ok(())),
                 Step::Write { plan, .. } => {
                     self.write_projects(plan.projects);
                     if let Some(put) = plan.application {

@@ -53,4 +53,4 @@ pub use removal::Removal;
 pub use restrictions::Kept;
 pub use settings::Settings;
 pub use sharing::{Place, Sharing};
-pub use step::{Step, Task, Trial};
+pub use step::{SourceNamespace, Step, Task, Trial};

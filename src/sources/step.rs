@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use super::plan::{Plan, Wanted};
+use super::policy_rules::PolicyRules;
 use super::{Kept, Observed, Projects, Put, SourceFields, SourceSpec, StoredSource, WantedProject, report};
 use crate::model::{Note, Outcome, Report};
 
@@ -34,19 +35,24 @@ pub enum Step {
     SetWindows(Projects<Option<Put>>),
     /// A dry run, to see which fields of the team's project Argo CD's CRD keeps.
     TryProject(Put),
-    /// Creates the source namespace if it is missing.
-    PrepareNamespace {
-        name: String,
-        project: Box<WantedProject>,
-        /// The team's project is about to be written.
-        widens: bool,
-        /// It is about to admit this namespace, so the admission policy must be seen to act there.
-        needs_policy: bool,
-    },
+    PrepareNamespace(SourceNamespace),
     /// `vacated` are namespaces that the project gives up, so no Application there may still use it.
-    Write { plan: Box<Plan>, vacated: Vec<String> },
+    Write {
+        plan: Box<Plan>,
+        vacated: Vec<String>,
+    },
     /// The last step.
     Report(Box<Report<SourceFields>>),
+}
+
+/// It is created if it is missing.
+pub struct SourceNamespace {
+    pub name: String,
+    pub rules: PolicyRules,
+    /// The team's project is about to be written.
+    pub widens: bool,
+    /// That is about to admit this namespace, so the admission policy must be seen to act there.
+    pub needs_policy: bool,
 }
 
 impl<'a> Task<'a> {
@@ -100,7 +106,9 @@ impl<'a> Task<'a> {
                 let name = spec.source_namespace.clone();
                 let widens = plan.projects.team.is_some();
                 let needs_policy = widens && !observed.admits(&name);
-                Ok(Step::PrepareNamespace { name, project: wanted.projects.team.into(), widens, needs_policy })
+                let WantedProject { spec, blocks, allows_delete_hooks, .. } = &wanted.projects.team;
+                let rules = PolicyRules::new(observed.settings, spec, *allows_delete_hooks && blocks.is_empty());
+                Ok(Step::PrepareNamespace(SourceNamespace { name, rules, widens, needs_policy }))
             }
             Some(Err(gap)) => Err(gap.clone()),
             Some(Ok(())) => Ok(Step::Write { plan: plan.into(), vacated: wanted.vacated }),

@@ -9,10 +9,9 @@ use crate::model::{Meta, Note, Nothing, Object, RawMeta, Reason, Resource, key};
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
 use crate::runtime::client::Error;
 use crate::runtime::reconcile::{Context, Job};
+use crate::sources::SourceNamespace;
 use crate::sources::argo::runs_delete_hooks;
-use crate::sources::{
-    APPLICATION, Application, Marks, Observed, PolicyRules, WantedProject, marks, namespace_marks, policy_rules,
-};
+use crate::sources::{APPLICATION, Application, Marks, Observed, PolicyRules, marks, namespace_marks, policy_rules};
 
 const NAMESPACE: Resource = Resource::new("", "v1", "Namespace", "namespaces");
 const POLICY: Resource =
@@ -70,38 +69,29 @@ impl<'a> Enforcement<'a> {
         }))
     }
 
-    /// Creates the source namespace if it is missing, with its marks.
-    pub async fn create_namespace(
-        &self,
-        job: &Job<'_>,
-        observed: &Observed<'_>,
-        name: &str,
-        project: &WantedProject,
-    ) -> Result<(), Error> {
-        if job.read(&self.namespaces, "", name).is_none() {
-            let mut metadata = observed.marking(&self.rules_of(project));
-            metadata["name"] = name.into();
-            job.writing(&NAMESPACE, name);
-            self.namespaces.create("", &json!({"metadata": metadata})).await?;
-        }
-        Ok(())
-    }
-
-    /// Puts a namespace under the policy before `project` admits it, or says why it is not.
+    /// Creates the source namespace if it is missing, and puts it under the policy if need be, or says why it is not.
     pub async fn prepare(
         &self,
         job: &Job<'_>,
         observed: &Observed<'_>,
-        name: &str,
-        project: &WantedProject,
+        wanted: &SourceNamespace,
     ) -> Result<Option<Note>, Error> {
+        let SourceNamespace { name, rules, needs_policy, .. } = wanted;
+        if job.read(&self.namespaces, "", name).is_none() {
+            let mut metadata = observed.marking(rules);
+            metadata["name"] = name.as_str().into();
+            job.writing(&NAMESPACE, name);
+            self.namespaces.create("", &json!({"metadata": metadata})).await?;
+        }
+        if !needs_policy {
+            return Ok(None);
+        }
         if let Some(gap) = self.gap(job) {
             return Ok(Some(gap));
         }
-        let rules = self.rules_of(project);
         let namespace = self.namespaces.get("", name).ok_or(Error::Stale)?;
-        if observed.lacks_marks(&namespace, &rules) {
-            self.mark(job, &namespace.meta, observed.marking(&rules)).await?;
+        if observed.lacks_marks(&namespace, rules) {
+            self.mark(job, &namespace.meta, observed.marking(rules)).await?;
         }
         if !self.is_in_force(job, name).await? {
             job.again_at(Instant::now() + PROBE_AGAIN);
@@ -112,7 +102,7 @@ impl<'a> Enforcement<'a> {
             return Ok(Some(not_enforced(&cause)));
         }
         if !rules.allows_delete_hooks {
-            self.remove_hooks(job, observed.users.iter().filter(|app| app.meta.namespace == name).map(AsRef::as_ref))
+            self.remove_hooks(job, observed.users.iter().filter(|app| app.meta.namespace == *name).map(AsRef::as_ref))
                 .await?;
         }
         Ok(None)
@@ -164,10 +154,6 @@ impl<'a> Enforcement<'a> {
             job.warn(&APPLICATION, &app.meta, &policy_rules::sync_ended(job.name(), url));
         }
         Ok(())
-    }
-
-    fn rules_of(&self, project: &WantedProject) -> PolicyRules {
-        PolicyRules::new(&self.view.settings, &project.spec, project.allows_delete_hooks && project.blocks.is_empty())
     }
 
     async fn mark(&self, job: &Job<'_>, namespace: &Meta, metadata: Value) -> Result<(), Error> {

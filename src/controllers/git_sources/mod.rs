@@ -136,16 +136,11 @@ impl GitSources<'_> {
                     let answer = dry_run.insert(self.dry_runs.ask(&self.context.api, job, &put, &view.projects).await?);
                     task.trial = Trial::Kept(answer.kept.clone());
                 }
-                Step::PrepareNamespace { name, project, widens, needs_policy } => {
-                    if widens {
+                Step::PrepareNamespace(namespace) => {
+                    if namespace.widens {
                         reservation.get_or_insert_with(|| view.reserve(job.name()));
                     }
-                    self.enforcement.create_namespace(job, &observed, &name, &project).await?;
-                    let gap = if needs_policy {
-                        self.enforcement.prepare(job, &observed, &name, &project).await?
-                    } else {
-                        None
-                    };
+                    let gap = self.enforcement.prepare(job, &observed, &namespace).await?;
                     task.namespace = Some(gap.map_or(Ok(()), Err));
                 }
                 Step::Write { plan, vacated } => {

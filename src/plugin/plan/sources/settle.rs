@@ -126,7 +126,7 @@ impl Controller<'_> {
                     windows.iter().flatten().try_for_each(|put| argo_cd.put(Kind::Project, put))?
                 }
                 Step::TryProject(_) => task.trial = Trial::AssumedWhole,
-                Step::PrepareNamespace { .. } => match self.known_shortfall(stored) {
+                Step::PrepareNamespace(_) => match self.known_shortfall(stored) {
                     Some(report) => break report,
                     None => task.namespace = Some(Ok(())),
                 },
