@@ -207,7 +207,7 @@ gitSources:
   protectedNamespaces: []
 
 identity:
-  # -- Take over an aws-auth entry that equals a mapping, so that deleting the mapping revokes it.
+  # -- Take over an aws-auth line that equals a mapping, so that deleting the mapping revokes it.
   adoptExisting: false
   # -- Leave aws-auth alone, and say in each mapping's status what would change.
   dryRun: false

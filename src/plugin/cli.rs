@@ -26,7 +26,7 @@ pub enum Command {
     Plan(PlanFlags),
     /// List everyone who can log in through aws-auth, or explain what one caller gets
     Access(AccessFlags),
-    /// Print an IAMIdentityMapping for each entry of aws-auth that is not ours
+    /// Print an IAMIdentityMapping for each line of aws-auth that is not ours
     Import(Saved),
     /// Print the mappings as EKS access entries, for Terraform or eksctl
     Export(ExportFlags),
@@ -88,7 +88,7 @@ pub struct AccessFlags {
     pub arn: Option<String>,
     #[command(flatten)]
     pub saved: Saved,
-    /// List only the entries that give this group, or any one of several
+    /// List only the lines that give this group, or any one of several
     #[arg(long, value_name = "NAME", conflicts_with = "arn")]
     pub group: Vec<String>,
     /// JSON and CSV are for auditors

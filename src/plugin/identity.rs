@@ -63,7 +63,7 @@ pub fn most_common<T: Ord>(items: impl Iterator<Item = T>) -> Option<T> {
     counts.into_iter().max_by_key(|(_, count)| *count).map(|(item, _)| item)
 }
 
-/// What an entry gives, and whose it is.
+/// What a line or an entry gives, and whose it is.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Access {

@@ -1,4 +1,4 @@
-//! `kubectl gitops import`: a mapping for each foreign entry that the planner would adopt.
+//! `kubectl gitops import`: a mapping for each foreign line that the planner would adopt.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -45,7 +45,7 @@ pub fn run(saved: &Saved, cluster: &ClusterFlags, warnings: &mut Vec<String>) ->
     }
     candidates.retain(|candidate| !obstacles.contains_key(&candidate.name));
     if candidates.is_empty() {
-        warnings.push("there is no entry to import".into());
+        warnings.push("there is no line to import".into());
     }
     candidates.sort_by(|one, other| one.name.cmp(&other.name));
     let documents: Vec<_> = candidates.iter().map(Candidate::manifest).collect();
@@ -69,10 +69,10 @@ fn candidates(input: &Input, map: &Map, warnings: &mut Vec<String>) -> Vec<Candi
         let cause = match (usage.cause(), asked_for.get(&line.principal)) {
             _ if !row.access.is_foreign() => continue,
             _ if line.grant.is_for_nodes() => "it is for nodes, and EKS adds and removes those itself".into(),
-            _ if line.is_sso => "a mapping names one role, and an sso entry is a pattern".into(),
+            _ if line.is_sso => "a mapping names one role, and an sso line is a pattern".into(),
             (Some(cause), _) => format!("it is {}: {cause}", usage.as_str()),
             (_, Some(name)) => format!("the mapping {name:?} already has its ARN"),
-            _ if lookup.lines_of(&line.principal).len() > 1 => "its ARN has several entries: keep only one".into(),
+            _ if lookup.lines_of(&line.principal).len() > 1 => "its ARN has several lines: keep only one".into(),
             _ if line.has_other_fields => "it has a field that a mapping cannot hold, or one of the wrong type".into(),
             _ if line.arn.len() > LONGEST_ARN => format!("its ARN has more than {LONGEST_ARN} characters"),
             _ => {
@@ -88,7 +88,7 @@ fn candidates(input: &Input, map: &Map, warnings: &mut Vec<String>) -> Vec<Candi
     candidates
 }
 
-/// By a mapping's name, why the planner would not adopt its entry.
+/// By a mapping's name, why the planner would not adopt its line.
 fn obstacles(input: Input, map: &Map) -> HashMap<String, String> {
     let plan = plan(input, map, &Cleared::All);
     let adoptions = plan.decision.lines.iter().filter(|change| matches!(change, LineChange::Adopt(_)));
@@ -103,7 +103,7 @@ fn obstacles(input: Input, map: &Map) -> HashMap<String, String> {
         .collect()
 }
 
-/// It depends on the ARN alone, so that no other entry's coming or going changes it.
+/// It depends on the ARN alone, so that no other line's coming or going changes it.
 fn free_name(arn: &str, taken: &mut HashSet<String>) -> String {
     let arn = arn.to_lowercase();
     let last_part = arn.rsplit([':', '/']).next().unwrap_or_default();

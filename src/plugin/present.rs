@@ -83,7 +83,7 @@ fn from_cluster(flags: &ClusterFlags, subject: Subject, warnings: &mut Vec<Strin
         let is_missing = !cluster.objects.has(Kind::AwsAuth);
         warnings.extend(is_missing.then(|| format!("{} has no ConfigMap kube-system/aws-auth", cluster.url)));
         if !cluster.read_if_allowed(Kind::Mapping, "")? {
-            warnings.push("you may not list IAMIdentityMappings, so only aws-auth tells which entries they own".into());
+            warnings.push("you may not list IAMIdentityMappings, so only aws-auth tells which lines they own".into());
         }
     }
     cluster.read_deployment(flags.operator_namespace.as_deref(), warnings)?;

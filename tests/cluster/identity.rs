@@ -383,7 +383,7 @@ fn a_revocation_passes_an_entry_at_a_lower_indent_and_says_when_it_has_to_wait()
     set_roles(&cluster, &format!("\t\n{readable}"));
     cluster.reaches(&second, "False AwsAuthUnparsable");
     cluster.delete(&second);
-    let waiting = format!("the entry for {} cannot be revoked yet", role("second"));
+    let waiting = format!("the line for {} cannot be revoked yet", role("second"));
     until("a Warning", || cluster.events("AwsAuthUnparsable").iter().any(|it| text(&it["message"]).contains(&waiting)));
     set_roles(&cluster, &readable);
     becomes(|| cluster.map_roles(), format!("  - rolearn: foreign\n- rolearn: {} # theirs\n", role("dead")));

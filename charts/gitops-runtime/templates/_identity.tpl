@@ -28,7 +28,7 @@ an 8 or a 9. So only eleven digits with one of those can be known to have lost j
 {{- end }}
 {{- end }}
 
-{{/* Refuses what the binary would, since a typo here could revoke the way back in. See src/access/arn.rs. */}}
+{{/* Refuses what the binary would, since a typo here could revoke the way back in. See src/access/mapping/arn.rs. */}}
 {{- define "gitops-runtime.checkMappings" -}}
 {{- $name := `[A-Za-z0-9+=,.@_-]+` }}
 {{- $path := `(/[!-)+-.0->@-~]*)*` }}

@@ -1,4 +1,4 @@
-//! The two keys of aws-auth that hold entries.
+//! The two keys of aws-auth that hold lines.
 
 /// In the order in which the authenticator searches them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -13,9 +13,10 @@ use crate::go_yaml::Value;
 pub const PARTITIONS: [&str; 8] =
     ["aws", "aws-cn", "aws-us-gov", "aws-iso", "aws-iso-b", "aws-iso-e", "aws-iso-f", "aws-eusc"];
 
+/// One mapping in aws-auth, however many lines of text it takes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
-    /// As written. For an `sso` entry, the pattern that it stands for, ending in `*`.
+    /// As written. For an `sso` line, the pattern that it stands for, ending in `*`.
     pub arn: Rc<str>,
     pub principal: Principal,
     pub grant: Grant,
@@ -46,7 +47,7 @@ impl Line {
         })
     }
 
-    /// Whether this is an `sso` entry for the role `arn`, in any partition.
+    /// Whether this is an `sso` line for the role `arn`, in any partition.
     pub fn sso_matches(&self, arn: &str) -> bool {
         let start_of_role = self.arn.split_once(":iam:").and_then(|(_, pattern)| pattern.strip_suffix('*'));
         self.is_sso && start_of_role.is_some_and(|start| arn.to_lowercase().contains(&start.to_lowercase()))

@@ -1,11 +1,11 @@
-//! One of aws-auth's two lists: its text, its entries, and where each of them stands.
+//! One of aws-auth's two lists: its text, its lines, and where each of them stands.
 
 use std::ops::Range;
 
 use super::{Key, Line};
 use crate::go_yaml::{self, LINE_ENDS, Mistake, Outline, Shape};
 
-/// One item of the list, which may or may not be an entry.
+/// One item of the list, which may or may not be a line.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Item {
     pub line: Option<Line>,
@@ -43,7 +43,7 @@ pub(super) struct Layout {
 pub struct Unparsable {
     pub line: usize,
     pub cause: String,
-    /// The authenticator fails on it too. Otherwise only we stopped, and its entries may work.
+    /// The authenticator fails on it too. Otherwise only we stopped, and its lines may work.
     pub loses_the_key: bool,
 }
 
@@ -57,7 +57,7 @@ impl List {
         Ok(Self { key, text: text.into(), items, layout })
     }
 
-    /// The entries that the authenticator finds, each with the index of its item.
+    /// The lines that the authenticator finds, each with the index of its item.
     pub fn lines(&self) -> impl Iterator<Item = (usize, &Line)> {
         self.items.iter().enumerate().filter_map(|(index, item)| Some((index, item.line.as_ref()?)))
     }

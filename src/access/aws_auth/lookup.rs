@@ -1,4 +1,4 @@
-//! Finds a principal's entries across both lists: which one is ours, and what the others say.
+//! Finds a principal's lines across both lists: which one is ours, and what the others say.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use crate::access::mapping::Wanted;
 use crate::access::ownership::{Claim, Principal};
 use crate::model::{Note, Reason};
 
-/// An entry, and where it is.
+/// A line, and where it is.
 #[derive(Clone, Copy)]
 pub struct Located<'a> {
     pub list: &'a List,
@@ -67,7 +67,7 @@ impl<'a> Lookup<'a> {
         Self { map, lines, sso }
     }
 
-    /// The entries of each principal.
+    /// The lines of each principal.
     pub fn by_principal(&self) -> impl Iterator<Item = &[Located<'a>]> {
         self.lines.chunk_by(|one, other| one.line.principal == other.line.principal)
     }
@@ -77,12 +77,12 @@ impl<'a> Lookup<'a> {
         &rest[..rest.iter().take_while(|located| located.line.principal == *principal).count()]
     }
 
-    /// A key that cannot be read, and may have an entry for the principal.
+    /// A key that cannot be read, and may have a line for the principal.
     pub fn broken_mentioning(&self, principal: &Principal) -> Option<&'a Broken> {
         self.map.broken().find(|broken| broken.mention_of(principal).is_some())
     }
 
-    /// The entry that says what a claim says we wrote, in our spelling if there is a choice.
+    /// The line that says what a claim says we wrote, in our spelling if there is a choice.
     pub fn as_claimed(&self, principal: &Principal, claim: &Claim) -> Option<Located<'a>> {
         let lines = self.lines_of(principal);
         let is_as_written = |located: &&Located| located.line.digest == claim.grant;
@@ -90,7 +90,7 @@ impl<'a> Lookup<'a> {
         lines.iter().filter(is_as_written).min_by_key(is_respelled).copied()
     }
 
-    /// The principal's entry, if it surely has just one.
+    /// The principal's line, if it surely has just one.
     pub fn only_line(&self, principal: &Principal) -> Option<Located<'a>> {
         match self.lines_of(principal) {
             [only] if self.broken_mentioning(principal).is_none() => Some(*only),
@@ -98,13 +98,13 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// The principal's entries apart from `ours`.
+    /// The principal's lines apart from `ours`.
     pub fn foreign(&self, principal: &Principal, ours: Option<Located>) -> Vec<Located<'a>> {
         let is_foreign = |located: &&Located| ours.is_none_or(|ours| !ours.is(located));
         self.lines_of(principal).iter().filter(is_foreign).copied().collect()
     }
 
-    /// Says why `wanted` cannot stand beside the principal's `foreign` entries.
+    /// Says why `wanted` cannot stand beside the principal's `foreign` lines.
     pub fn conflict(&self, foreign: &[Located], wanted: &Wanted) -> Option<Note> {
         let arn = &wanted.arn.text;
         let differing = in_use(foreign).into_iter().find(|located| located.line.grant != wanted.grant);
@@ -117,14 +117,14 @@ impl<'a> Lookup<'a> {
                 format!("{key} already maps {arn} to the user {username:?} with the groups {groups:?}")
             }
             None if self.sso.iter().any(|line| line.sso_matches(arn)) => {
-                format!("an sso entry in mapRoles also matches {arn}")
+                format!("an sso line in mapRoles also matches {arn}")
             }
             None => format!(
                 "{} has {arn} with a dotted capital I, which can keep it from logging in",
                 blocking()?.position()
             ),
         };
-        let message = format!("{found}, and that entry is not ours: remove it, or make this mapping equal to it");
+        let message = format!("{found}, and that line is not ours: remove it, or make this mapping equal to it");
         Some(Note::new(Reason::ForeignEntryConflict, message))
     }
 }

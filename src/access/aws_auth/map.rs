@@ -33,7 +33,7 @@ impl Broken {
         let consequence = if loses_the_key {
             format!("The authenticator drops the whole key, so nobody in {key} can log in until it is mended by hand")
         } else {
-            "That is the operator's limit, so its entries may still work, but none is added or revoked until it is simplified by hand".into()
+            "That is the operator's limit, so its lines may still work, but none is added or revoked until it is simplified by hand".into()
         };
         let message = format!("{key} in {NAMESPACE}/{NAME} cannot be parsed, at line {line}: {cause}. {consequence}");
         let note = Note::new(Reason::AwsAuthUnparsable, message);
@@ -47,7 +47,7 @@ impl Broken {
         places.into_iter().filter_map(|place| self.text.get(place)).collect()
     }
 
-    /// The principal's ARN, if the text mentions it, and so may have an entry for it once it is mended.
+    /// The principal's ARN, if the text mentions it, and so may have a line for it once it is mended.
     pub fn mention_of(&self, principal: &Principal) -> Option<&str> {
         self.text.get(self.arns.get(principal)?.clone())
     }

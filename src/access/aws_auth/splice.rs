@@ -9,7 +9,7 @@ use crate::access::Grant;
 use crate::access::quoted::Quoted;
 use crate::go_yaml::{BYTE_ORDER_MARK, LINE_ENDS, Shape};
 
-/// An entry as we write it.
+/// A line as we write it.
 #[derive(Clone, Copy)]
 pub struct NewLine<'a> {
     pub arn: &'a str,

@@ -1,4 +1,4 @@
-//! Which mappings may ask for an entry at all, and which of them gets each ARN.
+//! Which mappings may ask for a line at all, and which of them gets each ARN.
 
 use std::collections::HashMap;
 use std::rc::Rc;

@@ -24,7 +24,7 @@ pub struct Deleted {
 pub struct Ownership {
     pub record: Rc<Record>,
     /// The annotation was gone, so the record is from memory and status. It then claims only
-    /// entries that are exactly as we wrote them.
+    /// lines that are exactly as we wrote them.
     pub is_rebuilt: bool,
     /// The record as we last wrote it. Another writer may have put back an older one.
     pub last_written: Rc<Record>,
@@ -131,7 +131,7 @@ impl Input {
         self.expiry(principal, claim).is_some_and(|time| time <= self.now)
     }
 
-    /// When the entry of a claim ends, if the claim is not being written anew. A later time counts
+    /// When the access of a claim ends, if the claim is not being written anew. A later time counts
     /// only once it has been written, and an earlier one at once.
     pub fn expiry(&self, principal: &Principal, claim: &Claim) -> Option<Timestamp> {
         let stored = self.ownership.stored_expiry(principal, claim);
@@ -140,7 +140,7 @@ impl Input {
         [stored, asked, last_asked].into_iter().flatten().min()
     }
 
-    /// Whether an object that owns an entry is missing, so that `crd_state` matters.
+    /// Whether an object that owns a line or an entry is missing, so that `crd_state` matters.
     pub fn misses_an_owner(&self) -> bool {
         self.claims().any(|(_, claim)| self.is_under_this_crd(claim) && self.owner(claim).is_none())
     }

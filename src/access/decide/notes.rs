@@ -24,23 +24,23 @@ pub fn full() -> Note {
 
 pub fn contested() -> Note {
     let message =
-        "another writer keeps reverting this entry, so repairs are paused: see the Event on kube-system/aws-auth";
+        "another writer keeps reverting this line, so repairs are paused: see the Event on kube-system/aws-auth";
     Note::new(Reason::Contested, message)
 }
 
 pub fn aliased(arn: &str) -> Note {
     let message = format!(
-        "the entry for {arn} cannot be changed or removed while other entries are YAML aliases of it: spell those out"
+        "the line for {arn} cannot be changed or removed while other lines are YAML aliases of it: spell those out"
     );
     Note::new(Reason::UnsafeEdit, message)
 }
 
 pub fn cannot_revoke(arn: &str, cause: &Note) -> Note {
-    Note::new(cause.reason, format!("the entry for {arn} cannot be revoked yet: {}", cause.message))
+    Note::new(cause.reason, format!("the line for {arn} cannot be revoked yet: {}", cause.message))
 }
 
 pub fn crd_is_going() -> Note {
-    Note::new(Reason::Orphaned, "the CRD is being deleted, so entries stay as they are")
+    Note::new(Reason::Orphaned, "the CRD is being deleted, so lines stay as they are")
 }
 
 pub fn awaits_the_crd(arn: &str) -> Note {
@@ -51,7 +51,7 @@ pub fn awaits_the_crd(arn: &str) -> Note {
 
 pub fn orphaned(arn: &str) -> Note {
     let message = format!(
-        "the entry for {arn} stays, since its mapping went when the CRD was deleted or recreated: \
+        "the line for {arn} stays, since its mapping went when the CRD was deleted or recreated: \
          restore the mapping, and delete it again if the access should end"
     );
     Note::new(Reason::Orphaned, message)
@@ -65,34 +65,34 @@ pub fn awaits_its_owner(ours: &Line, expires_at: Option<Timestamp>, on_delete: O
         OnDelete::Remove => "on-delete remove",
     };
     let message = format!(
-        "the entry for {} belongs to another mapping, which went when the CRD was deleted or recreated: restore that \
-         mapping. To take the entry over instead, first make this mapping equal to it: {}, with {expiry} and {on_delete}",
+        "the line for {} belongs to another mapping, which went when the CRD was deleted or recreated: restore that \
+         mapping. To take the line over instead, first make this mapping equal to it: {}, with {expiry} and {on_delete}",
         ours.arn, ours.grant
     );
     Note::new(Reason::Orphaned, message)
 }
 
-/// `successor` is another mapping for the same principal, and `foreign` an entry for it that is not ours.
+/// `successor` is another mapping for the same principal, and `foreign` a line for it that is not ours.
 pub fn expired(time: Timestamp, successor: Option<&Mapping>, foreign: Option<Located>) -> Note {
     let mut message = format!("it expired at {time}: move expiresAt forward to grant it again");
     if let Some(successor) = successor {
         message += &format!(". The principal can still log in through the mapping {:?}", successor.name);
     } else if let Some(foreign) = foreign {
         let key = foreign.list.key.name();
-        message += &format!(". The principal can still log in, since {key} has an entry for it that is not ours");
+        message += &format!(". The principal can still log in, since {key} has a line for it that is not ours");
     }
     Note::new(Reason::Expired, message)
 }
 
 pub fn kept_until(arn: &str, time: Timestamp) -> Note {
-    let message = format!("the entry for {arn} outlives its mapping until it expires, at {time}");
+    let message = format!("the line for {arn} outlives its mapping until it expires, at {time}");
     Note::new(Reason::KeptUntilExpiry, message)
 }
 
 pub fn cannot_expire(wanted: &Wanted) -> Note {
     let message = format!(
-        "aws-auth has an equal entry for {} that is not ours, so expiresAt would end no access: \
-         remove that entry, or take it over with identity.adoptExisting",
+        "aws-auth has an equal line for {} that is not ours, so expiresAt would end no access: \
+         remove that line, or take it over with identity.adoptExisting",
         wanted.arn.text
     );
     Note::new(Reason::ForeignEntryConflict, message)
@@ -102,7 +102,7 @@ pub fn drops_nodes(mapping: &Mapping, wanted: &Wanted) -> Note {
     let remedy =
         if mapping.from_chart { "set onDelete: remove".into() } else { format!("annotate it with {ON_DELETE}=remove") };
     let message = format!(
-        "this would take system:nodes from {}, and so cut off its nodes. The entry stays as it is: \
+        "this would take system:nodes from {}, and so cut off its nodes. The line stays as it is: \
          put the group back, or if that is meant, {remedy}",
         wanted.arn.text
     );
@@ -116,7 +116,7 @@ pub fn outlived_by(arn: &str) -> Note {
 
 pub fn unsafe_edit(key: Key) -> Note {
     let message = format!(
-        "{} would not read back as meant after this edit, which could change entries that are not ours: \
+        "{} would not read back as meant after this edit, which could change lines that are not ours: \
          rewrite it as a plain list",
         key.name()
     );

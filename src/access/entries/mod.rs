@@ -1,11 +1,10 @@
 //! EKS access entries, which we ask for through ACK's AccessEntry objects.
 //!
-//! Here a *line* is an entry of aws-auth, and an *object* is an AccessEntry. An object's entry in AWS
-//! overrides the principal's line.
+//! An *object* is an AccessEntry. Its entry in AWS overrides the principal's line.
 //!
 //! Who gets access is decided once, for both: an object of ours carries a claim in its [`marks`], as a
-//! line has one in the ownership record, and stands in for the line when there is none. [`plan`] only
-//! turns the resulting changes into [`write`]s, in an order that is safe.
+//! line has one in the ownership record, and counts when there is no line. [`plan`] only turns the
+//! resulting goals into writes, in an order that is safe.
 
 mod admins;
 mod endings;

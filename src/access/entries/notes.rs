@@ -140,7 +140,7 @@ pub fn released(object: &Ours) -> Note {
 }
 
 pub fn line_remains(arn: &str) -> Note {
-    still_mapped(arn, "its AccessEntry is deleted, but aws-auth has an entry for it, which applies again")
+    still_mapped(arn, "its AccessEntry is deleted, but aws-auth has a line for it, which applies again")
 }
 
 pub fn entry_remains(object: &Foreign) -> Note {

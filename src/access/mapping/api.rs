@@ -15,7 +15,7 @@ pub const MAPPING: Resource =
     group = "iamauthenticator.k8s.aws",
     version = "v1alpha1",
     kind = "IAMIdentityMapping",
-    doc = "One entry of kube-system/aws-auth.",
+    doc = "One line of kube-system/aws-auth.",
     status = "Status<MappingFields>",
     category = "gitops-runtime",
     printcolumn = r#"{"name":"ARN","type":"string","jsonPath":".spec.arn"}"#,
@@ -30,7 +30,7 @@ pub struct MappingSpec {
     pub username: String,
     /// The Kubernetes groups.
     pub groups: Option<Vec<String>>,
-    /// When the entry is revoked, such as 2030-01-31T18:00:00Z. Moving it forward grants the access again.
+    /// When the line is revoked, such as 2030-01-31T18:00:00Z. Moving it forward grants the access again.
     #[serde(rename = "expiresAt")]
     #[schemars(extend("format" = "date-time"))]
     pub expires_at: Option<String>,
@@ -47,7 +47,7 @@ pub struct MappingFields {
     /// The ARN as it stands in aws-auth.
     #[serde(rename = "writtenARN", skip_serializing_if = "Option::is_none")]
     pub written_arn: Option<String>,
-    /// Identifies the entry that this mapping owns. Absent when it owns none.
+    /// Identifies the line that this mapping owns. Absent when it owns none.
     #[serde(rename = "ownedEntry", skip_serializing_if = "Option::is_none")]
     pub owned_entry: Option<String>,
 }

@@ -1,9 +1,9 @@
-//! When access ends, and the annotation on aws-auth that keeps that time beside each entry.
+//! When access ends, and the annotation on aws-auth that keeps that time beside each line.
 //!
-//! Format 1 is `{"v":1,"entries":"TOKEN TOKEN"}`. A token is the first 24 characters of the entry's
+//! Format 1 is `{"v":1,"entries":"TOKEN TOKEN"}`. A token is the first 24 characters of the line's
 //! token in the ownership record, which stand for the principal and the owner, and then the time
 //! in milliseconds since 1970. A release that knows no expiry keeps this annotation while it hands
-//! entries to other owners, so a time counts only for the owner that it names.
+//! lines to other owners, so a time counts only for the owner that it names.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

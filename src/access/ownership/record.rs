@@ -1,4 +1,4 @@
-//! The ownership record: an annotation on aws-auth that says which entries are ours.
+//! The ownership record: an annotation on aws-auth that says which lines are ours.
 //!
 //! Format 1 is `{"v":1,"claims":{ORIGIN:"TOKEN TOKEN"}}`. ORIGIN is `chart`, or the UID of the CRD
 //! that the owner was read under, or empty if that could not be read. A token is 33 characters: digests of the principal (16), of the

@@ -1,4 +1,4 @@
-//! Notices a fight over our entries. Each round of one rewrites the map that every login reads.
+//! Notices a fight over our lines. Each round of one rewrites the map that every login reads.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -31,7 +31,7 @@ impl Contest {
         self.paused_until(now)?;
         let rival = &self.rival;
         let message = format!(
-            "our entries were reverted five times in a minute, last by the field manager {rival:?}; \
+            "our lines were reverted five times in a minute, last by the field manager {rival:?}; \
              repairs are slowed until it stops"
         );
         Some(Note::new(Reason::Contested, message))

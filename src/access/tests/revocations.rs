@@ -18,7 +18,7 @@ fn one_that_waits_for_a_broken_key_is_named_and_made_later(#[case] damage: &str)
     let mut world = with_our_entry();
     let good = world.texts[0].clone();
     world.texts[0] += damage;
-    assert!(world.apply(&[]).warns(Reason::AwsAuthUnparsable, "the entry for R/m cannot be revoked yet"));
+    assert!(world.apply(&[]).warns(Reason::AwsAuthUnparsable, "the line for R/m cannot be revoked yet"));
     world.texts[0] = good;
     assert_eq!(world.apply(&[]).trail(), ["Revoke m"]);
 }
@@ -42,7 +42,7 @@ fn one_that_fails_its_proof_is_named_and_the_others_are_made() {
     world.apply(&[mapping("m", "R/m", &[]), mapping("n", "R/n", &[])]);
     let applied = world.apply(&[]);
     assert_eq!(applied.trail(), ["Revoke n"]);
-    assert!(applied.warns(Reason::UnsafeEdit, "the entry for R/m cannot be revoked yet"));
+    assert!(applied.warns(Reason::UnsafeEdit, "the line for R/m cannot be revoked yet"));
 }
 
 #[rstest]

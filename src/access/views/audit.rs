@@ -44,7 +44,7 @@ pub struct AuditLine {
     pub arn: String,
     /// Empty for another writer's change, and for a mapping that was deleted while we were down.
     pub mapping: String,
-    /// The username, groups and any expiry, as JSON. Empty if there was no entry.
+    /// The username, groups and any expiry, as JSON. Empty if there was no line.
     pub before: String,
     pub after: String,
     /// It has `system:masters`, before or after.
@@ -83,7 +83,7 @@ impl AuditLine {
 
     fn event(&self) -> Note {
         let Self { change, store, arn, mapping, before, after, .. } = self;
-        let place = if *store == AWS_AUTH { "an entry in aws-auth" } else { "an AccessEntry" };
+        let place = if *store == AWS_AUTH { "a line in aws-auth" } else { "an AccessEntry" };
         let whose = if mapping.is_empty() { "a deleted mapping".into() } else { format!("the mapping {mapping:?}") };
         let (reason, message) = match change {
             Kind::Grant => (Reason::Granted, format!("{arn} is now {after}, for {whose}")),
@@ -206,7 +206,7 @@ impl ForeignChange {
         let AuditLine { arn, after, .. } = &self.line;
         let message = || {
             format!(
-                "{} gained system:masters through an entry in {} that no mapping asks for, \
+                "{} gained system:masters through a line in {} that no mapping asks for, \
                  written by the field manager {manager:?}: it is now {after}",
                 Quoted(arn),
                 self.key
@@ -243,7 +243,7 @@ fn becomes_admin(old: Option<&Grant>, new: Option<&Grant>) -> bool {
     new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin)
 }
 
-/// The foreign entries that take effect through a plan's revocations. Until then they changed no access.
+/// The foreign lines that take effect through a plan's revocations. Until then they changed no access.
 pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
     let foreign_change = |Placed { key, line, .. }: &Placed| ForeignChange {
         line: AuditLine::new(Kind::Grant, &line.arn, String::new(), None, Some(for_ever(&line.grant))),
@@ -273,7 +273,7 @@ impl LastMap {
     }
 
     /// Returns what was seen before. A key that is beyond our limits counts as unchanged, since
-    /// its entries may well work.
+    /// its lines may well work.
     fn replace(&mut self, map: &Map) -> Option<Map> {
         let mut map = map.clone();
         for key in Key::BOTH {

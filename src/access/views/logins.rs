@@ -1,4 +1,4 @@
-//! Who can log in through aws-auth, and as whom: the entries that the authenticator would use.
+//! Who can log in through aws-auth, and as whom: the lines that the authenticator would use.
 
 pub mod caller;
 pub mod usage;
@@ -9,14 +9,14 @@ use crate::access::aws_auth::lookup::in_use;
 use crate::access::aws_auth::{Located, Lookup, Map};
 use crate::access::ownership::Record;
 
-/// One entry for each principal, sorted by principal. Where the authenticator may use any of
+/// One line for each principal, sorted by principal. Where the authenticator may use any of
 /// several, an admin's counts.
 pub fn logins(map: &Map) -> Vec<Located<'_>> {
     let lookup = Lookup::new(map);
     lookup.by_principal().filter_map(login).collect()
 }
 
-/// Of one principal's entries.
+/// Of one principal's lines.
 pub fn login<'a>(lines: &[Located<'a>]) -> Option<Located<'a>> {
     in_use(lines).into_iter().min_by_key(|located| !located.line.grant.is_admin())
 }
@@ -36,7 +36,7 @@ impl Owner {
         self.into()
     }
 
-    /// An entry of ours that somebody has changed counts as foreign until it is repaired.
+    /// A line of ours that somebody has changed counts as foreign until it is repaired.
     pub fn of(login: &Located, record: &Record) -> Self {
         let claim = record.0.get(&login.line.principal);
         match claim.filter(|claim| claim.grant == login.line.digest) {

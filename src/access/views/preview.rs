@@ -50,10 +50,10 @@ impl<'a> Preview<'a> {
             Some(LineChange::Retire(..)) => {
                 format!("would remove {arn} from aws-auth, since its AccessEntry is synced")
             }
-            Some(LineChange::Replace(..)) => format!("would update the entry for {arn}"),
-            Some(LineChange::Adopt(_)) => format!("would adopt the equal entry for {arn}"),
+            Some(LineChange::Replace(..)) => format!("would update the line for {arn}"),
+            Some(LineChange::Adopt(_)) => format!("would adopt the equal line for {arn}"),
             _ if matches!(outcome, MappingOutcome::Shares(_)) => {
-                format!("would share the entry for {arn} with an equal mapping")
+                format!("would share the line for {arn} with an equal mapping")
             }
             _ => format!("would leave {arn} as it is"),
         };

@@ -140,7 +140,7 @@ fn entry_out_of_sight() -> Note {
 }
 
 pub fn already_present() -> Note {
-    let message = "aws-auth has an equal entry that is not ours, so deleting this mapping will not revoke access. \
-                   identity.adoptExisting takes over an entry that is the only one for its ARN, and has no other fields";
+    let message = "aws-auth has an equal line that is not ours, so deleting this mapping will not revoke access. \
+                   identity.adoptExisting takes over a line that is the only one for its ARN, and has no other fields";
     Note::new(Reason::AlreadyPresent, message)
 }

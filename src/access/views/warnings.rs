@@ -8,7 +8,7 @@ use crate::access::mapping::{Mapping, Written};
 use crate::access::ownership::{Newer, ON_DELETE, OnDelete};
 use crate::model::{Note, Outcome, Reason};
 
-/// A deleted CRD can orphan thousands of entries, and the first few tell the story.
+/// A deleted CRD can orphan thousands of lines, and the first few tell the story.
 const MOST_NOTES: usize = 100;
 
 /// The problems that last until somebody mends them, the most urgent first. `map` is as it stands
@@ -66,15 +66,15 @@ pub fn after_writing(plan: &Plan) -> Vec<Note> {
 
 fn node_line_released(arn: &str) -> Note {
     let message = format!(
-        "the entry for {arn} has the group system:nodes, so it was left in place and is no longer ours. \
-         To remove such entries, annotate their mappings with {ON_DELETE}=remove"
+        "the line for {arn} has the group system:nodes, so it was left in place and is no longer ours. \
+         To remove such lines, annotate their mappings with {ON_DELETE}=remove"
     );
     Note::new(Reason::NodeEntryReleased, message)
 }
 
 fn still_mapped(other: &Placed) -> Note {
     let message = format!(
-        "{} can still log in, since {} has an entry for it that is not ours: remove that by hand if the access should end",
+        "{} can still log in, since {} has a line for it that is not ours: remove that by hand if the access should end",
         other.line.arn,
         other.key.name()
     );
@@ -116,7 +116,7 @@ fn ignored_text(list: &List) -> Option<Note> {
     let key = list.key.name();
     let message = format!(
         "the list in {key} ends before line {line}, so the authenticator ignores the text from there on, \
-         and entries in it do not work: move them into the list, at its indent, or remove them"
+         and lines in it do not work: move them into the list, at its indent, or remove them"
     );
     Some(Note::new(Reason::IgnoredText, message))
 }

@@ -19,7 +19,7 @@ use crate::runtime::duration::duration;
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 pub struct Flags {
-    /// Take over an aws-auth entry that equals a mapping, so that deleting the mapping revokes it
+    /// Take over an aws-auth line that equals a mapping, so that deleting the mapping revokes it
     #[arg(long)]
     pub identity_adopt_existing: bool,
     /// Leave aws-auth alone, and say in each mapping's status what would change
@@ -29,7 +29,7 @@ pub struct Flags {
     #[arg(long)]
     pub identity_role: Option<String>,
     /// Mappings that need no object: a JSON list of {arn, username, groups, name, onDelete, expiresAt,
-    /// accessEntryType}. Unset leaves their entries alone, and [] revokes them
+    /// accessEntryType}. Unset leaves their lines alone, and [] revokes them
     #[arg(long)]
     pub identity_mappings: Option<Declared>,
     /// The accounts that an object may map: a JSON list of patterns
@@ -160,7 +160,7 @@ impl FromStr for Declared {
     }
 }
 
-/// A mistake must stop the start. Otherwise a typo would revoke the old entry, and write no new one.
+/// A mistake must stop the start. Otherwise a typo would revoke the old line, and write no new one.
 fn declare(number: usize, item: Item, numbers: &mut HashMap<String, usize>) -> Result<Mapping, String> {
     let Item { name, arn, username, groups, on_delete, expires_at, access_entry_type } = item;
     let name = name.unwrap_or_else(|| arn.clone());

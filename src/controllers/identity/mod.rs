@@ -1,4 +1,4 @@
-//! Keeps one entry in `kube-system/aws-auth` for each IAMIdentityMapping, beside everyone else's,
+//! Keeps one line in `kube-system/aws-auth` for each IAMIdentityMapping, beside everyone else's,
 //! or an AccessEntry, or both.
 //!
 //! This folder only watches, reads and writes. `access` decides, and words what there is to say.

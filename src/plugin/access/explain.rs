@@ -16,9 +16,9 @@ pub struct Explanation {
     /// What the authenticator looks for.
     arn: String,
     pub can_log_in: bool,
-    /// What the caller becomes. There are several if the authenticator may use any of several entries.
+    /// What the caller becomes. There are several if the authenticator may use any of several lines.
     logins: Vec<Login>,
-    /// Why an entry that matches lets nobody in.
+    /// Why a line that matches lets nobody in.
     denial: Option<String>,
     /// All that name the caller, as they are written.
     pub entries: Vec<Row>,
@@ -75,7 +75,7 @@ impl Explanation {
         });
         let summary = match (self.can_log_in, self.entries.is_empty()) {
             (true, _) => "It can log in through aws-auth.",
-            (false, true) => "It cannot log in through aws-auth, which has no entry for it or for its account.",
+            (false, true) => "It cannot log in through aws-auth, which has no line for it or for its account.",
             (false, false) => "It cannot log in through aws-auth.",
         };
         Page {

@@ -1,4 +1,4 @@
-//! One row for each entry of aws-auth, whether it works or not.
+//! One row for each line of aws-auth, whether it works or not.
 
 use serde::Serialize;
 

@@ -16,7 +16,7 @@ use crate::plugin::output::Status;
 pub enum Action {
     Grant,
     Update,
-    /// An aws-auth among the files changes an entry of ours, and the operator undoes that.
+    /// An aws-auth among the files changes a line of ours, and the operator undoes that.
     Overwrite,
     Revoke,
     /// It would be revoked, but the revocation guard holds that.

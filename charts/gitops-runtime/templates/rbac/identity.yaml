@@ -58,7 +58,7 @@ rules:
     resourceNames: [aws-auth]
     verbs: [list, watch]
   {{- else }}
-  # Keep our entries in aws-auth, and create it if it is missing. Whoever can write it can become cluster admin.
+  # Keep our lines in aws-auth, and create it if it is missing. Whoever can write it can become cluster admin.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [aws-auth]

@@ -26,7 +26,7 @@ impl Caller {
         })
     }
 
-    /// Whether the entry is for this caller, or was surely meant to be.
+    /// Whether the line is for this caller, or was surely meant to be.
     pub fn is_named_by(&self, line: &Line) -> bool {
         line.sso_matches(&self.arn)
             || Self::parse(&letter_case::in_ascii(&line.arn))

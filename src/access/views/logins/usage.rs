@@ -1,4 +1,4 @@
-//! Whether the authenticator would ever use an entry, and which accounts need none.
+//! Whether the authenticator would ever use a line, and which accounts need none.
 
 use strum::IntoStaticStr;
 
@@ -16,7 +16,7 @@ pub enum Usage {
     Active,
     /// It may be used, or may not.
     Uncertain(String),
-    /// Another entry for the principal is used in its place.
+    /// Another line for the principal is used in its place.
     Shadowed(String),
     /// No caller ever matches it.
     Dead(String),
@@ -39,7 +39,7 @@ impl Usage {
     }
 }
 
-/// Every entry, in the order of the text.
+/// Every line, in the order of the text.
 pub fn usages<'a>(lookup: &Lookup<'a>) -> Vec<(Located<'a>, Usage)> {
     let mut all = Vec::new();
     for lines in lookup.by_principal() {
@@ -50,7 +50,7 @@ pub fn usages<'a>(lookup: &Lookup<'a>) -> Vec<(Located<'a>, Usage)> {
     all
 }
 
-/// `used` are those of `all` the principal's entries that the authenticator may use.
+/// `used` are those of `all` the principal's lines that the authenticator may use.
 fn usage(located: &Located, used: &[Located], all: &[Located]) -> Usage {
     if let Some(cause) = never_matches(located.line) {
         return Usage::Dead(cause);
@@ -60,10 +60,10 @@ fn usage(located: &Located, used: &[Located], all: &[Located]) -> Usage {
             Usage::Shadowed(format!("{} is used in its place", winner.position()))
         }
         _ if located.line.is_sso => {
-            Usage::Uncertain("an sso entry works only where the authenticator's gate SSORoleMatch is on".into())
+            Usage::Uncertain("an sso line works only where the authenticator's gate SSORoleMatch is on".into())
         }
         _ if used.iter().any(|other| other.line.grant != located.line.grant) => Usage::Uncertain(format!(
-            "{} has this ARN in another letter case too, and any request may get either entry",
+            "{} has this ARN in another letter case too, and any request may get either line",
             located.list.key.name()
         )),
         _ => Usage::Active,

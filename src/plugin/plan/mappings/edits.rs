@@ -17,7 +17,7 @@ use crate::plugin::{Kind, Manifest};
 type Mappings = BTreeMap<String, Rc<StoredMapping>>;
 
 /// Applies the mappings, and settles. The webhook turns a refused edit away, which leaves the mapping and its
-/// entry as they were.
+/// line as they were.
 pub fn of_mappings(comparison: &Comparison, operator: &Operator, mut cluster: InMemory) -> Result<Prediction, String> {
     let old: Mappings = cluster.mappings.iter().map(|it| (it.meta.name.clone(), it.clone())).collect();
     let mut new = edited(comparison, &old)?;

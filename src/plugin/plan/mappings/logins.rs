@@ -106,7 +106,7 @@ impl Logins {
     }
 }
 
-/// It is no change that an entry passes from one of our mappings to another, as in a rename.
+/// It is no change that access passes from one of our mappings to another, as in a rename.
 fn action(before: Option<&Access>, after: Option<&Access>) -> Option<Action> {
     let (before, after) = match (before, after) {
         (None, _) => return Some(Action::Grant),

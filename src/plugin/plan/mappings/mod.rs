@@ -71,7 +71,7 @@ fn report_overwrites(report: &mut Report, [before, just_applied, after]: [&Login
     }
     if locked_out > 0 && !report.dry_run {
         report.notices.push(format!(
-            "the aws-auth among the files lacks {locked_out} of our entries, which stop working until the operator \
+            "the aws-auth among the files lacks {locked_out} of our lines, which stop working until the operator \
              has written them again"
         ));
     }
