@@ -54,7 +54,8 @@ impl From<ConfigMap> for AwsAuth {
 
 impl Default for AwsAuth {
     fn default() -> Self {
-        Self { exists: false, ..ConfigMap::default().into() }
+        let empty = Self::from(ConfigMap::default());
+        Self { exists: false, ..empty }
     }
 }
 
