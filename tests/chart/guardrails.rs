@@ -107,10 +107,10 @@ fn only_a_debug_pods_variables_start_a_process_without_its_arguments(#[values(fa
 }
 
 #[rstest]
-#[case::given(json!("ops"), "second")]
-#[case::taken_from_the_arn(Value::Null, "first")]
+#[case::given(json!({"name": "ops"}), "second")]
+#[case::taken_from_the_arn(json!({}), "first")]
 fn helm_and_the_binary_refuse_a_name_that_two_items_have(#[case] name: Value, #[case] second: &str) {
-    let mappings = json!(["first", second].map(|it| json!({"name": name, "arn": role(it), "username": "u"})));
+    let mappings = json!(["first", second].map(|it| merged(name.clone(), json!({"arn": role(it), "username": "u"}))));
     let by_helm = template(&json!({"identity": {"mappings": mappings}})).unwrap_err();
     let by_binary = Cli::from_arguments(&[format!("--identity-mappings={mappings}")]).unwrap_err().to_string();
     for error in [by_helm, by_binary] {

@@ -81,7 +81,7 @@ fn controllers_do_not_import_each_other() {
 fn the_lower_rows_wait_for_nothing_and_read_no_clock() {
     for (path, code) in shipped_code() {
         if row_of(path.split('/').next().unwrap()) >= FIRST_PURE_ROW {
-            for sign in ["async fn", ".await", "::now()", "tokio::", "std::fs"] {
+            for sign in ["async ", "::now()", "tokio::", "std::fs"] {
                 assert!(!code.contains(sign), "{path} has {sign}");
             }
         }

@@ -4,33 +4,26 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::go_yaml::{Field, MOST_DEPTH, Mistake, Value};
 
 /// Each value of the stream that starts at `start`. YAML 1.1 lacks some of JSON's escapes.
 pub fn values(text: &str, start: usize, most_values: usize) -> Result<Vec<Value<'static>>, Mistake> {
+    let stream = &text[start..];
     let room = Cell::new(most_values);
     let seed = Seed { text, room: &room, depth: 1 };
-    let read = |json: serde_json::Result<&RawValue>| {
-        let json = json.map_err(|error| mistake(text, start, &error))?;
-        seed.deserialize(json).map_err(|error| mistake(text, offset_of(json, text), &error))
+    let mistake = |error: serde_json::Error| {
+        let lines_before = stream.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset = start + lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        let cause = error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
+        if error.is_data() { Mistake::our_limit(offset, cause) } else { Mistake::fatal(offset, cause) }
     };
-    serde_json::Deserializer::from_str(&text[start..]).into_iter().map(read).collect()
-}
-
-/// `error` counts its lines and columns from `start`.
-fn mistake(text: &str, start: usize, error: &serde_json::Error) -> Mistake {
-    let lines_before = text[start..].split_inclusive('\n').take(error.line().saturating_sub(1));
-    let offset = start + lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-    let cause = error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
-    if error.is_data() { Mistake::our_limit(offset, cause) } else { Mistake::fatal(offset, cause) }
-}
-
-/// `part` is a slice of `text`.
-fn offset_of(part: &RawValue, text: &str) -> usize {
-    part.get().as_ptr().addr() - text.as_ptr().addr()
+    // Asking the reader whether it is at the end would count all the lines so far, each time.
+    let count = serde_json::Deserializer::from_str(stream).into_iter::<IgnoredAny>().take(most_values + 1).count();
+    let mut reader = serde_json::Deserializer::from_str(stream);
+    (0..count).map(|_| seed.deserialize(&mut reader).map_err(mistake)).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -102,7 +95,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut fields = Vec::new();
         while let Some(key) = map.next_key::<&RawValue>()? {
-            let offset = offset_of(key, self.text);
+            let offset = key.get().as_ptr().addr() - self.text.as_ptr().addr();
             let name = serde_json::from_str(key.get()).map_err(Error::custom)?;
             fields.extend(Field::new(owned(name), offset, map.next_value_seed(self.inner())?));
         }
