@@ -68,7 +68,7 @@ pub struct Attempt {
     pub snapshot: Snapshot,
     pub plan: Plan,
     pub(super) mode: Mode,
-    pub(super) verdict: Verdict,
+    pub verdict: Verdict,
 }
 
 pub enum WriteResult {

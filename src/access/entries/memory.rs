@@ -21,6 +21,8 @@ enum AdminTurn {
     Taken,
     /// The write has ended, and no snapshot has been taken since.
     Ended,
+    /// A snapshot shows the write, and its plan has yet to replace the old one.
+    Replanning,
 }
 
 #[derive(Default)]
@@ -38,7 +40,7 @@ impl EntryMemory {
     /// `known` is from a snapshot of this very moment.
     pub fn recall(&mut self, known: KnownEntries) -> KnownEntries {
         if self.turn == AdminTurn::Ended {
-            self.turn = AdminTurn::Free;
+            self.turn = AdminTurn::Replanning;
         }
         KnownEntries {
             unsaved_withdrawals: self.unsaved_withdrawals.clone(),
@@ -77,8 +79,9 @@ impl EntryMemory {
         let written: HashSet<_> = plan.writes.iter().map(|write| write.principal).collect();
         let is_waited_for = |principal: &Principal| plan.states.get(principal).is_some_and(|it| it.next.is_some());
         self.rejections.retain(|principal, _| is_waited_for(principal) || written.contains(principal));
-        if self.turn != AdminTurn::Free {
-            plan.writes.retain(|write| !write.takes_the_turn);
+        match self.turn {
+            AdminTurn::Free | AdminTurn::Replanning => self.turn = AdminTurn::Free,
+            AdminTurn::Taken | AdminTurn::Ended => plan.writes.retain(|write| !write.takes_the_turn),
         }
     }
 

@@ -10,7 +10,6 @@ use super::planner::Planner;
 use super::{Backend, EntryPlan, Freshness, KnownEntries, Progress, notes};
 use crate::access::aws_auth::Map;
 use crate::access::decide::{Decision, Input};
-use crate::access::views::audit::Kind;
 
 pub fn plan_entries(decision: &Decision, input: &Input, known: &KnownEntries, map: &Map) -> EntryPlan {
     let backend = known.settings.backend;
@@ -41,7 +40,7 @@ fn finish(Planner { known, withdrawn, mut plan, .. }: Planner) -> EntryPlan {
         plan.withdrawals = withdrawn;
         plan.waiting_for_turn.clear();
         // A write to an object names its version, but only a revocation is worth an old view of the others.
-        plan.writes.retain(|write| write.effect.as_ref().is_some_and(|effect| effect.kind == Kind::Revoke));
+        plan.writes.retain(|write| write.revokes());
     }
     plan.standing.extend(match (known.freshness, plan.backend) {
         (Freshness::Unreadable, _) => Some(notes::unreadable()),

@@ -51,6 +51,10 @@ impl EntryWrite {
     pub fn new(principal: Principal, name: &str, action: Action, effect: Option<Effect>) -> Self {
         Self { principal, name: name.into(), action, effect, warnings: Vec::new(), takes_the_turn: false }
     }
+
+    pub fn revokes(&self) -> bool {
+        self.effect.as_ref().is_some_and(|effect| effect.kind == Kind::Revoke)
+    }
 }
 
 /// `stored` is the object that is there, if one is.

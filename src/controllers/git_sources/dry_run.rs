@@ -16,33 +16,34 @@ use crate::sources::{Kept, PROJECT, Put};
 /// Argo CD may have been upgraded since.
 const GOOD_FOR: Duration = Duration::from_secs(30);
 
-/// The last answer for each source that falls short, so that a busy team causes no stream of dry runs.
+/// The last answer for each source that is not Ready, so that a busy team causes no stream of dry runs.
 #[derive(Default)]
 pub struct DryRuns(RefCell<HashMap<Key, Answer>>);
 
 #[derive(Clone)]
-pub struct Answer {
+struct Answer {
     question: u64,
     expires: Instant,
-    pub kept: Rc<Kept>,
+    kept: Rc<Kept>,
 }
 
 impl DryRuns {
     /// A change to the CRD ends the watch on `projects`, and with it every answer.
-    pub async fn ask(&self, api: &Api, job: &Job<'_>, put: &Put, projects: &dyn Loads) -> Result<Answer, Error> {
+    pub async fn ask(&self, api: &Api, job: &Job<'_>, put: &Put, projects: &dyn Loads) -> Result<Rc<Kept>, Error> {
         let question = fingerprint((put, projects.phase_changes()));
         let last = self.0.borrow().get(&job.key).cloned();
         if let Some(last) = last.filter(|last| last.question == question && Instant::now() < last.expires) {
-            return Ok(last);
+            return Ok(last.kept);
         }
-        let kept = try_out(api, job, put).await?.into();
-        Ok(Answer { question, expires: Instant::now() + GOOD_FOR, kept })
+        let kept = Rc::new(try_out(api, job, put).await?);
+        let answer = Answer { question, expires: Instant::now() + GOOD_FOR, kept: kept.clone() };
+        self.0.borrow_mut().insert(job.key.clone(), answer);
+        Ok(kept)
     }
 
-    /// Runs the job again when the answer expires.
-    pub fn remember(&self, job: &Job<'_>, answer: Answer) {
-        job.again_at(answer.expires);
-        self.0.borrow_mut().insert(job.key.clone(), answer);
+    /// Runs the job again when its answer expires.
+    pub fn repeat(&self, job: &Job<'_>) {
+        self.0.borrow().get(&job.key).inspect(|answer| job.again_at(answer.expires));
     }
 
     pub fn forget(&self, job: &Job<'_>) {

@@ -15,7 +15,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-use crate::model::{Body, Custom, Document, Key, Meta, Note, Object, Outcome, Reason, Report, Resource, key};
+use crate::model::{Body, Custom, Document, Key, Meta, Note, Object, Outcome, Report, Resource, key};
 use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Cache, Loads, Phase, worst};
 use crate::runtime::client::Error;
@@ -125,7 +125,6 @@ impl GitSources<'_> {
         let view = self.view;
         // The verdict holds only until the first wait, so the reservation must come before that.
         let mut reservation = None;
-        let mut dry_run = None;
         let mut report = loop {
             match task.next_step(&observed) {
                 Step::SetWindows(windows) => {
@@ -133,8 +132,7 @@ impl GitSources<'_> {
                 }
                 Step::TryProject(put) => {
                     reservation.get_or_insert_with(|| view.reserve(job.name()));
-                    let answer = dry_run.insert(self.dry_runs.ask(&self.context.api, job, &put, &view.projects).await?);
-                    task.trial = Trial::Kept(answer.kept.clone());
+                    task.trial = Trial::Kept(self.dry_runs.ask(&self.context.api, job, &put, &view.projects).await?);
                 }
                 Step::PrepareNamespace(namespace) => {
                     if namespace.widens {
@@ -154,10 +152,8 @@ impl GitSources<'_> {
                 Step::Report(report) => break *report,
             }
         };
-        match dry_run {
-            Some(answer) if report.outcome.note().reason == Reason::RestrictionDropped => {
-                self.dry_runs.remember(job, answer)
-            }
+        match (&task.trial, &report.outcome) {
+            (Trial::Kept(_), Outcome::Problem(_)) => self.dry_runs.repeat(job),
             _ => self.dry_runs.forget(job),
         }
         if let (true, Ok(spec)) = (task.is_written, task.source.spec()) {

@@ -38,7 +38,7 @@ pub fn announce(job: &Job, aws_auth: &Meta, notices: &[Notice]) {
 pub struct Gauges {
     unparsable: Family<1, Gauge>,
     identities: Family<2, Gauge>,
-    held: Gauge,
+    pub held: Gauge,
     stuck: Gauge,
 }
 

@@ -3,7 +3,7 @@
 use super::announce::announce;
 use super::entry_writes::{EntryWrites, Pending};
 use super::map_job::{now, result_of};
-use super::{ENTRIES_JOB, Identity};
+use super::{ENTRIES_JOB, Identity, MAP_JOB};
 use crate::access::WriteResult;
 use crate::access::entries::Action;
 use crate::runtime::client::Error;
@@ -14,8 +14,10 @@ impl Identity<'_> {
     pub(super) async fn write_entry(&self, job: &Job<'_>) -> Result<(), Error> {
         let Some(writes) = &self.entry_writes else { return Ok(()) };
         let Some(pending) = writes.take_up(&job.key) else { return Ok(()) };
-        let result = if writes.is_as_planned(&pending) { self.send(job, writes, &pending).await } else { Ok(()) };
-        self.context.queue().add_now(&ENTRIES_JOB.into());
+        let is_as_planned = writes.is_as_planned(&pending);
+        let result = if is_as_planned { self.send(job, writes, &pending).await } else { Ok(()) };
+        let is_overdue = pending.write.revokes() && (!is_as_planned || result.is_err());
+        self.context.queue().add_now(&if is_overdue { MAP_JOB } else { ENTRIES_JOB }.into());
         result
     }
 

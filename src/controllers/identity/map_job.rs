@@ -9,7 +9,7 @@ use super::announce::announce;
 use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::access::decide::CrdState;
 use crate::access::{MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
-use crate::model::{Object, Resource};
+use crate::model::{Object, Reason, Resource};
 use crate::runtime::cache::crd::Check;
 use crate::runtime::cache::{Phase, worst};
 use crate::runtime::client::Error;
@@ -64,6 +64,8 @@ impl Identity<'_> {
     }
 
     async fn write_map(&self, MapWrite { object, attempt }: &MapWrite) -> Result<(), Error> {
+        // The pass may end with no result.
+        self.gauges.held.set(attempt.verdict.held as i64);
         let Object { meta, body } = &*attempt.snapshot.aws_auth;
         match body.exists {
             true => self.view.maps.replace(meta, object).await?,
@@ -79,6 +81,8 @@ impl Identity<'_> {
             writes.replace(result.entry_writes, &result.entries);
         }
         if let Some(reports) = result.statuses {
+            self.moving
+                .set(reports.iter().filter(|(_, report)| report.outcome.note().reason == Reason::NotSynced).count());
             self.statuses.replace(&self.view.mappings, reports);
         }
     }

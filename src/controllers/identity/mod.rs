@@ -12,7 +12,7 @@ mod map_job;
 mod statuses;
 mod view;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -37,8 +37,8 @@ const MAP_JOB: &str = "aws-auth";
 /// The job that asks for a plan after a pause, so that a move of many mappings writes aws-auth only now and then.
 const ENTRIES_JOB: &str = "access-entries";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-/// A plan costs more with each mapping, so the pause grows with them, and plans take a fixed share of the time.
-const PAUSE_PER_MAPPING: Duration = Duration::from_micros(700);
+/// A plan costs more with each mapping, so during a large move the pause grows with those that wait for ACK.
+const PAUSE_PER_MAPPING: Duration = Duration::from_millis(1);
 
 impl Reconciler for View {
     fn lead<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, ()> {
@@ -62,6 +62,8 @@ struct Identity<'a> {
     engine: Rc<RefCell<Engine>>,
     gauges: Gauges,
     dry_run: DryRun<'a>,
+    /// The mappings that waited for ACK in the last plan.
+    moving: Cell<usize>,
 }
 
 impl<'a> Identity<'a> {
@@ -74,6 +76,7 @@ impl<'a> Identity<'a> {
             engine: Rc::new(Engine::new(view.settings.clone()).into()),
             gauges: Gauges::new(context.metrics()),
             dry_run: DryRun::new(context, view),
+            moving: Cell::default(),
         }
     }
 
@@ -120,7 +123,7 @@ impl<'a> Identity<'a> {
     }
 
     async fn plan_after_pause(&self) -> Result<(), Error> {
-        let mappings = u32::try_from(self.view.mappings.all().len()).unwrap_or(u32::MAX);
+        let mappings = u32::try_from(self.moving.get()).unwrap_or(u32::MAX);
         tokio::time::sleep(SHORTEST_PAUSE.max(PAUSE_PER_MAPPING * mappings)).await;
         self.context.queue().add_now(&MAP_JOB.into());
         Ok(())
