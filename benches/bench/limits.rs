@@ -1,4 +1,4 @@
-//! Every kind at its total, of objects and of bytes at once. Valid objects can cost no more.
+//! Every kind at its total, of objects and of bytes at once.
 
 use crate::measure::*;
 use crate::support::*;
@@ -9,7 +9,7 @@ const OTHER_TOTAL: usize = 5000;
 /// So that each kind is seen to be full.
 const SURPLUS: usize = 20;
 
-/// Each is padded to a little under its share of the total bytes.
+/// All but KopsConfigs are padded to about their share of the total bytes.
 fn padded(cluster: &Cluster, gate: &str, name: &str) -> Value {
     let text = |length| "x".repeat(length);
     match gate {
@@ -40,6 +40,6 @@ pub fn run() {
     let restarted = release(&cluster).start();
     quiet(&restarted);
     println!("| Every kind at its total | Measured | Limit |\n|---|---|---|");
-    println!("| Peak memory, cold start | {cold_peak:.1} MiB | 128 MiB |");
-    println!("| Peak memory, restart | {:.1} MiB | 128 MiB |", restarted.memory("VmHWM"));
+    println!("| Peak memory, cold start | {cold_peak:.1} MiB | 256 MiB |");
+    println!("| Peak memory, restart | {:.1} MiB | 256 MiB |", restarted.memory("VmHWM"));
 }

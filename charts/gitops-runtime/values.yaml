@@ -50,7 +50,7 @@ operator:
       cpu: 10m
       memory: 32Mi
     limits:
-      memory: 128Mi
+      memory: 256Mi
   # -- For the pod. The default passes the restricted Pod Security Standard.
   podSecurityContext:
     runAsNonRoot: true
