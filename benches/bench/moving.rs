@@ -1,6 +1,5 @@
 //! Moving many mappings to the backend `both`.
 
-use std::io::BufRead;
 use std::time::Duration;
 
 use crate::measure::*;
@@ -10,12 +9,10 @@ const COUNT: usize = 3000;
 const ENTRIES: &str = "/apis/eks.services.k8s.aws/v1alpha1/namespaces/kube-system/accessentries";
 
 /// Reports each new object as synced, as ACK would.
-fn sync_all(cluster: &Cluster) {
-    let events = cluster.stream(&format!("{ENTRIES}?watch=true")).lines();
-    let events = events.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+fn sync_new_entries(cluster: &Cluster) {
     let synced = json!({"status": {"conditions": [{"type": "ACK.ResourceSynced", "status": "True"}]}});
-    for event in events.filter(|event| event["type"] == "ADDED").take(COUNT) {
-        cluster.patch(&format!("{}/status", path_of(&event["object"])), synced.clone());
+    for entry in cluster.list(ENTRIES).iter().filter(|entry| entry["status"].is_null()) {
+        cluster.patch(&format!("{}/status", path_of(entry)), synced.clone());
     }
 }
 
@@ -30,9 +27,9 @@ pub fn run() {
     let identity = json!({"backend": "both", "accessEntries": {"clusterName": "prod"}});
     cluster.install(merged(only(&["IdentityMappings"]), json!({"identity": identity})));
     let operator = release(&cluster).start();
-    sync_all(&cluster);
     while !cluster.list(MAPPINGS).iter().all(|mapping| condition(mapping, "AccessEntry")["status"] == "True") {
         std::thread::sleep(Duration::from_secs(3));
+        sync_new_entries(&cluster);
     }
     println!("| Moving 3,000 mappings to `both` | Measured | Limit |\n|---|---|---|");
     println!("| CPU until quiet | {:.1} s | 8 s |", quiet(&operator));
