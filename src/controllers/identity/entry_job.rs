@@ -3,7 +3,7 @@
 use super::announce::announce;
 use super::entry_writes::{EntryWrites, Pending};
 use super::map_job::{now, result_of};
-use super::{ENTRIES_JOB, Identity, MAP_JOB};
+use super::{Identity, MAP_JOB, PAUSE_JOB};
 use crate::access::WriteResult;
 use crate::access::entries::Action;
 use crate::runtime::client::Error;
@@ -17,7 +17,7 @@ impl Identity<'_> {
         let is_as_planned = writes.is_as_planned(&pending);
         let result = if is_as_planned { self.send(job, writes, &pending).await } else { Ok(()) };
         let is_overdue = pending.write.revokes() && (!is_as_planned || result.is_err());
-        self.context.queue().add_now(&if is_overdue { MAP_JOB } else { ENTRIES_JOB }.into());
+        self.context.queue().add_now(&if is_overdue { MAP_JOB } else { PAUSE_JOB }.into());
         result
     }
 

@@ -77,12 +77,12 @@ impl Identity<'_> {
 
     fn hand_on(&self, result: PassResult) {
         self.gauges.set(&result);
+        let reasons = result.statuses.iter().flatten().map(|(_, report)| report.outcome.note().reason);
+        self.moving.set(reasons.filter(|reason| *reason == Reason::NotSynced).count().max(result.entry_writes.len()));
         if let Some(writes) = &self.entry_writes {
             writes.replace(result.entry_writes, &result.entries);
         }
         if let Some(reports) = result.statuses {
-            self.moving
-                .set(reports.iter().filter(|(_, report)| report.outcome.note().reason == Reason::NotSynced).count());
             self.statuses.replace(&self.view.mappings, reports);
         }
     }

@@ -34,10 +34,10 @@ pub use view::View;
 
 /// The job that plans and writes the map. A job with an object's key writes that mapping's status, or that AccessEntry.
 const MAP_JOB: &str = "aws-auth";
-/// The job that asks for a plan after a pause, so that a move of many mappings writes aws-auth only now and then.
-const ENTRIES_JOB: &str = "access-entries";
+/// The job that asks for a plan after a pause, so that a move of many mappings is planned only now and then.
+const PAUSE_JOB: &str = "pause";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-/// A plan costs more with each mapping, so during a large move the pause grows with those that wait for ACK.
+/// A plan costs more with each mapping, so during a large move the pause grows with those that are under way.
 const PAUSE_PER_MAPPING: Duration = Duration::from_millis(1);
 
 impl Reconciler for View {
@@ -62,7 +62,7 @@ struct Identity<'a> {
     engine: Rc<RefCell<Engine>>,
     gauges: Gauges,
     dry_run: DryRun<'a>,
-    /// The mappings that waited for ACK in the last plan.
+    /// The mappings that waited for ACK, or for a write of their entry, in the last plan.
     moving: Cell<usize>,
 }
 
@@ -90,7 +90,7 @@ impl<'a> Identity<'a> {
         let may_start = || context.phase_beside(&caches, &optional) <= Phase::Missing;
         let work = async |job: &Job| match &*job.key {
             MAP_JOB => self.reconcile_map(job).await,
-            ENTRIES_JOB => self.plan_after_pause().await,
+            PAUSE_JOB => self.plan_after_pause().await,
             _ if job.namespace().is_empty() => self.statuses.write(job, &view.mappings).await,
             _ => self.write_entry(job).await,
         };
@@ -107,8 +107,9 @@ impl<'a> Identity<'a> {
         self.view.maps.on_change(move |_| on_map_change());
         if let Some(entries) = &self.view.entries {
             let queue = self.context.queue();
-            entries.cache.on_change(move |_| queue.add_now(&ENTRIES_JOB.into()));
+            entries.cache.on_change(move |_| queue.add_now(&PAUSE_JOB.into()));
         }
+        let queue = self.context.queue();
         let statuses = self.statuses.clone();
         let engine = self.engine.clone();
         self.view.mappings.on_change(move |change| {
@@ -116,8 +117,10 @@ impl<'a> Identity<'a> {
             if let Some(object) = leaving {
                 engine.borrow_mut().note_deleted(object);
             }
-            if change.is_edit() || !statuses.expects(change) {
+            if change.is_edit() {
                 plan_again();
+            } else if !statuses.expects(change) {
+                queue.add_now(&PAUSE_JOB.into());
             }
         });
     }
