@@ -3,8 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::mapping::NODE_NAME;
 use super::ownership::Digest;
 use super::quoted::Quoted;
+
+pub const ADMINS: &str = "system:masters";
+/// How the username of a node starts.
+pub const NODE_PREFIX: &str = "system:node:";
+/// The groups that EKS gives to one kind of node or another.
+pub const NODE_GROUPS: [&str; 4] =
+    ["system:nodes", "system:bootstrappers", "system:node-proxier", "eks:kube-proxy-windows"];
 
 /// A username and groups. The order of groups means nothing.
 #[derive(Clone)]
@@ -43,8 +51,25 @@ impl Grant {
         self.groups().any(|group| group == "system:nodes")
     }
 
+    /// Whether it makes a node, and nothing more.
+    pub fn is_a_node(&self) -> bool {
+        let has_only_node_groups = self.groups().all(|group| NODE_GROUPS.contains(&group));
+        self.username.starts_with(NODE_PREFIX) && self.is_for_nodes() && has_only_node_groups
+    }
+
     pub fn is_admin(&self) -> bool {
-        self.groups().any(|group| group == "system:masters")
+        self.groups().any(|group| group == ADMINS)
+    }
+
+    /// Only an EC2 instance can log in with the name of a node.
+    pub fn is_a_persons_admin(&self) -> bool {
+        self.is_admin() && !self.names().any(|name| name.contains(NODE_NAME))
+    }
+
+    /// Whether changing `old` into this can only take rights away.
+    pub fn reduces(&self, old: &Self) -> bool {
+        let drops_only_groups = self.username == old.username && self.group_set().is_subset(&old.group_set());
+        drops_only_groups || (old.is_admin() && !self.is_admin())
     }
 }
 

@@ -43,6 +43,7 @@ pub enum Reason {
     NoSession,
     InvalidOnDelete,
     NearMiss,
+    ReservedName,
     NodeEntryReleased,
     KeptUntilExpiry,
     RevocationsHeld,

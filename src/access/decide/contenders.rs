@@ -28,6 +28,7 @@ pub fn standing<'a>(mapping: &'a Mapping, input: &Input) -> Standing<'a> {
     };
     if !mapping.from_chart
         && let Err(note) = input.settings.allow.check(&wanted.arn.text, &wanted.grant)
+        && !is_an_old_grant(wanted, input)
     {
         return Standing::NotAllowed(note);
     }
@@ -35,6 +36,11 @@ pub fn standing<'a>(mapping: &'a Mapping, input: &Input) -> Standing<'a> {
         Some(time) if time <= input.now => Standing::Expired(wanted, time),
         _ => Standing::Eligible(wanted),
     }
+}
+
+fn is_an_old_grant(wanted: &Wanted, input: &Input) -> bool {
+    let is_in_force = input.claim(&wanted.principal).is_some_and(|claim| claim.grant == wanted.digest);
+    is_in_force && input.settings.allow.lets_stay(&wanted.arn.text, &wanted.grant)
 }
 
 /// For each principal that is asked for: the chart's mapping, else the present owner, else the oldest.

@@ -76,7 +76,7 @@ impl<'a> Decider<'a> {
     /// Whether the access has expired or is outside the allow-lists. Nothing keeps such access.
     pub fn must_end(&self, owned: Owned, claim: &Claim) -> bool {
         let Line { arn, grant, principal, .. } = owned.says();
-        let is_forbidden = !claim.is_from_chart() && self.input.settings.allow.check(arn, grant).is_err();
+        let is_forbidden = !claim.is_from_chart() && !self.input.settings.allow.lets_stay(arn, grant);
         is_forbidden || self.input.is_expired(principal, claim)
     }
 

@@ -198,6 +198,7 @@ impl<'a> Decider<'a> {
     /// Undoing another writer's change cuts off no node that we let in.
     fn cuts_off_nodes(&self, mapping: &Mapping, wanted: &Wanted, (claim, owned): Claimed) -> bool {
         owned.says().grant.is_for_nodes()
+            && !owned.says().grant.is_admin()
             && !wanted.grant.is_for_nodes()
             && mapping.on_delete != OnDelete::Remove
             && claim.grant != wanted.digest

@@ -139,7 +139,7 @@ enum Fate {
 
 pub fn outlives_its_mapping(owned: Owned, on_delete: OnDelete) -> bool {
     match on_delete {
-        OnDelete::Default => owned.says().grant.is_for_nodes(),
+        OnDelete::Default => owned.says().grant.is_a_node(),
         chosen => chosen == OnDelete::Keep,
     }
 }

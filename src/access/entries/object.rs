@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::marks::{ANNOTATION, DELETION_POLICY, Identity, LABEL, Marks, object_name};
-use super::target::{ADMIN_POLICY, ADMINS, EntryType};
+use super::target::{ADMIN_POLICY, EntryType};
 use super::{Settings, Target};
-use crate::access::Grant;
 use crate::access::aws_auth::Line;
+use crate::access::grant::{ADMINS, Grant};
 use crate::access::mapping::arn;
 use crate::access::ownership::{Claim, Principal, Unreadable};
 use crate::model::{DecodeError, Meta, Object, Resource, clip, or_default};

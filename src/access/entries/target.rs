@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use crate::access::Grant;
+use crate::access::grant::{ADMINS, Grant};
 
-pub const ADMINS: &str = "system:masters";
 pub const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
 const AUTO_MODE_POLICY: &str = "AmazonEKSAutoNodePolicy";
 const NODE_GROUPS: [&str; 2] = ["system:bootstrappers", "system:nodes"];

@@ -3,8 +3,8 @@
 use strum::VariantArray;
 
 use super::Target;
-use super::target::{ADMINS, EntryType};
-use crate::access::Grant;
+use super::target::EntryType;
+use crate::access::grant::{ADMINS, Grant};
 use crate::access::mapping::{SESSION_NAMES, Wanted};
 use crate::access::ownership::TYPE_ANNOTATION;
 use crate::model::{Note, Reason};

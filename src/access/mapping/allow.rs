@@ -7,7 +7,10 @@ use super::placeholders;
 use crate::access::Grant;
 use crate::model::{Note, Reason};
 
-const RESERVED: &str = "system:";
+/// A name that starts with one of these needs a pattern that starts with it too.
+const RESERVED: [&str; 2] = ["system:", "eks:"];
+/// For what is granted already. Windows nodes have an `eks:` group, and revoking that would cut them off.
+const RESERVED_FOR_OLD_GRANTS: [&str; 1] = ["system:"];
 const LONGEST_SHOWN: usize = 200;
 
 /// A list that is None is unset. An empty one allows nothing.
@@ -18,21 +21,34 @@ pub struct AllowLists {
     pub usernames: Option<Vec<String>>,
 }
 
+pub fn is_reserved(name: &str) -> bool {
+    RESERVED.iter().any(|prefix| name.starts_with(prefix))
+}
+
 impl AllowLists {
-    /// Says which value is outside which list.
+    /// Says which value of a new grant is outside which list.
     pub fn check(&self, arn: &str, grant: &Grant) -> Result<(), Note> {
+        self.check_with(&RESERVED, arn, grant)
+    }
+
+    /// Whether a grant that is in force may stay.
+    pub fn lets_stay(&self, arn: &str, grant: &Grant) -> bool {
+        self.check_with(&RESERVED_FOR_OLD_GRANTS, arn, grant).is_ok()
+    }
+
+    fn check_with(&self, reserved: &[&str], arn: &str, grant: &Grant) -> Result<(), Note> {
         if self.accounts.is_none() && self.groups.is_none() && self.usernames.is_none() {
             return Ok(());
         }
         let account = arn.split(':').nth(4).unwrap_or_default();
-        check("account", account, self.accounts.as_deref())?;
-        grant.groups().try_for_each(|group| check("group", group, self.groups.as_deref()))?;
-        check("username", grant.username(), self.usernames.as_deref())
+        check("account", account, self.accounts.as_deref(), reserved)?;
+        grant.groups().try_for_each(|group| check("group", group, self.groups.as_deref(), reserved))?;
+        check("username", grant.username(), self.usernames.as_deref(), reserved)
     }
 }
 
-fn check(kind: &str, name: &str, patterns: Option<&[String]>) -> Result<(), Note> {
-    let Some(hint) = objection(name, patterns) else { return Ok(()) };
+fn check(kind: &str, name: &str, patterns: Option<&[String]>, reserved: &[&str]) -> Result<(), Note> {
+    let Some(hint) = objection(name, patterns, reserved) else { return Ok(()) };
     let name = &name[..name.floor_char_boundary(LONGEST_SHOWN)];
     let list = patterns.map_or_else(|| "unset".into(), |patterns| format!("{patterns:?}"));
     let message = format!("the {kind} {name:?} is not allowed by identity.allow.{kind}s: {hint}. The list is {list}");
@@ -40,32 +56,34 @@ fn check(kind: &str, name: &str, patterns: Option<&[String]>) -> Result<(), Note
 }
 
 /// None if `name` is allowed.
-fn objection(name: &str, patterns: Option<&[String]>) -> Option<&'static str> {
+fn objection(name: &str, patterns: Option<&[String]>, reserved: &[&str]) -> Option<String> {
     // An aggregated API server gets names in HTTP headers, which lose such spaces.
     if name.trim() != name {
-        return Some("it starts or ends with a space");
+        return Some("it starts or ends with a space".into());
     }
-    let is_reserved = name.starts_with(RESERVED);
+    let prefix = reserved.iter().find(|prefix| name.starts_with(*prefix));
     let is_listed = |patterns: &[String]| {
-        patterns.iter().any(|pattern| (!is_reserved || pattern.starts_with(RESERVED)) && matches(pattern, name))
+        let mut usable = patterns.iter().filter(|pattern| prefix.is_none_or(|prefix| pattern.starts_with(prefix)));
+        usable.any(|pattern| matches(pattern, name))
     };
     let has_placeholder = placeholders::find(name).next().is_some();
-    match patterns.map_or(!is_reserved, is_listed) {
-        false if is_reserved => Some("a name that starts with system: needs a pattern that starts with system:"),
-        false if has_placeholder => Some("no pattern matches it, and a placeholder matches only inside a *"),
-        false => Some("no pattern matches it"),
-        true if could_become_reserved(name) => {
-            Some("its placeholder could make it start with system:, so add a prefix")
-        }
-        true if has_placeholder && has_stray_brace(name) => Some("its braces could become another placeholder"),
-        true => None,
+    if !patterns.map_or(prefix.is_none(), is_listed) {
+        return Some(match prefix {
+            Some(prefix) => format!("a name that starts with {prefix} needs a pattern that starts with {prefix}"),
+            None if has_placeholder => "no pattern matches it, and a placeholder matches only inside a *".into(),
+            None => "no pattern matches it".into(),
+        });
     }
+    if let Some(prefix) = reserved.iter().find(|prefix| could_come_to_start_with(prefix, name)) {
+        return Some(format!("its placeholder could make it start with {prefix}, so add a prefix"));
+    }
+    (has_placeholder && has_stray_brace(name)).then(|| "its braces could become another placeholder".into())
 }
 
 /// An account's number is digits, and nobody's choice.
-fn could_become_reserved(name: &str) -> bool {
+fn could_come_to_start_with(prefix: &str, name: &str) -> bool {
     placeholders::find(name).next().is_some_and(|(offset, first)| {
-        first != placeholders::ACCOUNT_ID && offset < RESERVED.len() && RESERVED.starts_with(&name[..offset])
+        first != placeholders::ACCOUNT_ID && offset < prefix.len() && prefix.starts_with(&name[..offset])
     })
 }
 

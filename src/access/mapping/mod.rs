@@ -19,8 +19,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::Grant;
 use super::aws_auth::NewLine;
+use super::grant::{ADMINS, Grant, NODE_GROUPS, NODE_PREFIX};
 use super::ownership::record::owner_digest;
 use super::ownership::{Digest, ON_DELETE, OnDelete, Principal, expiry};
 use crate::model::{Note, Reason};
@@ -157,6 +157,7 @@ fn check(spec: &Spec) -> Result<Wanted, Note> {
     warnings.extend(unknown_placeholder(&grant));
     warnings.extend(if arn.has_no_session() { no_session(&grant) } else { caller_chooses_name(&grant) });
     warnings.extend(near_misses::group(&grant));
+    warnings.extend(reserved_name(&grant));
     let principal = Principal::of_arn(&arn.text);
     let given_arn = arn.path_dropped.then(|| spec.arn.trim().into());
     Ok(Wanted { arn, given_arn, principal, digest: grant.digest(), grant, expires_at, warnings: warnings.into() })
@@ -173,6 +174,19 @@ pub fn on_delete(annotation: Option<&str>) -> Result<OnDelete, Note> {
 fn empty_username(grant: &Grant) -> Option<Note> {
     let message = "the username is empty, so audit logs name nobody and some APIs answer Unauthorized: set one";
     grant.username().trim().is_empty().then(|| Note::new(Reason::EmptyUsername, message))
+}
+
+fn reserved_name(grant: &Grant) -> Option<Note> {
+    let username = Some(grant.username()).filter(|name| !name.starts_with(NODE_PREFIX));
+    let is_usual = |group: &str| group == ADMINS || NODE_GROUPS.contains(&group);
+    let groups = grant.groups().filter(|group| !is_usual(group));
+    let groups = groups.filter(|group| allow::is_reserved(group) && near_misses::meant_group(group).is_none());
+    let name = username.filter(|name| allow::is_reserved(name)).into_iter().chain(groups).next()?;
+    let message = format!(
+        "{name:?} is a name that Kubernetes or EKS keeps for itself, and may have rights that you did not bind: \
+         use a name of your own"
+    );
+    Some(Note::new(Reason::ReservedName, message))
 }
 
 fn unknown_placeholder(grant: &Grant) -> Option<Note> {
@@ -208,6 +222,13 @@ mod tests {
     #[case("iam", "role/a", "{{AccountID}}:{{sessionname}}", "g", "UnknownPlaceholder")]
     #[case("iam", "role/a", "", "g", "EmptyUsername")]
     #[case("iam", "role/a", "a", "system:master", "NearMiss")]
+    #[case("iam", "role/a", "system:kube-controller-manager", "g", "ReservedName")]
+    #[case("iam", "role/a", "eks:addon-manager", "g", "ReservedName")]
+    #[case("iam", "role/a", "system:masters", "g", "ReservedName")]
+    #[case("iam", "role/a", "a", "system:serviceaccounts", "ReservedName")]
+    #[case("iam", "role/a", "a", "eks:service-operations", "ReservedName")]
+    #[case("iam", "role/a", "system:node:{{SessionName}}", "eks:kube-proxy-windows", "")]
+    #[case("iam", "role/a", "a", "system:masters", "")]
     #[case("iam", "user/a", "{{SessionName}}", "g", "NoSession")]
     #[case("iam", "user/a", "a", "team:{{SessionNameRaw}}", "NoSession")]
     #[case("iam", "user/a", "node:{{EC2PrivateDNSName}}", "g", "NoSession")]

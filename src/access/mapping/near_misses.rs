@@ -2,13 +2,11 @@
 
 use strsim::osa_distance;
 
-use crate::access::Grant;
+use crate::access::grant::{ADMINS, Grant, NODE_GROUPS};
 use crate::access::ownership::{ON_DELETE, TYPE_ANNOTATION};
 use crate::model::{Note, Reason};
 
 const DOMAIN: &str = "gitops-runtime.io";
-const KNOWN_GROUPS: [&str; 5] =
-    ["system:masters", "system:nodes", "system:bootstrappers", "system:node-proxier", "eks:kube-proxy-windows"];
 const MOST_SLIPS: usize = 2;
 
 /// Whether the two differ by no more than letter case and a slip or two.
@@ -20,13 +18,19 @@ fn is_near(written: &str, known: &str) -> bool {
     is_of_like_length && strangers() <= MOST_SLIPS && osa_distance(&written.to_lowercase(), known) <= MOST_SLIPS
 }
 
+/// The well-known group that `group` almost is.
+pub fn meant_group(group: &str) -> Option<&'static str> {
+    let known = || [ADMINS].into_iter().chain(NODE_GROUPS);
+    if group.len() >= 100 || known().any(|known| known == group) {
+        return None;
+    }
+    group.split([',', ' ']).chain([group]).find_map(|word| known().find(|known| is_near(word, known)))
+}
+
 pub fn group(grant: &Grant) -> Option<Note> {
-    grant.groups().filter(|group| group.len() < 100 && !KNOWN_GROUPS.contains(group)).find_map(|group| {
-        let mut words = group.split([',', ' ']).chain([group]);
-        let known = words.find_map(|word| KNOWN_GROUPS.into_iter().find(|known| is_near(word, known)))?;
-        let message = format!("the group {group:?} is not {known}, and has none of its rights: check the spelling");
-        Some(Note::new(Reason::NearMiss, message))
-    })
+    let (group, known) = grant.groups().find_map(|group| Some((group, meant_group(group)?)))?;
+    let message = format!("the group {group:?} is not {known}, and has none of its rights: check the spelling");
+    Some(Note::new(Reason::NearMiss, message))
 }
 
 /// Whether a label or annotation of a mapping seems to be addressed to us.

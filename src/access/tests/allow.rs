@@ -34,6 +34,9 @@ fn allows_group(lists: &AllowLists, group: &str) -> bool {
 #[case("sys*", "system:masters", false)]
 #[case("?ystem:*", "system:masters", false)]
 #[case("system:*", "system:masters", true)]
+#[case("*", "eks:service-operations", false)]
+#[case("*", "e{{SessionName}}:x", false)]
+#[case("eks:*", "eks:kube-proxy-windows", true)]
 #[case("dev:*", "dev:{{SessionName}}", true)]
 #[case("dev:*:x", "dev:{{SessionName}}:x", true)]
 #[case("dev:?*", "dev:{{SessionName}}", false)]
@@ -103,6 +106,17 @@ fn an_entry_that_is_no_longer_allowed_is_revoked_whatever_would_keep_it(
     world.allow = groups(&["team-*"]);
     world.crd_gone = owner == "orphaned";
     assert_eq!(world.apply(if owner == "alive" { &mappings } else { &[] }).trail(), ["Revoke m"]);
+}
+
+#[test]
+fn an_eks_name_that_is_in_force_stays_and_is_repaired_but_is_not_granted_anew() {
+    let mut world = World::new("", "");
+    let old = mapping("old", "R/old", &["eks:kube-proxy-windows"]);
+    world.apply(std::slice::from_ref(&old));
+    world.allow = groups(&["*"]);
+    world.texts[0].clear();
+    let applied = world.apply(&[old, mapping("new", "R/new", &["eks:kube-proxy-windows"])]);
+    assert_eq!((applied.trail(), applied.reasons), (vec!["Grant old".into()], vec!["Owns", "NotAllowed"]));
 }
 
 /// Plain matching, for names with no placeholder.

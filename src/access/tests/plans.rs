@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::json;
 
-use super::world::{World, full, mapping};
+use super::world::{NODE, World, full, mapping};
 use crate::model::Reason;
 
 #[rstest]
@@ -113,7 +113,7 @@ fn an_equal_foreign_duplicate_is_told_from_ours_by_its_spelling(#[case] list: &s
 
 #[rstest]
 #[case::ordinary("g", "theirs")]
-#[case::nodes_keep_their_access("system:nodes", "u")]
+#[case::nodes_keep_their_access("system:nodes", NODE)]
 fn keep_does_not_let_our_entry_shadow_a_foreign_one(#[case] group: &str, #[case] username: &str) {
     let (mut world, mappings) = (World { keep: true, ..World::new("", "") }, [mapping("m", "R/m", &[group])]);
     world.apply(&mappings);
@@ -296,7 +296,7 @@ proptest! {
             }
             for ((_, checked), reason) in mappings.iter().zip(reasons) {
                 let wanted = checked.wanted.as_ref().unwrap();
-                let granted = world.resolve(&wanted.arn.text) == Some(("u".into(), wanted.grant.groups().map(String::from).collect()));
+                let granted = world.resolve(&wanted.arn.text) == Some((wanted.grant.username().into(), wanted.grant.groups().map(String::from).collect()));
                 prop_assert!(granted || ["DuplicateMapping", "ForeignEntryConflict", "NodeEntryKept"].contains(&reason) || (crd_gone && reason == "Orphaned"));
             }
             let once = world.clone();

@@ -2,7 +2,8 @@
 
 use rstest::rstest;
 
-use super::world::{Named, World, expiring, mapping};
+use super::world::{NODE, Named, World, expiring, mapping, spec};
+use crate::access::mapping::Spec;
 use crate::access::ownership::OnDelete;
 
 #[test]
@@ -70,4 +71,23 @@ fn a_mapping_that_differs_in_anything_is_no_twin(#[case] other: Named) {
 #[case("- \"", "AwsAuthUnparsable")]
 fn a_twin_is_no_more_ready_than_the_other(#[case] text: &str, #[case] reason: &str) {
     assert_eq!(World::new(text, "").reasons(&[mapping("a", "R/m", &[]), mapping("b", "R/m", &[])]), [reason; 2]);
+}
+
+#[rstest]
+#[case::linux(NODE, &["system:bootstrappers", "system:nodes"], "Release m")]
+#[case::windows(NODE, &["system:nodes", "eks:kube-proxy-windows"], "Release m")]
+#[case::admin_too(NODE, &["system:nodes", "system:masters"], "Revoke m")]
+#[case::another_group(NODE, &["system:nodes", "deployers"], "Revoke m")]
+#[case::a_person("alice", &["system:nodes"], "Revoke m")]
+fn only_a_true_nodes_line_outlives_its_mapping(#[case] username: &str, #[case] groups: &[&str], #[case] fate: &str) {
+    let mut world = World::new("", "");
+    world.apply(&[("m".into(), Spec { username: username.into(), ..spec("R/m", groups) }.into())]);
+    assert_eq!(world.apply(&[]).trail(), [fate]);
+}
+
+#[test]
+fn system_nodes_beside_system_masters_stops_no_demotion() {
+    let mut world = World::new("", "");
+    world.apply(&[mapping("m", "R/m", &["system:nodes", "system:masters"])]);
+    assert_eq!(world.apply(&[mapping("m", "R/m", &["g"])]).trail(), ["Update m"]);
 }

@@ -20,6 +20,9 @@ pub fn full(text: &str) -> String {
     text.replace("R/", "arn:aws:iam::111122223333:role/").replace("U/", "arn:aws:iam::111122223333:user/")
 }
 
+/// The username of each mapping that has `system:nodes`. The others have `u`.
+pub const NODE: &str = "system:node:{{SessionName}}";
+
 pub type Named = (String, Checked);
 
 /// A name that starts with `chart/` is one of the chart's mappings.
@@ -36,9 +39,10 @@ pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-fn spec(arn: &str, groups: &[&str]) -> Spec {
+pub fn spec(arn: &str, groups: &[&str]) -> Spec {
+    let username = if groups.contains(&"system:nodes") { NODE } else { "u" };
     let groups = Some(groups.iter().map(|group| group.to_string()).collect());
-    Spec { arn: full(arn), username: "u".into(), groups, expires_at: None }
+    Spec { arn: full(arn), username: username.into(), groups, expires_at: None }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

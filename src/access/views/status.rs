@@ -30,11 +30,19 @@ pub fn report(object: &StoredMapping, plan: &Plan, dry_run: Option<&Preview>) ->
     };
     let of_entry = warning.or_else(|| is_out_of_sight.then(entry_out_of_sight));
     Some(Report {
-        warnings: stored::warnings(object).into_iter().chain(of_entry).collect(),
+        warnings: stored::warnings(object).into_iter().chain(of_entry).chain(old_grant(mapping, plan)).collect(),
         dropped_condition: (condition.is_none() && !is_out_of_sight).then_some(ENTRY_CONDITION),
         conditions: condition.map(|(holds, note)| (ENTRY_CONDITION, holds, note)).into_iter().collect(),
         ..Report::new(ready, fields)
     })
+}
+
+/// For access that stays, although the allow-lists would not let it be granted now.
+fn old_grant(mapping: &Mapping, plan: &Plan) -> Option<Note> {
+    let wanted = &plan.decision.outcome_of(mapping).served()?.wanted;
+    let objection = plan.input.settings.allow.check(&wanted.arn.text, &wanted.grant).err()?;
+    let message = format!("the access stays, but could not be granted again, since {}", objection.message);
+    Some(Note::new(Reason::ReservedName, message))
 }
 
 pub struct Shown {

@@ -66,7 +66,7 @@ pub fn after_writing(plan: &Plan) -> Vec<Note> {
 
 fn node_line_released(arn: &str) -> Note {
     let message = format!(
-        "the line for {arn} has the group system:nodes, so it was left in place and is no longer ours. \
+        "the line for {arn} is a node's, so it was left in place and is no longer ours. \
          To remove such lines, annotate their mappings with {ON_DELETE}=remove"
     );
     Note::new(Reason::NodeEntryReleased, message)
