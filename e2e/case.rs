@@ -38,7 +38,10 @@ pub fn with_milo() -> Value {
 
 fn brisk(values: Value) -> Value {
     let election = json!({"leaseDuration": "5s", "renewDeadline": "4s", "retryPeriod": "1s"});
-    merged(json!({"webhook": {"drainSeconds": 0}, "leaderElection": election}), values)
+    let quick = json!({"webhook": {"drainSeconds": 0}, "leaderElection": election});
+    // The cases share one release, and none may meet what the guard held for another.
+    let shared = json!({"allowDroppedValues": true, "identity": {"revocationGuard": {"enabled": false}}});
+    merged(merged(quick, shared), values)
 }
 
 impl Case {

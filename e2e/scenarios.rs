@@ -34,7 +34,8 @@ fn the_second_replica_takes_over_when_the_leaders_pod_is_deleted() {
 #[test]
 fn a_prune_of_all_mappings_is_held_until_an_upgrade_confirms_it() {
     let case = Case::begin();
-    let guard = json!({"identity": {"revocationGuard": {"settle": "3s"}}, "operator": {"replicas": 1}});
+    let guard =
+        json!({"identity": {"revocationGuard": {"enabled": true, "settle": "3s"}}, "operator": {"replicas": 1}});
     case.deploy(merged(example_values("eks"), guard));
     let names = [(); 6].map(|()| fresh_name());
     names.iter().for_each(|name| drop(case.host.reaches(&case.host.create(mapping(name)), "True Mapped")));
@@ -48,7 +49,7 @@ fn a_prune_of_all_mappings_is_held_until_an_upgrade_confirms_it() {
     assert_eq!(with_access(), 6);
     let confirm = held.split(' ').next().unwrap();
     case.forget_release();
-    run(&mut case.host.helm(&["upgrade", RELEASE, CHART, "--reuse-values", "--set", confirm]));
+    run(&mut case.host.helm(&["upgrade", RELEASE, CHART, "--reset-then-reuse-values", "--set", confirm]));
     becomes(with_access, 0);
     assert!(has_role(&case.host.map_roles(), "break-glass") && case.host.map_roles().starts_with(NODE_ENTRY));
 }

@@ -20,11 +20,13 @@ pub fn release(cluster: &Cluster) -> Launch<'_> {
     launch
 }
 
-/// With the chart's defaults, and Argo CD's CRDs so that no controller is waiting.
+/// With the chart's defaults, and Argo CD's CRDs so that no controller is waiting. The revocation guard judges, but
+/// neither waits nor holds.
 pub fn installed(values: Value) -> Cluster {
     let cluster = Cluster::start();
     cluster.install_argo_crds();
-    cluster.install(merged(json!({"webhook": {"enabled": true}}), values));
+    let guard = json!({"enabled": true, "settle": "0s", "max": 1_000_000});
+    cluster.install(merged(json!({"webhook": {"enabled": true}, "identity": {"revocationGuard": guard}}), values));
     cluster
 }
 

@@ -24,7 +24,8 @@ pub fn run() {
     await_all_ready(&before, "IdentityMappings");
     before.stop();
 
-    let identity = json!({"backend": "both", "accessEntries": {"clusterName": "prod"}});
+    let identity =
+        json!({"revocationGuard": {"enabled": true}, "backend": "both", "accessEntries": {"clusterName": "prod"}});
     cluster.install(merged(only(&["IdentityMappings"]), json!({"identity": identity})));
     let operator = release(&cluster).start();
     while !cluster.list(MAPPINGS).iter().all(|mapping| condition(mapping, "AccessEntry")["status"] == "True") {

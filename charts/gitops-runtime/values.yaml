@@ -6,6 +6,8 @@ nameOverride: ""
 fullnameOverride: ""
 # -- Labels for every object.
 commonLabels: {}
+# -- Let an upgrade drop values that decide who has access. Without this Helm refuses, as after a forgotten --values.
+allowDroppedValues: false
 
 featureGates:
   # -- Confine a team's Git repository in Argo CD.
@@ -202,17 +204,17 @@ gitSources:
   # -- Let teams deploy ApplicationSets, whose generators can leak Argo CD's Secrets.
   allowApplicationSets: false
   # -- Further names and URLs under which Argo CD knows this cluster.
-  localClusters: []
+  localClusters:
   # -- Namespaces that no team may use, beside Argo CD's, the release's, kube-system and identity.accessEntries.namespace.
-  protectedNamespaces: []
+  protectedNamespaces:
 
 identity:
   # -- Take over an aws-auth line that equals a mapping, so that deleting the mapping revokes it.
   adoptExisting: false
-  # -- Leave aws-auth alone, and say in each mapping's status what would change.
-  dryRun: false
-  # -- Mappings that need no object: arn, username, and optionally groups, name, onDelete, expiresAt and accessEntryType.
-  mappings: []
+  # -- Leave aws-auth alone, and say in each mapping's status what would change. Unset means false.
+  dryRun:
+  # -- Mappings that need no object: arn, username, and optionally groups, name, onDelete, expiresAt and accessEntryType. Unset means [].
+  mappings:
   allow:
     # -- The AWS accounts that an IAMIdentityMapping may name, as patterns with * and ?. Unset allows all, and [] none.
     accounts:
@@ -221,18 +223,20 @@ identity:
     # -- The same for usernames.
     usernames:
   revocationGuard:
-    # -- Wait until a burst of revocations has ended, and hold a large one until it is confirmed.
-    enabled: false
-    # -- How many revocations may go through at once with no confirmation.
+    # -- Hold a loss of access that is large or leaves no admin, until it is confirmed.
+    enabled: true
+    # -- How many revocations may go through within the window with no confirmation.
     max: 5
+    # -- The time over which revocations are counted.
+    window: 10m
     # -- How long the set of revocations must stay the same before it is judged.
     settle: 10s
-    # -- The digest of a held set, from the RevocationsHeld Event, to let that set through.
+    # -- The digest from a RevocationsHeld Event, to let that batch through once. Join several with +.
     confirm: ""
   # -- Where mappings go: aws-auth, both, or access-entries. The last two need ACK's EKS controller.
   backend: aws-auth
   accessEntries:
-    # -- The name of the EKS cluster. The operator has rights on AccessEntries while it is set.
+    # -- The name of the EKS cluster. The operator makes AccessEntries only while it is set.
     clusterName: ""
     # -- Where the AccessEntry objects go. Whoever can write one there is cluster admin.
     namespace: kube-system

@@ -6,9 +6,6 @@ operator:
   logFormat: json
   priorityClassName: system-cluster-critical
 identity:
-  # A prune of more than five mappings is held until someone confirms it.
-  revocationGuard:
-    enabled: true
   mappings:
     # A way back in that no GitOps prune can delete.
     - name: break-glass

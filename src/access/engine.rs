@@ -1,22 +1,24 @@
 //! The order of steps: observe, guard, decide, write, remember. The controller, the plugin and the
 //! simulation only do what each [`Step`] says, and report what happened.
 //!
-//! A *pass* is one plan, or several if writes are rejected.
+//! A *pass* is one plan, or several if writes are rejected. The ledger is written between passes: one pass notes
+//! that it means to write a line, and the next writes that line once the ledger has stored the note.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::aws_auth::Map;
+use serde_json::Value;
+
 use super::decide::plan::plan;
-use super::decide::{CrdState, Guard, Input};
-use super::entries::{EntryMemory, EntryWrite, KnownEntries};
+use super::decide::{CrdState, Guard, Input, Plan, Verdict, next_ledger};
+use super::entries::{EntryMemory, EntryWrite};
 use super::mapping::{StoredMapping, stored};
-use super::ownership::{Newer, Record, Unreadable};
-use super::recovery::{ChangeId, Contest, Held, Refusals, Remembered, UnansweredWrites};
+use super::ownership::{Newer, StoredLedger};
+use super::recovery::{ChangeId, Contest, Held, LedgerMemory, Refusals, Remembered, UnansweredWrites};
 use super::settings::Settings;
 use super::snapshot::Snapshot;
 use super::step::{Attempt, Look, MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
-use super::views::{LastMap, Notice, audit, warnings};
+use super::views::{LastMap, Notice, audit, others, warnings};
 use crate::model::{Note, Outcome};
 
 /// After these, entries no longer wait for a write of aws-auth that is throttled or gets no answer.
@@ -27,6 +29,7 @@ const LONGEST_TIMER: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Engine {
     settings: Rc<Settings>,
+    ledger: LedgerMemory,
     remembered: Remembered,
     guard: Guard,
     contest: Contest,
@@ -49,7 +52,7 @@ impl Engine {
         Self { settings, ..Self::default() }
     }
 
-    /// The record has no names, and may not have caught up with what the mapping last said.
+    /// The ledger has no names, and may not have caught up with what the mapping last said.
     pub fn note_deleted(&mut self, mapping: &StoredMapping) {
         self.remembered.note_deleted(stored::deleted(mapping));
     }
@@ -64,18 +67,23 @@ impl Engine {
 
     /// The snapshot must be of this very moment.
     pub fn look(&mut self, snapshot: Snapshot, mode: Mode, now: Now) -> Step {
-        let observed = snapshot.input(&self.settings, now.time);
-        self.audit_others(&snapshot, observed.entries.as_deref(), now);
-        if let Err(Unreadable::Newer(newer)) = snapshot.aws_auth.body.record {
+        if let Some(newer) = snapshot.too_new() {
             return self.stand_back(&snapshot, newer);
         }
-        let recalled = self.remembered.recall(observed);
+        let mappings = snapshot.all_mappings(&self.settings);
+        self.ledger.set_mode(mode);
+        let (ledger, loss) = self.ledger.observe(&snapshot, &mappings);
+        self.notices.extend(loss.map(Notice::Warning));
+        let observed = snapshot.input_with(&self.settings, mappings, ledger, now.time);
+        self.audit_others(&snapshot, &observed, now);
         let input = Input {
             crd_state: CrdState::NotLive,
+            deleted: self.remembered.recall(&observed.mappings),
+            claiming: (mode == Mode::Write).then(|| self.ledger.claiming()),
             repairs_are_paused: self.contest.paused_until(now.instant).is_some(),
             held: self.refusals.held().clone().into_iter().chain(self.failed.clone()).collect(),
-            entries: recalled.entries.map(|known| self.entries.recall(Rc::unwrap_or_clone(known)).into()),
-            ..recalled
+            entries: observed.entries.map(|known| self.entries.recall(Rc::unwrap_or_clone(known)).into()),
+            ..observed
         };
         let needs_the_crd = input.misses_an_owner() || input.crd.is_empty();
         let look = Look { snapshot, mode, input };
@@ -92,10 +100,11 @@ impl Engine {
         let entries_have_waited = attempt.plan.entries.is_some() && self.failed_passes >= MOST_FAILED_PASSES;
         self.has_pass_failed |= !matches!(result, WriteResult::Stored);
         if let WriteResult::Failed(_) | WriteResult::NoAnswer(_) = result {
+            self.ledger.lines_may_be_written();
             self.unanswered.note(&attempt.plan, audit::of_plan(&attempt.plan, &attempt.snapshot.aws_auth.body));
         }
         match result {
-            WriteResult::Stored => return self.carried_out(attempt, now),
+            WriteResult::Stored => return self.written(attempt, now),
             WriteResult::Refused(note) => {
                 self.refusals.refused(changes, &note, now.instant);
                 self.notices.push(Notice::Standing(note));
@@ -112,7 +121,16 @@ impl Engine {
             }
             WriteResult::Stale(_) | WriteResult::NoAnswer(_) => return self.step(Next::Retry),
         }
-        if has_smaller_plan { self.step(Next::Look) } else { self.finish_unwritten(attempt, now) }
+        if has_smaller_plan { self.step(Next::Look) } else { self.not_written(attempt, now) }
+    }
+
+    /// The fields to write into the ledger, which is `stored` now. None if there are none. A pass must follow either way.
+    pub fn begin_ledger_write(&mut self, stored: &StoredLedger) -> Option<Value> {
+        self.ledger.begin_write(stored)
+    }
+
+    pub fn ledger_answered(&mut self, result: WriteResult) {
+        self.ledger.answered(result);
     }
 
     /// None if the write has to wait for another plan. It may hide what an earlier one did, so that is looked for first.
@@ -130,19 +148,14 @@ impl Engine {
     }
 
     /// What our unanswered writes did comes first, so that it is not taken for a stranger's doing.
-    fn audit_others(&mut self, snapshot: &Snapshot, known: Option<&KnownEntries>, now: Now) {
-        let aws_auth = &snapshot.aws_auth.body;
-        if let Some(sent) = self.unanswered.confirm(aws_auth) {
+    fn audit_others(&mut self, snapshot: &Snapshot, input: &Input, now: Now) {
+        if let Some(sent) = self.unanswered.confirm(snapshot.map()) {
             self.last_map.include(&sent.lists);
-            self.remembered.last_written = sent.record;
             self.notices.extend(sent.notices);
         }
-        // Others may have changed the record too, so what is ours is judged by the one that we wrote.
-        let changes = self.last_map.compare(&aws_auth.map, &self.remembered.last_written);
-        self.notices.extend(changes.into_iter().flat_map(|change| change.notices(aws_auth)));
-        if let Some(known) = known {
-            self.notices.extend(self.entries.audit(&snapshot.entries, known, now.instant));
-        }
+        let changes = self.last_map.compare(snapshot.map(), &input.ownership.ledger.lines);
+        self.notices.extend(others::notices(changes, &snapshot.aws_auth.body, snapshot.map(), input));
+        self.notices.extend(self.entries.audit(snapshot, input, now.instant));
     }
 
     fn stand_back(&mut self, snapshot: &Snapshot, newer: Newer) -> Step {
@@ -154,71 +167,86 @@ impl Engine {
     }
 
     fn decide(&mut self, Look { snapshot, mode, input }: Look, now: Now) -> Step {
-        let (cleared, verdict) = self.guard.review(&input, snapshot.map(), now.instant);
-        self.notices.extend(verdict.has_begun_to_wait.then_some(Notice::GuardBeginsToWait));
+        let (plan, verdict) = self.guarded_plan(input, &snapshot, now);
         self.wake_at(verdict.due);
-        let plan = plan(input, snapshot.map(), &cleared);
         let until_expiry = plan.next_expiry().map(|time| time.duration_since(plan.input.now).unsigned_abs());
         self.wake_at(until_expiry.map(|wait| now.instant + wait.min(LONGEST_TIMER)));
 
         let aws_auth = &snapshot.aws_auth.body;
-        let is_written = mode == Mode::Write && plan.needs_write() && (aws_auth.exists || !plan.lists.is_empty());
+        let needs_write = plan.needs_write() || aws_auth.record_is_outdated_by(&plan);
+        let is_written = mode == Mode::Write && needs_write && (aws_auth.exists || !plan.lists.is_empty());
         let object = is_written.then(|| aws_auth.after(&plan));
-        let attempt = Attempt { snapshot, plan, mode, verdict };
+        let attempt = Attempt { snapshot, plan, mode, verdict, is_in_force: false };
         match object {
             Some(object) => self.step(Next::Write(MapWrite { object, attempt }.into())),
-            None if mode == Mode::DryRun => self.previewed(attempt, now),
+            None if mode == Mode::DryRun => self.finish(attempt, now),
             None => self.carried_out(attempt, now),
         }
     }
 
-    fn previewed(&mut self, attempt: Attempt, now: Now) -> Step {
-        self.guard.forget_cleared();
-        self.remembered.stands(&attempt.plan.input.ownership.record, &attempt.plan.input);
-        self.finish_unwritten(attempt, now)
+    /// Plans again for as long as the guard lets more through.
+    fn guarded_plan(&mut self, input: Input, snapshot: &Snapshot, now: Now) -> (Plan, Verdict) {
+        let mut state = input.ownership.ledger.guard.clone();
+        loop {
+            let plan = plan(input.clone(), snapshot.map(), state.cleared(&self.settings.guard));
+            let verdict = self.guard.review(&plan, snapshot.map(), &mut state, now.instant);
+            self.notices.extend(verdict.has_begun_to_wait.then_some(Notice::GuardBeginsToWait));
+            self.notices.extend(verdict.confirmed.iter().cloned().map(Notice::Done));
+            if !state.clears_more_than(&plan) {
+                self.ledger.set_guard(state);
+                return (plan, verdict);
+            }
+        }
+    }
+
+    fn written(&mut self, attempt: Attempt, now: Now) -> Step {
+        self.unanswered.clear();
+        self.ledger.lines_are_known();
+        self.last_map.include(&attempt.plan.lists);
+        if attempt.plan.repairs() {
+            self.contest.repaired(now.instant, attempt.snapshot.aws_auth.body.rival());
+        }
+        self.carried_out(attempt, now)
     }
 
     /// The plan is in force: it was written, or needed no write.
     fn carried_out(&mut self, attempt: Attempt, now: Now) -> Step {
         let Attempt { snapshot, plan, .. } = &attempt;
-        if plan.needs_write() {
-            self.unanswered.clear();
-            self.last_map.include(&plan.lists);
-            self.entries.carried_out(&plan.decision.lines);
-            if plan.repairs() {
-                self.contest.repaired(now.instant, snapshot.aws_auth.body.rival());
-            }
-        }
-        self.remembered.carried_out(plan);
+        let ledger = next_ledger::after(plan);
         self.notices.extend(audit::of_plan(plan, &snapshot.aws_auth.body));
+        let left = warnings::of_left_lines(&plan.input.ownership.ledger, &ledger, &plan.input, snapshot.map());
+        self.notices.extend(left.into_iter().map(Notice::Warning));
+        self.ledger.set(ledger);
         let has_more_to_try = self.refusals.accepted(now.instant);
         if has_more_to_try {
             return self.step(Next::Look);
         }
-        let (map, record) = (snapshot.map().with(&plan.lists), plan.record.clone());
-        self.finish(attempt, &map, &record, now)
+        self.finish(Attempt { is_in_force: true, ..attempt }, now)
     }
 
-    fn finish_unwritten(&mut self, attempt: Attempt, now: Now) -> Step {
-        let (map, record) = (attempt.snapshot.map().clone(), attempt.plan.input.ownership.record.clone());
-        self.finish(attempt, &map, &record, now)
+    fn not_written(&mut self, attempt: Attempt, now: Now) -> Step {
+        self.ledger.set(next_ledger::unwritten(&attempt.plan));
+        self.finish(attempt, now)
     }
 
-    /// `map` and `record` are as they stand now.
-    fn finish(&mut self, mut attempt: Attempt, map: &Map, record: &Record, now: Now) -> Step {
-        let Attempt { plan, mode, verdict, .. } = &mut attempt;
+    fn finish(&mut self, mut attempt: Attempt, now: Now) -> Step {
+        let map = attempt.map();
+        let Attempt { snapshot, plan, mode, verdict, .. } = &mut attempt;
         let is_dry_run = *mode == Mode::DryRun;
-        self.notices.extend(verdict.announcement.clone().map(Notice::RevocationsHeld));
-        let standing = verdict.stale_confirm.clone().into_iter().chain(warnings::standing(plan, map, is_dry_run));
-        let of_writes = self.refusals.note.clone().into_iter().chain(self.contest.warning(now.instant));
-        self.notices.extend(standing.chain(of_writes).map(Notice::Standing));
+        let steady = verdict.holds.iter().filter(|hold| hold.is_steady);
+        self.notices.extend(steady.map(|hold| Notice::RevocationsHeld(hold.announcement(&self.settings.guard))));
+        let standing = verdict.stale_confirm.clone().into_iter().chain(warnings::standing(plan, &map, is_dry_run));
+        let of_writes = [self.refusals.note.clone(), self.contest.warning(now.instant), self.ledger.problem()];
+        self.notices.extend(standing.chain(of_writes.into_iter().flatten()).map(Notice::Standing));
         self.notices.extend(warnings::remarks(plan, is_dry_run).into_iter().map(Notice::Remark));
         if let (Some(entries), Some(known), false) = (&mut plan.entries, &plan.input.entries, is_dry_run) {
             self.entries.planned(entries, known);
         }
+        self.remembered.keep_owners(&plan.input);
         self.wake_at(self.contest.paused_until(now.instant));
         self.wake_at(self.refusals.retry_at());
-        self.step(Next::Done(attempt.into_result(map, record).into()))
+        let writes_ledger = self.ledger.is_unsaved(&snapshot.ledger.body);
+        self.step(Next::Done(PassResult { writes_ledger, ..attempt.into_result() }.into()))
     }
 
     fn leave_out(&mut self, changes: Vec<ChangeId>, note: &Note) {

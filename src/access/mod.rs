@@ -6,11 +6,11 @@
 //! | Folder | Holds |
 //! |---|---|
 //! | [`mapping`] | A mapping, its ARN, and the allow-lists |
-//! | [`ownership`] | The stored formats that say what is ours |
+//! | [`ownership`] | The ledger, which says what is ours |
 //! | [`aws_auth`] | Lists and lines: look up, edit, prove the edit |
 //! | [`decide`] | What changes, and the revocation guard |
 //! | [`entries`] | What an entry says, and the order of its writes |
-//! | `recovery` | Refused, contested and unanswered writes |
+//! | `recovery` | Refused, contested and unanswered writes, and what the ledger has yet to store |
 //! | [`views`] | Status, the audit trail, warnings, the webhook's verdict, and who can log in |
 
 pub mod aws_auth;

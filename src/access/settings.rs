@@ -14,6 +14,5 @@ pub struct Settings {
     pub dry_run: bool,
     pub allow: AllowLists,
     pub guard: guard::Settings,
-    /// None while no EKS cluster is named.
-    pub entries: Option<entries::settings::Settings>,
+    pub entries: entries::Settings,
 }

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use super::aws_auth::{AwsAuth, Map};
 use super::decide::{CrdState, Input, Ownership};
 use super::entries::{Freshness, KnownEntries, StoredEntry};
-use super::mapping::{StoredMapping, stored};
-use super::ownership::Record;
+use super::mapping::{Mappings, StoredMapping, stored};
+use super::ownership::recover::recover;
+use super::ownership::{Ledger, Newer, StoredLedger, Unreadable};
 use super::settings::Settings;
 use crate::model::Object;
 
@@ -18,6 +19,8 @@ pub struct Snapshot {
     /// The UID of the CRD that `mappings` were read under. Empty if we may not read it.
     pub crd: Rc<str>,
     pub aws_auth: Rc<Object<AwsAuth>>,
+    pub ledger: Rc<Object<StoredLedger>>,
+    pub ledger_freshness: Freshness,
     pub entries: Vec<Rc<StoredEntry>>,
     /// How well `entries` are known.
     pub freshness: Freshness,
@@ -35,39 +38,52 @@ impl Snapshot {
         objects
     }
 
+    /// What a later release has stored in a format that we cannot read.
+    pub fn too_new(&self) -> Option<Newer> {
+        match (&self.ledger.body.0, &self.aws_auth.body.record) {
+            (Some(Err(Unreadable::Newer(newer))), _) | (_, Err(Unreadable::Newer(newer))) => Some(*newer),
+            _ => None,
+        }
+    }
+
+    /// The chart's, and then the objects.
+    pub fn all_mappings(&self, settings: &Settings) -> Mappings {
+        let of_objects = self.living().into_iter().map(|object| stored::as_mapping(object).into());
+        settings.chart.iter().flatten().cloned().chain(of_objects).collect()
+    }
+
     /// For one who remembers nothing, and takes the CRD to be there.
     pub fn input(&self, settings: &Rc<Settings>, now: Timestamp) -> Input {
-        let of_chart = settings.chart.iter().flatten().cloned();
-        let of_objects = self.living().into_iter().map(|object| stored::as_mapping(object).into());
-        Input {
+        let mappings = self.all_mappings(settings);
+        let mut ledger = recover(self, &mappings).ledger;
+        ledger.claim_written(&ledger.intents.clone(), self.map());
+        self.input_with(settings, mappings, ledger.into(), now)
+    }
+
+    pub fn input_with(&self, settings: &Rc<Settings>, mappings: Mappings, ledger: Rc<Ledger>, now: Timestamp) -> Input {
+        let mut known = self.known_entries(settings);
+        known.restore_marks(&ledger, &mappings, &self.crd);
+        let has_entries = !known.ours.is_empty() || !known.foreign.is_empty() || !ledger.entries.0.is_empty();
+        let input = Input {
             settings: settings.clone(),
-            mappings: Rc::new(of_chart.chain(of_objects).collect()),
-            ownership: self.ownership(),
+            mappings: mappings.into(),
             crd: self.crd.clone(),
             crd_state: CrdState::Live,
             now,
-            entries: self.known_entries(settings).map(Rc::new),
+            entries: (has_entries || settings.entries.cluster.is_some()).then(|| known.into()),
             ..Input::default()
-        }
+        };
+        Input { ownership: Ownership::of(ledger, &self.aws_auth.body, &input), ..input }
     }
 
-    /// None while no EKS cluster is named.
-    pub fn known_entries(&self, settings: &Settings) -> Option<KnownEntries> {
-        let settings = settings.entries.clone()?;
-        let stored_withdrawals = self.aws_auth.body.withdrawals.clone();
-        let mut known = KnownEntries { settings, freshness: self.freshness, stored_withdrawals, ..Default::default() };
+    pub fn known_entries(&self, settings: &Settings) -> KnownEntries {
+        let mut known = KnownEntries {
+            settings: settings.entries.clone(),
+            freshness: self.freshness,
+            stored_withdrawals: self.aws_auth.body.withdrawals.clone(),
+            ..KnownEntries::default()
+        };
         self.entries.iter().for_each(|object| known.insert(&object.body));
-        Some(known)
-    }
-
-    /// A record that is missing or damaged is rebuilt from the mappings' statuses.
-    fn ownership(&self) -> Ownership {
-        let stored = self.aws_auth.body.record.as_ref().ok();
-        let rebuilt = || Record(self.living().into_iter().filter_map(|it| stored::claim(it, &self.crd)).collect());
-        Ownership {
-            record: stored.cloned().unwrap_or_else(|| rebuilt().into()),
-            is_rebuilt: stored.is_none(),
-            ..Ownership::default()
-        }
+        known
     }
 }

@@ -1,6 +1,6 @@
 //! What passes between the engine and whoever drives it.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::aws_auth::Map;
+use super::decide::guard::LossId;
 use super::decide::{Input, Plan, Verdict};
 use super::entries::{EntryWrite, StoredEntry};
 use super::mapping::{MappingFields, StoredMapping};
-use super::ownership::{Principal, Record};
 use super::snapshot::Snapshot;
 use super::views::{Census, Notice, Preview, status, warnings};
 use crate::model::{Note, Reason, Report};
@@ -69,6 +69,8 @@ pub struct Attempt {
     pub plan: Plan,
     pub(super) mode: Mode,
     pub verdict: Verdict,
+    /// It was written, or needed no write.
+    pub(super) is_in_force: bool,
 }
 
 pub enum WriteResult {
@@ -88,6 +90,10 @@ pub enum WriteResult {
 pub struct PassResult {
     /// None while nothing can be said yet, so that earlier ones stand.
     pub statuses: Option<Vec<(Rc<StoredMapping>, Report<MappingFields>)>>,
+    /// The driver is to go through `begin_ledger_write` and `ledger_answered`.
+    pub writes_ledger: bool,
+    /// Lines wait for that write, so the next pass should follow it at once.
+    pub awaits_ledger: bool,
     /// Each must go through `begin_entry_write` and `entry_answered`.
     pub entry_writes: Vec<EntryWrite>,
     /// The admins' writes that follow, one by one, as each is synced.
@@ -97,18 +103,26 @@ pub struct PassResult {
     /// Why mappings of the chart do not get what they ask for. They have no status.
     pub chart_problems: Vec<Reason>,
     pub guard: Verdict,
-    /// Those whose revocation the guard holds, or waits with.
-    pub guarded: HashSet<Principal>,
-    /// None if the record cannot be read.
+    /// The losses that the guard holds, or waits with.
+    pub guarded: BTreeSet<LossId>,
+    /// None if the ledger cannot be read.
     pub census: Option<Census>,
     /// How many entries should have gone, and have not.
     pub stuck: usize,
 }
 
 impl Attempt {
-    /// The result of a pass that ends with this. `map` and `record` are as they stand afterwards.
-    pub(super) fn into_result(self, map: &Map, record: &Record) -> PassResult {
-        let Self { snapshot, plan, mode, verdict } = self;
+    /// aws-auth as it stands now.
+    pub(super) fn map(&self) -> Map {
+        self.snapshot.map().with(if self.is_in_force { &self.plan.lists } else { &[] })
+    }
+
+    /// The result of a pass that ends with this.
+    pub(super) fn into_result(self) -> PassResult {
+        let record = if self.is_in_force { &self.plan.record } else { &self.plan.input.ownership.record };
+        let census = Some(Census::of(&self.map(), record));
+        let Self { snapshot, plan, mode, verdict, .. } = self;
+        let waiting = plan.decision.losses.iter().filter(|(_, loss)| !loss.passes);
         let preview = (mode == Mode::DryRun).then(|| Preview::of(&plan.decision));
         let report =
             |object: &Rc<StoredMapping>| Some((object.clone(), status::report(object, &plan, preview.as_ref())?));
@@ -118,8 +132,9 @@ impl Attempt {
             entries: snapshot.entries,
             chart_problems: warnings::chart_problems(&plan),
             guard: verdict,
-            guarded: plan.decision.guarded().map(|removal| removal.line.principal).collect(),
-            census: Some(Census::of(map, record)),
+            guarded: waiting.map(|(loss, _)| *loss).collect(),
+            awaits_ledger: plan.awaits_ledger(),
+            census,
             stuck: plan.entries.as_ref().map_or(0, |entries| entries.stuck),
             ..PassResult::default()
         };

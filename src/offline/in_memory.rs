@@ -9,6 +9,7 @@ use super::{Cluster, Pass, pass};
 use crate::access::aws_auth::AwsAuth;
 use crate::access::entries::{AccessEntry, Action, EntryWrite, FINALIZER, Freshness, Settings, StoredEntry};
 use crate::access::mapping::{LIMITS, StoredMapping};
+use crate::access::ownership::StoredLedger;
 use crate::access::{Engine, Mode, Notice, Now, PassResult, Snapshot, WriteResult};
 use crate::model::{DecodeError, Key, Note, Object, key};
 
@@ -20,9 +21,10 @@ pub struct InMemory {
     pub mappings: Vec<Rc<StoredMapping>>,
     pub crd: Rc<str>,
     pub aws_auth: Rc<Object<AwsAuth>>,
+    pub ledger: Rc<Object<StoredLedger>>,
     pub freshness: Freshness,
-    /// What entries are read with. None while no EKS cluster is named.
-    entry_settings: Option<Settings>,
+    /// What entries are read with.
+    entry_settings: Settings,
     /// Each with its JSON.
     entries: BTreeMap<Key, (Rc<str>, Rc<StoredEntry>)>,
     writes: usize,
@@ -59,7 +61,7 @@ impl InMemory {
         Err(format!("the operator would still be writing after {MOST_PASSES} passes"))
     }
 
-    pub fn read_entries_with(&mut self, settings: Option<Settings>) -> Result<(), DecodeError> {
+    pub fn read_entries_with(&mut self, settings: Settings) -> Result<(), DecodeError> {
         if settings == self.entry_settings {
             return Ok(());
         }
@@ -68,8 +70,7 @@ impl InMemory {
     }
 
     pub fn insert_entry(&mut self, json: &str) -> Result<(), DecodeError> {
-        let Some(settings) = &self.entry_settings else { return Ok(()) };
-        let stored = AccessEntry::decode(settings, json)?;
+        let stored = AccessEntry::decode(&self.entry_settings, json)?;
         self.entries.insert(stored.meta.key(), (json.into(), stored.into()));
         Ok(())
     }
@@ -105,7 +106,7 @@ impl InMemory {
     }
 
     fn our_namespace(&self) -> &str {
-        self.entry_settings.as_ref().map_or("", |settings| &settings.namespace)
+        &self.entry_settings.namespace
     }
 
     fn answer(&mut self, written: Result<(), DecodeError>) -> WriteResult {
@@ -120,6 +121,8 @@ impl Cluster for InMemory {
             mappings: LIMITS.apply(self.mappings.iter().cloned()),
             crd: self.crd.clone(),
             aws_auth: self.aws_auth.clone(),
+            ledger: self.ledger.clone(),
+            ledger_freshness: Freshness::Current,
             entries: self.entries.values().map(|(_, stored)| stored.clone()).collect(),
             freshness: self.freshness,
         }
@@ -127,6 +130,11 @@ impl Cluster for InMemory {
 
     fn write_aws_auth(&mut self, object: &Value) -> WriteResult {
         let written = Object::decode(&object.to_string()).map(|stored| self.aws_auth = stored.into());
+        self.answer(written)
+    }
+
+    fn write_ledger(&mut self, fields: &Value) -> WriteResult {
+        let written = Object::decode(&fields.to_string()).map(|stored| self.ledger = stored.into());
         self.answer(written)
     }
 

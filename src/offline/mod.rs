@@ -18,6 +18,8 @@ pub use in_memory::{InMemory, Settled};
 pub trait Cluster {
     fn snapshot(&self) -> Snapshot;
     fn write_aws_auth(&mut self, object: &Value) -> WriteResult;
+    /// `fields` are merged into what is there.
+    fn write_ledger(&mut self, fields: &Value) -> WriteResult;
     fn write_entry(&mut self, write: &EntryWrite) -> WriteResult;
 }
 
@@ -29,8 +31,18 @@ pub struct Pass {
     pub result: Option<PassResult>,
 }
 
-/// One pass, with its writes of entries. The mappings' CRD is always there.
+/// One pass with its writes, and a second if lines waited for the ledger. The mappings' CRD is always there.
 pub fn pass(engine: &mut Engine, cluster: &mut impl Cluster, mode: Mode, now: Now) -> Pass {
+    let mut first = one_pass(engine, cluster, mode, now);
+    if !first.result.as_ref().is_some_and(|result| result.awaits_ledger) {
+        return first;
+    }
+    let second = one_pass(engine, cluster, mode, now);
+    first.notices.retain(|notice| !notice.lasts());
+    Pass { notices: [first.notices, second.notices].concat(), ..second }
+}
+
+fn one_pass(engine: &mut Engine, cluster: &mut impl Cluster, mode: Mode, now: Now) -> Pass {
     let mut pass = Pass::default();
     let mut step = engine.begin(now);
     let result = loop {
@@ -47,6 +59,11 @@ pub fn pass(engine: &mut Engine, cluster: &mut impl Cluster, mode: Mode, now: No
             Next::Retry => return pass,
         };
     };
+    if result.writes_ledger
+        && let Some(fields) = engine.begin_ledger_write(&cluster.snapshot().ledger.body)
+    {
+        engine.ledger_answered(cluster.write_ledger(&fields));
+    }
     for write in &result.entry_writes {
         if let Some(notices) = engine.begin_entry_write(write, || cluster.snapshot(), now) {
             pass.notices.extend(notices);

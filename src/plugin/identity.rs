@@ -11,13 +11,14 @@ use crate::access::Grant;
 use crate::access::aws_auth::{AwsAuth, NAME, NAMESPACE};
 use crate::access::decide::Input;
 use crate::access::entries::Settings;
-use crate::access::mapping::stored;
-use crate::access::ownership::{Claim, Record, Unreadable};
+use crate::access::mapping::{Mappings, stored};
+use crate::access::ownership::Claim;
+use crate::access::ownership::recover::recover;
 use crate::access::views::{Owner, warnings};
 use crate::model::Object;
-use crate::offline::InMemory;
+use crate::offline::{Cluster as _, InMemory};
 
-/// As long as a real UID, since the record's size counts.
+/// As long as a real UID, since the ledger's size counts.
 pub const UNKNOWN_CRD: &str = "00000000-0000-0000-0000-000000000000";
 
 pub fn aws_auth_id() -> Id {
@@ -34,26 +35,33 @@ pub fn cluster(objects: &Objects, crds: &Crds) -> Result<InMemory, String> {
     if let Some(manifest) = objects.0.get(&aws_auth_id()) {
         cluster.aws_auth = decode_aws_auth(manifest)?;
     }
-    let record = match &cluster.aws_auth.body.record {
-        Err(Unreadable::Newer(newer)) => {
-            return Err(format!("{}, and this plugin", warnings::record_too_new(*newer).message));
-        }
-        record => record.as_ref().cloned().unwrap_or_default(),
-    };
-    cluster.crd = crds.read.get(&Kind::Mapping).map_or_else(|| likely_crd(&record), |crd| crd.uid.as_str().into());
+    if let Some((id, manifest)) = objects.of(Kind::Ledger).next() {
+        cluster.ledger = manifest.decode(id, Object::decode)?.into();
+    }
+    if let Some(newer) = cluster.snapshot().too_new() {
+        return Err(format!("{}, and this plugin", warnings::record_too_new(newer).message));
+    }
+    cluster.crd = crds.read.get(&Kind::Mapping).map_or_else(|| likely_crd(&cluster), |crd| crd.uid.as_str().into());
     let mappings = objects.of(Kind::Mapping).map(|(id, manifest)| manifest.decode(id, stored::decode).map(Rc::new));
     cluster.mappings = mappings.collect::<Result<_, _>>()?;
     Ok(cluster)
 }
 
-pub fn add_entries(cluster: &mut InMemory, objects: &Objects, settings: Option<Settings>) -> Result<(), String> {
+pub fn add_entries(cluster: &mut InMemory, objects: &Objects, settings: Settings) -> Result<(), String> {
     cluster.read_entries_with(settings).map_err(|error| error.to_string())?;
     objects.of(Kind::AccessEntry).try_for_each(|(id, manifest)| manifest.decode(id, |json| cluster.insert_entry(json)))
 }
 
 /// The CRD that most claims were made under.
-fn likely_crd(record: &Record) -> Rc<str> {
-    let origins = record.0.values().filter(|claim| !claim.is_from_chart()).map(|claim| claim.origin.clone());
+fn likely_crd(cluster: &InMemory) -> Rc<str> {
+    let ledger = recover(&cluster.snapshot(), &Mappings::default()).ledger;
+    let origins = ledger
+        .lines
+        .0
+        .values()
+        .chain(ledger.entries.0.values())
+        .filter(|claim| !claim.is_from_chart())
+        .map(|claim| claim.origin.clone());
     most_common(origins).unwrap_or_else(|| UNKNOWN_CRD.into())
 }
 
@@ -72,7 +80,7 @@ pub struct Access {
     pub expires_at: Option<String>,
     /// `mapping`, `chart` or `foreign`.
     pub owner: &'static str,
-    /// The owner's name. The record has only its digest, so the mapping must be at hand.
+    /// The owner's name. The ledger has only its digest, so the mapping must be at hand.
     pub mapping: Option<String>,
 }
 
@@ -89,7 +97,7 @@ impl Access {
 
     /// `claim` is the one about this very line or entry.
     pub fn of(grant: &Grant, claim: Option<&Claim>, input: &Input) -> Self {
-        let Some(claim) = claim else { return Self::foreign(grant) };
+        let Some(claim) = claim.filter(|claim| !claim.has_returned()) else { return Self::foreign(grant) };
         Self {
             expires_at: claim.expires_at.map(|time| time.to_string()),
             owner: if claim.is_from_chart() { Owner::Chart } else { Owner::Mapping }.as_str(),

@@ -90,7 +90,7 @@ fn candidates(input: &Input, map: &Map, warnings: &mut Vec<String>) -> Vec<Candi
 
 /// By a mapping's name, why the planner would not adopt its line.
 fn obstacles(input: Input, map: &Map) -> HashMap<String, String> {
-    let plan = plan(input, map, &Cleared::All);
+    let plan = plan(input, map, Cleared::All);
     let adoptions = plan.decision.lines.iter().filter(|change| matches!(change, LineChange::Adopt(_)));
     let adopting: HashSet<_> = adoptions.filter_map(|change| Some(change.request()?.mapping.owner)).collect();
     let obstacle = |(mapping, outcome): (&Mapping, &MappingOutcome)| {

@@ -15,6 +15,8 @@ pub enum Kind {
     Mapping,
     /// Of all ConfigMaps, only `kube-system/aws-auth`.
     AwsAuth,
+    /// Of all ConfigMaps, only the operator's ledger.
+    Ledger,
     AccessEntry,
     Source,
     Project,
@@ -32,7 +34,7 @@ impl Kind {
     pub fn resource(self) -> Resource {
         match self {
             Self::Mapping => MAPPING,
-            Self::AwsAuth => Resource::CONFIG_MAP,
+            Self::AwsAuth | Self::Ledger => Resource::CONFIG_MAP,
             Self::AccessEntry => ACCESS_ENTRY,
             Self::Source => SOURCE,
             Self::Project => PROJECT,

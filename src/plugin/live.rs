@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::cli::ClusterFlags;
 use super::{Id, Kind, Manifest, Objects, deployment};
 use crate::access::aws_auth::{NAME, NAMESPACE};
+use crate::access::ownership::ledger;
 use crate::model::{CRD, Crd, Meta, Resource};
 use crate::runtime::client::connect::{self, Client};
 use crate::runtime::client::kubeconfig::{self, Credentials};
@@ -79,6 +80,17 @@ impl Cluster {
         }
     }
 
+    pub fn read_ledger(&mut self, warnings: &mut Vec<String>) -> Result<(), String> {
+        if !self.read_if_allowed(Kind::Ledger, "")? {
+            warnings.push(format!(
+                "you may not read {}, so some of the operator's lines may be shown as foreign, \
+                 and what the revocation guard has counted is left out",
+                ledger::TITLE
+            ));
+        }
+        Ok(())
+    }
+
     pub fn read_deployment(&mut self, namespace: Option<&str>, warnings: &mut Vec<String>) -> Result<(), String> {
         if !self.read_if_allowed(Kind::Deployment, namespace.unwrap_or_default())? {
             let place = namespace.map_or("all namespaces".into(), |namespace| format!("the namespace {namespace}"));
@@ -93,6 +105,7 @@ impl Cluster {
     fn try_read(&mut self, kind: Kind, namespace: &str) -> Result<(), Error> {
         let result = match kind {
             Kind::AwsAuth => self.get(&kind.resource(), NAMESPACE, NAME).and_then(|json| self.keep(kind, &json)),
+            Kind::Ledger => self.get(&kind.resource(), NAMESPACE, ledger::NAME).and_then(|json| self.keep(kind, &json)),
             _ => self.list(kind, namespace),
         };
         match result {

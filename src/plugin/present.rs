@@ -59,7 +59,7 @@ fn from_files(saved: &Saved, subject: Subject, warnings: &mut Vec<String>) -> Re
     let mut objects = Tree::read(&saved.filename, warnings)?.objects;
     if subject == Subject::AwsAuth && !objects.has(Kind::AwsAuth) {
         return Err("the files hold no ConfigMap kube-system/aws-auth. Save it with: \
-                    kubectl --namespace kube-system get configmap aws-auth --output yaml"
+                    kubectl --namespace kube-system get configmap aws-auth gitops-runtime-ledger --ignore-not-found --output yaml"
             .into());
     }
     for (id, manifest) in objects.of(Kind::Mapping).chain(objects.of(Kind::AwsAuth)) {
@@ -74,6 +74,7 @@ fn from_files(saved: &Saved, subject: Subject, warnings: &mut Vec<String>) -> Re
 fn from_cluster(flags: &ClusterFlags, subject: Subject, warnings: &mut Vec<String>) -> Result<(Objects, Crds), String> {
     let mut cluster = Cluster::open(flags)?;
     cluster.read(Kind::AwsAuth, "")?;
+    cluster.read_ledger(warnings)?;
     if subject == Subject::Mappings {
         cluster.read(Kind::Mapping, "")?;
         if !cluster.read_if_allowed(Kind::AccessEntry, "")? {
@@ -83,7 +84,7 @@ fn from_cluster(flags: &ClusterFlags, subject: Subject, warnings: &mut Vec<Strin
         let is_missing = !cluster.objects.has(Kind::AwsAuth);
         warnings.extend(is_missing.then(|| format!("{} has no ConfigMap kube-system/aws-auth", cluster.url)));
         if !cluster.read_if_allowed(Kind::Mapping, "")? {
-            warnings.push("you may not list IAMIdentityMappings, so only aws-auth tells which lines they own".into());
+            warnings.push("you may not list IAMIdentityMappings, so only the ledger tells which lines they own".into());
         }
     }
     cluster.read_deployment(flags.operator_namespace.as_deref(), warnings)?;

@@ -84,7 +84,7 @@ impl Settings {
     }
 
     pub fn backend(&self) -> Backend {
-        self.identity().entries.map(|settings| settings.backend).unwrap_or_default()
+        self.identity().entries.backend
     }
 
     pub fn git_sources(&self) -> sources::settings::Settings {

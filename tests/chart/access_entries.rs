@@ -45,18 +45,15 @@ fn the_other_backends_need_the_clusters_name(#[values("both", "access-entries")]
 }
 
 #[rstest]
-#[case::no_name(json!({"identity": {"accessEntries": {"clusterName": ""}}}), &[])]
+#[case::no_name(json!({"identity": {"accessEntries": {"clusterName": ""}}}), &["everywhere: list watch", "kube-system: patch delete"])]
 #[case::gate_off(only(&["Compliance"]), &[])]
 #[case::dry_run(json!({"identity": {"dryRun": true, "backend": "both"}}), &["everywhere: list watch"])]
-#[case::on_the_way_back(json!({}), &["everywhere: list watch", "kube-system: create patch delete"])]
+#[case::on_the_way_back(json!({}), &["everywhere: list watch", "kube-system: patch delete", "kube-system: create"])]
 #[case::elsewhere(
     json!({"identity": {"backend": "access-entries", "accessEntries": {"namespace": "ack"}}}),
-    &["everywhere: list watch", "ack: create patch delete"]
+    &["everywhere: list watch", "ack: patch delete", "ack: create"]
 )]
-fn rights_exist_only_while_the_name_is_set_and_a_dry_run_cannot_write(
-    #[case] values: Value,
-    #[case] expected: &[&str],
-) {
+fn the_right_to_create_needs_the_name_and_a_dry_run_cannot_write(#[case] values: Value, #[case] expected: &[&str]) {
     let named = json!({"identity": {"accessEntries": {"clusterName": "prod"}}});
     assert_eq!(rights(&render(merged(named, values))), expected);
 }
@@ -71,5 +68,5 @@ fn a_name_of_digits_stays_text(#[case] option: &str, #[case] name: &str) {
     let yaml = run(tool("helm").args(["template", RELEASE, CHART, "--set=identity.backend=both", option, &setting]));
     let objects = yaml_documents(&yaml);
     assert_eq!(settings(&objects)[1], name);
-    assert_eq!(rights(&objects).len(), 2);
+    assert_eq!(rights(&objects).len(), 3);
 }

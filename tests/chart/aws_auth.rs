@@ -32,7 +32,7 @@ fn samples() -> Vec<Sample> {
 }
 
 fn read(text: &str) -> Map {
-    Map::read(&[("mapRoles".into(), text.into())].into(), 0, 0)
+    Map::read(&[("mapRoles".into(), text.into())].into(), 0)
 }
 
 /// As in the run that judged the samples.

@@ -3,12 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::admission::await_webhook;
-use crate::identity::{mapped, message, values, with_map};
+use crate::identity::{await_ledger, mapped, message, values, with_map};
 use crate::support::*;
 
 const GATE: &str = "IdentityMappings";
 const ON_DELETE: &str = "gitops-runtime.io/on-delete";
-const EXPIRES: &str = "gitops-runtime.io/expires";
 
 fn with_webhook(identity: Value) -> Value {
     merged(values(identity), json!({"webhook": {"enabled": true, "failurePolicy": "Fail"}}))
@@ -125,7 +124,6 @@ fn access_expires_with_no_other_event_and_also_once_its_mapping_is_gone() {
     cluster.patch(&guest, expiring("guest", 2));
     cluster.reaches(&guest, "False Expired");
     assert_eq!(cluster.map_roles(), NODE_ENTRY);
-    assert!(cluster.get(AWS_AUTH)["metadata"]["annotations"][EXPIRES].is_null());
     cluster.patch(&guest, expiring("guest", 3600));
     cluster.reaches(&guest, "True Mapped");
     let operator = cluster.assert_quiet_restart(operator, GATE);
@@ -135,9 +133,10 @@ fn access_expires_with_no_other_event_and_also_once_its_mapping_is_gone() {
     assert_has(cluster.warning("KeptUntilExpiry"), &role("guest"));
     operator.stop();
     // As if the hour had passed while the operator was down.
-    let stored = text(&cluster.get(AWS_AUTH)["metadata"]["annotations"][EXPIRES]);
-    let past = format!("{}1000000000000\"}}", &stored[..stored.len() - "1000000000000\"}".len()]);
-    cluster.patch(AWS_AUTH, annotated(json!({}), EXPIRES, &past));
+    let mut ledger = await_ledger(&cluster);
+    let claim = ledger["lines"].as_object_mut().unwrap().values_mut().next().unwrap();
+    *claim = format!("{}1000000000000", &text(claim)[..33]).into();
+    cluster.patch(LEDGER, json!({"data": {"ledger": ledger.to_string()}}));
     let _operator = cluster.launch().start();
     becomes(|| cluster.map_roles(), NODE_ENTRY);
 }

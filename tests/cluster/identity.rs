@@ -5,7 +5,6 @@ use rstest::rstest;
 
 use crate::support::*;
 
-const RECORD: &str = "gitops-runtime.io/owned";
 const ON_DELETE: &str = "gitops-runtime.io/on-delete";
 const GATE: &str = "IdentityMappings";
 
@@ -31,6 +30,15 @@ pub fn mapped(cluster: &Cluster, mapping: Value) -> String {
 
 pub fn message(object: &Value) -> String {
     text(&condition(object, "Ready")["message"])
+}
+
+/// Waits until the ledger claims each line that was about to be written, and returns it.
+pub fn await_ledger(cluster: &Cluster) -> Value {
+    eventually("a ledger with no intents", || {
+        let stored = cluster.request("GET", LEDGER, &Value::Null).text;
+        let ledger = serde_json::from_str::<Value>(&stored).ok()?["data"]["ledger"].take();
+        serde_json::from_str::<Value>(ledger.as_str()?).ok().filter(|ledger| ledger["intents"] == json!({}))
+    })
 }
 
 fn set_roles(cluster: &Cluster, roles: &str) {
@@ -81,10 +89,8 @@ fn a_mapping_comes_and_goes_beside_foreign_entries_that_keep_every_byte() {
     let _operator = cluster.launch().start();
     cluster.field_becomes(AWS_AUTH, "/data", data);
     let stored = cluster.get(AWS_AUTH);
-    assert_eq!(
-        (merged(stored.clone(), rest), &stored["metadata"]["annotations"][RECORD]),
-        (stored.clone(), &Value::Null)
-    );
+    assert_eq!(stored["metadata"]["annotations"], rest["metadata"]["annotations"]);
+    assert_eq!(merged(stored.clone(), rest), stored);
 }
 
 #[test]
@@ -113,7 +119,7 @@ fn a_missing_map_is_created_without_overwriting_one_that_eks_creates_first() {
     let cluster = Cluster::start();
     let (proxy, kube, mut first) = (Proxy::to(&cluster), Kube::clone(&cluster), true);
     proxy.set(move |line| {
-        if line.starts_with("PATCH") && std::mem::take(&mut first) {
+        if line.starts_with(&format!("PATCH {AWS_AUTH}")) && std::mem::take(&mut first) {
             kube.create(aws_auth(json!({"mapRoles": NODE_ENTRY})));
         }
         Fault::Pass
@@ -187,8 +193,10 @@ fn an_unparsable_key_a_failed_read_and_a_newer_record_cause_no_write() {
     assert_eq!(cluster.map_roles(), broken);
     assert_has(text(&cluster.get(AWS_AUTH)["data"]["mapUsers"]), "user/ops/user");
 
-    let newer = cluster
-        .patch(AWS_AUTH, json!({"metadata": {"annotations": {RECORD: "{\"v\":2}"}}, "data": {"mapRoles": NODE_ENTRY}}));
+    await_ledger(&cluster);
+    cluster.patch(LEDGER, json!({"data": {"version": "2"}}));
+    cluster.reaches(&user, "False RecordTooNew");
+    let newer = cluster.patch(AWS_AUTH, json!({"data": {"mapRoles": NODE_ENTRY}}));
     cluster.reaches(&dev, "False RecordTooNew");
     assert_eq!(cluster.get(AWS_AUTH), newer);
 }
@@ -219,10 +227,7 @@ fn a_rival_that_restores_an_older_copy_is_a_fight_too() {
     let late = mapped(&cluster, mapping("late"));
     for _ in 0..6 {
         until("the entry", || has_role(&cluster.map_roles(), "late"));
-        cluster.patch(
-            AWS_AUTH,
-            json!({"metadata": {"annotations": copy["metadata"]["annotations"]}, "data": copy["data"]}),
-        );
+        cluster.patch(AWS_AUTH, json!({"data": copy["data"]}));
     }
     cluster.reaches(&late, "False Contested");
     mapped(&cluster, mapping("new"));
@@ -263,33 +268,33 @@ fn an_entry_that_a_policy_refuses_delays_no_other_change() {
     cluster.delete(&leaver);
     until("the revocation", || !has_role(&cluster.map_roles(), "leaver"));
 
-    // The last entry goes, and the record with it. Status must not claim it back.
+    // The last line goes. Status must not claim it back.
     cluster.patch(&mover, json!({"spec": {"arn": role("bad-too"), "username": "mover"}}));
     becomes(|| cluster.map_roles(), NODE_ENTRY);
     cluster.field_becomes(&mover, "/status/ownedEntry", Value::Null);
     let theirs =
         format!("{NODE_ENTRY}- {{rolearn: '{}', username: mover, groups: [developers, viewers]}}\n", role("mover"));
-    set_roles(&cluster, &theirs);
+    let kept = json!({"annotations": {"gitops-runtime.io/keep-lines": role("mover")}});
+    cluster.patch(AWS_AUTH, json!({"metadata": kept, "data": {"mapRoles": theirs}}));
     cluster.delete(&binding);
     cluster.reaches(&bad, "True Mapped");
     assert!(cluster.map_roles().starts_with(&theirs));
 }
 
 #[test]
-fn ownership_survives_reformatting_and_a_stripped_record() {
+fn ownership_survives_reformatting_and_a_lost_ledger() {
     let (cluster, operator) = start();
     let (a, b) = (mapped(&cluster, mapping("a")), mapped(&cluster, mapping("b")));
-    let record = cluster.get(AWS_AUTH)["metadata"]["annotations"].clone();
+    let ledger = await_ledger(&cluster);
     operator.stop();
     let mut entries: Vec<Value> = serde_saphyr::from_str(&cluster.map_roles()).unwrap();
     entries.reverse();
     entries[0]["groups"] = json!(["viewers", "developers"]);
-    cluster.patch(
-        AWS_AUTH,
-        json!({"metadata": {"annotations": null}, "data": {"mapRoles": format!("{:#}", json!(entries))}}),
-    );
+    set_roles(&cluster, &format!("{:#}", json!(entries)));
+    cluster.delete(LEDGER);
     let _operator = cluster.launch().start();
-    cluster.field_becomes(AWS_AUTH, "/metadata/annotations", record);
+    cluster.warning("LedgerLost");
+    assert_eq!(await_ledger(&cluster), ledger);
     assert_eq!(cluster.map_roles(), format!("{:#}", json!(entries)));
     cluster.delete(&a);
     cluster.delete(&b);
@@ -299,7 +304,7 @@ fn ownership_survives_reformatting_and_a_stripped_record() {
 #[rstest]
 fn node_entries_are_released_unless_the_annotation_says_otherwise(#[values(false, true)] during_downtime: bool) {
     let (cluster, operator) = start();
-    let node = |name| with_spec(mapping(name), json!({"groups": ["system:nodes"]}));
+    let node = node_mapping;
     let all = [
         node("node"),
         annotated(node("removed"), ON_DELETE, "Remove"),
@@ -308,7 +313,7 @@ fn node_entries_are_released_unless_the_annotation_says_otherwise(#[values(false
     ];
     let paths = all.map(|mapping| mapped(&cluster, mapping));
     let _operator = if during_downtime {
-        let record = || cluster.get(AWS_AUTH)["metadata"]["annotations"][RECORD].clone();
+        let record = || await_ledger(&cluster);
         let before = record();
         cluster.patch(&paths[3], annotated(json!({}), ON_DELETE, "keep"));
         until("the annotation to be recorded", || record() != before);
@@ -470,9 +475,11 @@ fn a_cold_start_writes_the_map_once_and_one_change_rewrites_no_other_status() {
     });
     let operator = cluster.launch().through(&proxy).start();
     operator.metric_becomes("objects_not_ready{controller=\"IdentityMappings\"}", 0.0);
+    await_ledger(&cluster);
     mapped(&cluster, mapping("one-more"));
-    // Two writes of the map, 601 statuses, and 21 Events for the first write and one for the second.
-    becomes(|| cluster.writes_of(&operator).len(), 625);
+    // Two writes of the map with one of the ledger on either side of each, 601 statuses, and 21 Events for the first
+    // write and one for the second.
+    becomes(|| cluster.writes_of(&operator).len(), 629);
     assert!(pages.load(SeqCst) > 2);
     assert_eq!(cluster.map_roles().matches("rolearn").count(), 601);
 }

@@ -10,6 +10,7 @@ mod audit;
 mod boundary;
 mod compliance;
 mod crds;
+mod defaults;
 mod gates;
 mod git_sources;
 mod guardrails;

@@ -40,5 +40,6 @@ fn grant_and_revoke(text: &str) {
     cluster.mappings.clear();
     let settled = cluster.settle(&mut Engine::default(), now).unwrap();
     let is_reported = settled.notices.iter().flatten().any(|notice| matches!(notice, Notice::Standing(_)));
-    assert!(cluster.aws_auth.body.record.is_err() || is_reported, "a revocation was neither made nor reported");
+    let is_made = cluster.ledger.body.readable().is_none_or(|ledger| ledger.lines.0.is_empty());
+    assert!(is_made || is_reported, "a revocation was neither made nor reported");
 }

@@ -31,10 +31,24 @@ fn foreign_entry(name: &str) -> Value {
 #[case("access-entries", "aws-auth", &["MovingBack aws-auth"])]
 fn a_move_changes_nobodys_access(#[case] from: &str, #[case] to: &str, #[case] warnings: &[&str]) {
     let objects = [mapping("a"), with_groups("y", ADMIN), with_groups("z", ADMIN)];
-    let run = plan(&with(&objects, from), &with(&objects, to));
+    let unguarded = on(to, json!({"revocationGuard": {"enabled": false}}));
+    let run = plan(&with(&objects, from), &[&objects[..], &[unguarded]].concat());
     let report = run.expect(1, &[&["move y", "move z", "move a"], warnings].concat()).json();
     assert_eq!(report["backend"], json!({"before": from, "after": to}));
     assert_eq!(report["moves"][0], json!({"arn": role("y"), "admin": true, "before": from, "after": to}));
+}
+
+#[rstest]
+#[case::the_last_admins_line("both", on("access-entries", json!({})), "retirement", "kubectl auth whoami")]
+#[case::going_back("both", on("aws-auth", json!({})), "goingBack", "mode is not API")]
+#[case::another_cluster("both", on("both", json!({"accessEntries": {"clusterName": "x"}})), "otherCluster", "old name")]
+fn a_held_move_is_a_change(#[case] from: &str, #[case] operator: Value, #[case] kind: &str, #[case] advice: &str) {
+    let folder = Folder::of(&with(&[with_groups("a", ADMIN)], from), &[with_groups("a", ADMIN), operator]);
+    let run = folder.plan();
+    let batch = &run.json()["guard"]["batches"][0];
+    assert_eq!((run.code, &batch["kind"], &batch["arns"]), (1, &json!(kind), &json!([role("a")])));
+    let text = folder.plan_as("text").out;
+    assert!(text.contains(advice) && text.contains("Plan: 1 held move."), "{text}");
 }
 
 #[test]
@@ -47,8 +61,7 @@ fn the_text_names_the_move_and_what_cannot_move() {
     assert_has(&text, "identity.backend: aws-auth -> both\n");
     assert_has(&text, &format!("[admin] {} gains an access entry\n", role("a")));
     assert_has(&text, "up to 30 s");
-    plan(&with(&objects[..2], "both"), &with(&objects[..2], "access-entries"))
-        .expect(2, &["move a", "NotRepresentable b"]);
+    plan(&with(&objects[..2], "both"), &with(&objects[..2], "access-entries")).expect(2, &["NotRepresentable b"]);
 }
 
 #[test]
@@ -62,20 +75,11 @@ fn after_the_move_changes_and_the_guard_are_shown_as_before() {
 }
 
 #[test]
-fn entries_that_stop_being_ours_are_shown_as_released() {
+fn entries_stay_ours_after_going_back_and_after_a_rollback() {
     let chart = json!({"mappings": [{"arn": role("glass"), "username": "glass", "groups": ADMIN}]});
-    let back = plan(&[on("access-entries", chart.clone())], &[on("aws-auth", chart)]);
-    back.expect(
-        1,
-        &[
-            "release glass",
-            "move glass",
-            "MovingBack aws-auth",
-            "EntryReleased aws-auth",
-            "ForeignEntryConflict aws-auth",
-        ],
-    );
-    plan(&with(&[mapping("a")], "both"), &[mapping("a"), operator(json!({}))]).expect(1, &["release a"]);
+    plan(&[on("access-entries", chart.clone())], &[on("aws-auth", chart)]).expect(1, &["move glass"]);
+    let base = with(&[mapping("a"), mapping("b")], "both");
+    plan(&base, &[mapping("a"), operator(json!({}))]).expect(1, &["revoke b", "MovingBack aws-auth"]);
 }
 
 fn export(objects: &[Value], options: &[&str]) -> Run {
@@ -135,6 +139,10 @@ fn in_terraform_users_text_is_no_template(#[case] text: &str, #[case] written: &
 #[case::deleted(&[], "revoke a")]
 fn the_mapping_of_an_admin_whose_entry_was_withdrawn_can_be_changed(#[case] files: &[Value], #[case] change: &str) {
     let withdrawn = json!({"v": 1, "entries": {role("a"): {"terms": "earlier0", "cause": "denied"}}}).to_string();
-    let stored = annotated(aws_auth(json!({"mapRoles": ""})), "gitops-runtime.io/withdrawn", &withdrawn);
+    let stored = annotated(
+        aws_auth(json!({"mapRoles": entry("other", "system:masters")})),
+        "gitops-runtime.io/withdrawn",
+        &withdrawn,
+    );
     plan(&with(&[with_groups("a", ADMIN), stored], "both"), &with(files, "both")).expect(1, &[change]);
 }

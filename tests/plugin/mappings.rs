@@ -6,6 +6,7 @@ use crate::harness::*;
 use crate::support::*;
 
 const ON_DELETE: &str = "gitops-runtime.io/on-delete";
+const ADMIN: &[&str] = &["system:masters"];
 const DEV: &str = "developers, viewers";
 
 fn expiring(name: &str, time: &str) -> Value {
@@ -30,15 +31,18 @@ fn users(names: &[&str]) -> Value {
 #[case::a_rename(vec![mapping("a")], vec![renamed(mapping("a"), "b")], 0, &[])]
 #[case::groups_in_another_order(vec![mapping("a")], vec![with_groups("a", &["viewers", "developers"])], 0, &[])]
 #[case::admins_first(
-    vec![mapping("b"), mapping("c"), with_groups("z", &["system:masters"])],
-    vec![mapping("a"), with_groups("b", &[])],
+    vec![mapping("b"), mapping("c"), with_groups("y", ADMIN), with_groups("z", ADMIN)],
+    vec![mapping("a"), with_groups("b", &[]), with_groups("y", ADMIN)],
     1, &["revoke z", "grant a", "update b", "revoke c"],
 )]
+#[case::the_last_admin(vec![with_groups("a", ADMIN)], vec![], 1, &["hold a"])]
+#[case::its_demotion(vec![with_groups("a", ADMIN)], vec![mapping("a")], 1, &["hold a", "WaitingForGuard a"])]
+#[case::another_admin_in_its_place(vec![with_groups("a", ADMIN)], vec![with_groups("b", ADMIN)], 1, &["grant b", "revoke a"])]
 #[case::another_arn(vec![mapping("a")], vec![for_arn("a", &role("b"))], 1, &["grant b", "revoke a"])]
 #[case::a_later_expiry(vec![mapping("a")], vec![expiring("a", "2999-01-01T00:00:00Z")], 1, &["update a"])]
 #[case::an_expiry_in_the_past(vec![mapping("a")], vec![expiring("a", "2001-01-01T00:00:00Z")], 1, &["revoke a", "Expired a"])]
 #[case::kept(vec![annotated(mapping("a"), ON_DELETE, "keep")], vec![], 1, &["release a"])]
-#[case::nodes(vec![with_groups("a", &["system:nodes"])], vec![], 1, &["release a", "NodeEntryReleased aws-auth"])]
+#[case::nodes(vec![node_mapping("a")], vec![], 1, &["release a", "NodeEntryReleased aws-auth"])]
 #[case::a_warning(vec![], vec![with_groups("a", &["system:master"])], 1, &["grant a", "NearMiss a"])]
 #[case::the_base_is_older(vec![mapping("z")], vec![mapping("z"), for_arn("a", &role("z"))], 2, &["DuplicateMapping a"])]
 #[case::a_new_refusal(vec![], vec![for_arn("a", &role("*"))], 2, &["InvalidARN a"])]
@@ -154,6 +158,8 @@ fn the_guard_holds_a_prune_until_its_digest_is_given() {
     assert_has(folder.plan_as("text").out, &format!("identity.revocationGuard.confirm={digest}\n"));
     plan(&base, &[guarded(&digest)]).expect(1, &["revoke a", "revoke b"]);
     plan(&base, &[guarded("other")]).expect(1, &["hold a", "hold b", "StaleConfirm aws-auth"]);
+    let left_in_git = [mapping("a"), mapping("b"), guarded(&digest)];
+    plan(&left_in_git, &[guarded(&digest)]).expect(1, &["hold a", "hold b"]);
 }
 
 #[test]

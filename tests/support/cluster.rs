@@ -183,7 +183,8 @@ impl Cluster {
         json!({"token": reply.json()["status"]["token"]})
     }
 
-    /// Installs or upgrades the chart. The webhook is off unless the values say otherwise.
+    /// Installs or upgrades the chart. Unless the values say otherwise, the webhook and the revocation guard are off, and
+    /// values may be dropped. `upgrade` has the chart's own defaults.
     #[track_caller]
     pub fn install(&self, values: Value) -> &Self {
         self.install_with(values, &[])
@@ -191,8 +192,9 @@ impl Cluster {
 
     #[track_caller]
     pub fn install_with(&self, values: Value, options: &[&str]) -> &Self {
-        self.upgrade(&merged(json!({"webhook": {"enabled": false}}), values), &[options, &QUICK_HELM].concat())
-            .unwrap();
+        let identity = json!({"revocationGuard": {"enabled": false}});
+        let usual = json!({"webhook": {"enabled": false}, "identity": identity, "allowDroppedValues": true});
+        self.upgrade(&merged(usual, values), &[options, &QUICK_HELM].concat()).unwrap();
         self.await_crds();
         self
     }

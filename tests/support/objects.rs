@@ -14,6 +14,7 @@ pub const SUBPROCESSORS: &str = "/apis/compliance.miloapis.com/v1alpha1/subproce
 pub const MAPPINGS: &str = "/apis/iamauthenticator.k8s.aws/v1alpha1/iamidentitymappings";
 pub const MAPPING_CRD: &str = "iamidentitymappings.iamauthenticator.k8s.aws";
 pub const AWS_AUTH: &str = "/api/v1/namespaces/kube-system/configmaps/aws-auth";
+pub const LEDGER: &str = "/api/v1/namespaces/kube-system/configmaps/gitops-runtime-ledger";
 pub const SOURCES: &str = "/apis/codefresh.io/v1beta1/namespaces/gitops-runtime/restrictedgitsources";
 pub const PROJECTS: &str = "/apis/argoproj.io/v1alpha1/namespaces/gitops-runtime/appprojects";
 pub const APPLICATIONS: &str = "/apis/argoproj.io/v1alpha1/namespaces/gitops-runtime/applications";
@@ -61,6 +62,10 @@ pub fn has_private_vendor_field(object: &Value) -> bool {
 
 pub fn role(name: &str) -> String {
     format!("arn:aws:iam::111122223333:role/{name}")
+}
+
+pub fn node_mapping(name: &str) -> Value {
+    with_spec(mapping(name), json!({"username": "system:node:{{EC2PrivateDNSName}}", "groups": ["system:nodes"]}))
 }
 
 /// For the role of the same name.

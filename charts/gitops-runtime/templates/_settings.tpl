@@ -34,14 +34,15 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
   "git-sources-allow-application-sets" (toString $v.gitSources.allowApplicationSets)
   "git-sources-protected-namespaces" (join "," $v.gitSources.protectedNamespaces)
   "identity-adopt-existing" (toString $v.identity.adoptExisting)
-  "identity-dry-run" (toString $v.identity.dryRun)
-  "identity-mappings" (toJson $v.identity.mappings)
+  "identity-dry-run" (toString ($v.identity.dryRun | default false))
+  "identity-mappings" (toJson ($v.identity.mappings | default list))
   "identity-role" (ternary (printf "%s-aws-auth" (include "gitops-runtime.fullname" .)) "" $v.rbac.create)
   "identity-allow-accounts" (include "gitops-runtime.allowedAccounts" $allow.accounts)
   "identity-allow-groups" (include "gitops-runtime.allowList" $allow.groups)
   "identity-allow-usernames" (include "gitops-runtime.allowList" $allow.usernames)
   "identity-revocation-guard" (toString $guard.enabled)
   "identity-revocation-guard-max" (toString (int64 $guard.max))
+  "identity-revocation-guard-window" $guard.window
   "identity-revocation-guard-settle" $guard.settle
   "identity-revocation-guard-confirm" $guard.confirm
   "identity-backend" $v.identity.backend
@@ -112,4 +113,5 @@ as variables. The kubelet expands $(NAME) in both, so each $ is doubled.
 {{- end }}
 {{- end }}
 {{- include "gitops-runtime.checkMappings" . }}
+{{- include "gitops-runtime.checkDroppedValues" . }}
 {{- end }}

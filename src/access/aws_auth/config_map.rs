@@ -1,6 +1,6 @@
 //! The aws-auth ConfigMap, as it is read and written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use k8s_openapi::ByteString;
@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::Map;
 use crate::access::decide::Plan;
 use crate::access::entries::{Withdrawals, withdrawals};
-use crate::access::ownership::{Record, Unreadable, annotations};
+use crate::access::mapping::arn;
+use crate::access::ownership::{KEEP_LINES, Principal, Record, Unreadable, annotations};
 use crate::model::FIELD_MANAGER;
 
 /// Parsed once, when the object is decoded. The default is one that does not exist.
@@ -19,7 +20,9 @@ use crate::model::FIELD_MANAGER;
 pub struct AwsAuth {
     pub exists: bool,
     pub map: Map,
+    /// What an earlier release left in annotations.
     pub record: Result<Rc<Record>, Unreadable>,
+    pub lines_to_keep: HashSet<Principal>,
     pub withdrawals: Withdrawals,
     stored: ConfigMap,
 }
@@ -38,18 +41,24 @@ struct ConfigMap {
 impl From<ConfigMap> for AwsAuth {
     fn from(stored: ConfigMap) -> Self {
         let all = &stored.metadata["annotations"];
-        let others =
-            all.as_object().into_iter().flatten().filter(|(key, _)| !annotations::NAMES.contains(&key.as_str()));
-        let annotation_bytes = others.map(|(key, text)| key.len() + text.as_str().map_or(0, str::len)).sum();
+        let annotation = |name| all[name].as_str().unwrap_or_default();
         let binary_bytes = stored.binary_data.iter().map(|(key, bytes)| key.len() + bytes.0.len()).sum();
         Self {
             exists: true,
-            map: Map::read(&stored.data, binary_bytes, annotation_bytes),
-            record: annotations::decode(annotations::NAMES.map(|name| all[name].as_str())).map(Rc::new),
+            map: Map::read(&stored.data, binary_bytes),
+            record: annotations::decode(annotations::NAMES.map(annotation)).map(Rc::new),
+            lines_to_keep: principals_in(annotation(KEEP_LINES)),
             withdrawals: Withdrawals::decode(all[withdrawals::ANNOTATION].as_str()),
             stored,
         }
     }
+}
+
+/// ARNs, with blanks or commas between them. A comma may be part of a name too.
+fn principals_in(text: &str) -> HashSet<Principal> {
+    let words = text.to_lowercase().replace(",arn:", " arn:");
+    let arns = words.split_whitespace().filter_map(|word| arn::parse(word.trim_matches([',', '"', '[', ']'])).ok());
+    arns.map(|(arn, _)| Principal::of_arn(&arn.text)).collect()
 }
 
 impl Default for AwsAuth {
@@ -77,13 +86,17 @@ impl AwsAuth {
         object
     }
 
-    /// The lists and the annotations go in one request, so they never disagree.
+    /// Whether an earlier release's record would be out of date once the plan is in force. A rollback would act on it.
+    pub fn record_is_outdated_by(&self, plan: &Plan) -> bool {
+        self.record.is_ok() && has_stored_ledger(plan) && plan.record != plan.input.ownership.record
+    }
+
     pub fn after(&self, plan: &Plan) -> Value {
         let mut object = self.to_json();
         for list in &plan.lists {
             object["data"][list.key.name()] = list.text.as_str().into();
         }
-        let record = annotations::NAMES.into_iter().zip(annotations::encode(&plan.record));
+        let record = annotations::NAMES.into_iter().filter(|_| has_stored_ledger(plan)).map(|name| (name, None));
         let withdrawn = plan.withdrawals_to_store().map(|it| (withdrawals::ANNOTATION, it.encode()));
         let changed: Value = record.chain(withdrawn).collect();
         json_patch::merge(&mut object["metadata"]["annotations"], &changed);
@@ -106,4 +119,8 @@ impl AwsAuth {
         let latest = managed.filter(|fields| counts(fields)).max_by_key(|fields| fields["time"].as_str());
         latest.and_then(|fields| fields["manager"].as_str()).unwrap_or("unknown")
     }
+}
+
+fn has_stored_ledger(plan: &Plan) -> bool {
+    plan.input.claiming.as_ref().is_some_and(|claiming| claiming.stored.is_some())
 }

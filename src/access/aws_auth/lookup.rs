@@ -43,7 +43,7 @@ impl Located<'_> {
         }
     }
 
-    fn is_in_our_spelling(&self) -> bool {
+    pub fn is_in_our_spelling(&self) -> bool {
         let ours = spell(self.list, NewLine { arn: &self.line.arn, grant: &self.line.grant });
         self.list.text_of(self.index).lines().eq(ours.lines())
     }
@@ -104,6 +104,10 @@ impl<'a> Lookup<'a> {
         self.lines_of(principal).iter().filter(is_foreign).copied().collect()
     }
 
+    pub fn has_sso_line_for(&self, arn: &str) -> bool {
+        self.sso.iter().any(|line| line.sso_matches(arn))
+    }
+
     /// Says why `wanted` cannot stand beside the principal's `foreign` lines.
     pub fn conflict(&self, foreign: &[Located], wanted: &Wanted) -> Option<Note> {
         let arn = &wanted.arn.text;
@@ -116,7 +120,7 @@ impl<'a> Lookup<'a> {
                 let groups: Vec<_> = line.grant.groups().collect();
                 format!("{key} already maps {arn} to the user {username:?} with the groups {groups:?}")
             }
-            None if self.sso.iter().any(|line| line.sso_matches(arn)) => {
+            None if self.has_sso_line_for(arn) => {
                 format!("an sso line in mapRoles also matches {arn}")
             }
             None => format!(

@@ -12,9 +12,8 @@ use crate::model::{Note, Reason};
 pub const NAMESPACE: &str = "kube-system";
 pub const NAME: &str = "aws-auth";
 pub const ACCOUNTS: &str = "mapAccounts";
-/// Kubernetes' limits, less a little for the keys and brackets that a write may add.
+/// Kubernetes' limit, less a little for the keys and brackets that a write may add.
 const MOST_DATA: usize = (1 << 20) - 512;
-const MOST_ANNOTATIONS: usize = (256 << 10) - 512;
 
 /// A key that could not be read, and so must not be edited.
 #[derive(Debug)]
@@ -83,13 +82,11 @@ pub struct Map {
     pub accounts: Rc<str>,
     /// The bytes that the lists may still grow by.
     pub data_room: usize,
-    /// The bytes that the record may take.
-    pub record_room: usize,
 }
 
 impl Map {
-    /// `binary` and `annotations` are the bytes that binary data and others' annotations take.
-    pub fn read(data: &BTreeMap<String, String>, binary: usize, annotations: usize) -> Self {
+    /// `binary` is the bytes that binary data takes.
+    pub fn read(data: &BTreeMap<String, String>, binary: usize) -> Self {
         let text_of = |name| data.get(name).map_or("", String::as_str);
         let list = |key: Key| {
             let text = text_of(key.name());
@@ -100,7 +97,6 @@ impl Map {
             lists: Key::BOTH.map(list),
             accounts: text_of(ACCOUNTS).into(),
             data_room: MOST_DATA.saturating_sub(data_bytes + binary),
-            record_room: MOST_ANNOTATIONS.saturating_sub(annotations),
         }
     }
 

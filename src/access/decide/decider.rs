@@ -1,9 +1,13 @@
 //! What the steps of one decision share: the decision so far, the room that it leaves, and which access is ours.
 
+use super::guard::{Loss, LossKind};
 use super::{Cleared, Decision, Input, LineChange};
 use crate::access::aws_auth::{Line, Located, Lookup, Map};
-use crate::access::ownership::{Claim, Principal, Record};
+use crate::access::entries::Ours;
+use crate::access::ownership::ledger::ROOM_FOR_LINES;
+use crate::access::ownership::{Claim, Ending, Principal, Record};
 use crate::access::recovery::Held;
+use crate::access::views::logins::login;
 
 /// Where we give a principal its access.
 #[derive(Clone, Copy)]
@@ -33,7 +37,7 @@ impl<'a> Owned<'a> {
     }
 }
 
-/// The bytes that aws-auth may still grow by.
+/// The bytes that aws-auth and the ledger may still grow by.
 #[derive(Clone, Copy)]
 pub struct Room {
     pub data: usize,
@@ -42,7 +46,7 @@ pub struct Room {
 
 impl Room {
     pub fn of(map: &Map, record: &Record) -> Self {
-        Self { data: map.data_room, record: map.record_room.saturating_sub(record.bytes()) }
+        Self { data: map.data_room, record: ROOM_FOR_LINES.saturating_sub(record.bytes()) }
     }
 }
 
@@ -50,17 +54,18 @@ pub struct Decider<'a> {
     pub input: &'a Input,
     pub lookup: &'a Lookup<'a>,
     pub held: &'a Held,
-    pub cleared: &'a Cleared,
+    pub cleared: Cleared<'a>,
     pub room: Room,
     pub decision: Decision,
 }
 
 impl<'a> Decider<'a> {
     /// What a claim is about: a line that says what we wrote, or else the principal's only one, which has
-    /// drifted. Among several that all differ we cannot tell, so none is ours.
+    /// drifted. Among several that all differ we cannot tell, so none is ours. Nor is one that differs from a
+    /// claim whose mapping is gone, since someone else may have taken the principal over.
     pub fn claimed(&self, principal: &Principal, claim: &Claim) -> Option<Owned<'a>> {
         let ownership = &self.input.ownership;
-        let drifted = || self.lookup.only_line(principal).filter(|_| !ownership.is_rebuilt);
+        let drifted = || self.lookup.only_line(principal).filter(|_| self.input.owner(claim).is_some());
         let line = self.lookup.as_claimed(principal, claim).or_else(drifted).map(Owned::Line);
         match self.entry(principal) {
             Some(entry) if line.is_none() || !ownership.record.0.contains_key(principal) => Some(entry),
@@ -73,11 +78,50 @@ impl<'a> Decider<'a> {
         Some(Owned::Entry(&self.input.entries.as_ref()?.living(principal)?.line))
     }
 
+    pub fn working_entry(&self, principal: &Principal) -> Option<&'a Ours> {
+        self.input.entries.as_ref()?.living(principal).filter(|object| object.works())
+    }
+
     /// Whether the access has expired or is outside the allow-lists. Nothing keeps such access.
     pub fn must_end(&self, owned: Owned, claim: &Claim) -> bool {
-        let Line { arn, grant, principal, .. } = owned.says();
+        let Line { arn, grant, .. } = owned.says();
         let is_forbidden = !claim.is_from_chart() && !self.input.settings.allow.lets_stay(arn, grant);
-        is_forbidden || self.input.is_expired(principal, claim)
+        is_forbidden || self.input.is_expired(claim)
+    }
+
+    /// Names a loss of `owned` to the guard, and says whether it passes.
+    pub fn may_lose(&mut self, kind: LossKind, owned: Owned, claim: &Claim, is_never_held: bool) -> bool {
+        let Line { arn, principal, .. } = owned.says();
+        let passes = is_never_held || self.cleared.includes(&(kind, *principal));
+        let ends_an_admin = self.is_an_admin(owned, claim) && !self.is_an_admin_without(owned);
+        let loss = Loss { arn: arn.clone(), from_chart: claim.is_from_chart(), ends_an_admin, passes };
+        self.decision.losses.insert((kind, *principal), loss);
+        passes
+    }
+
+    /// Whether we made the principal an admin, for good.
+    pub fn is_an_admin(&self, owned: Owned, claim: &Claim) -> bool {
+        let line = owned.says();
+        let ended = self.input.ownership.ledger.ended.0.get(&(line.principal, line.digest));
+        let has_expired_before = claim.has_returned() && ended.is_some_and(|ended| ended.ending == Ending::Expired);
+        let is_as_written = line.digest == claim.grant;
+        line.grant.is_a_persons_admin() && is_as_written && self.input.expiry(claim).is_none() && !has_expired_before
+    }
+
+    fn is_an_admin_without(&self, owned: Owned) -> bool {
+        let principal = &owned.says().principal;
+        let ours = self.input.claim(principal).and_then(|claim| self.claimed(principal, claim)?.line());
+        let by_line = || login(&self.lookup.foreign(principal, ours)).is_some_and(|it| it.line.grant.is_admin());
+        let entry = self.input.entries.as_ref().and_then(|known| known.foreign.get(principal));
+        entry.map_or_else(by_line, |entry| entry.is_synced && entry.line.grant.is_admin())
+    }
+
+    /// Has the ledger remember that we took the access away, unless someone else has a line that says the same.
+    pub fn note_ending(&mut self, owned: Owned, ending: Ending) {
+        let Line { principal, digest, .. } = *owned.says();
+        if !self.lookup.foreign(&principal, owned.line()).iter().any(|other| other.line.digest == digest) {
+            self.decision.ended.insert((principal, digest), ending);
+        }
     }
 
     /// Drops the claim to a line that is not there.

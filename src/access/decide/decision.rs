@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::guard::{LossKind, Losses};
 use crate::access::aws_auth::{Key, Line, Located};
 use crate::access::mapping::{Mapping, MappingId, Mappings, Wanted};
-use crate::access::ownership::{OnDelete, Principal};
+use crate::access::ownership::{Digest, Ending, OnDelete, Principal};
 use crate::access::recovery::ChangeId;
 use crate::model::Note;
 
@@ -20,8 +21,12 @@ pub struct Decision {
     pub lines: Vec<LineChange>,
     pub entries: BTreeMap<Principal, EntryGoal>,
     pub held: Vec<HeldChange>,
-    /// Foreign lines of principals that should have lost their access.
-    pub still_mapped: Vec<Placed>,
+    /// For the guard to judge. Only those that pass are among the changes.
+    pub losses: Losses,
+    /// The lines that we are about to write, and that the ledger must have first.
+    pub intents: Vec<Request>,
+    /// The grants that we take away, each of a principal.
+    pub ended: BTreeMap<(Principal, Digest), Ending>,
     /// Foreign lines that come into use, since ours that shadowed them are revoked.
     pub uncovered: Vec<Placed>,
 }
@@ -47,10 +52,13 @@ pub enum MappingOutcome {
     AlreadyPresent(Request),
     /// Nothing can be done for it now, and what it owned stays its own.
     Held(Note),
+    /// The guard holds its edit, or has yet to judge that. What it owned stays as it is.
+    Guarded(Note),
     /// It does not get what it asks for. What it owned has a change of its own, or stays.
     Refused(Note),
     Expired(Note),
-    /// Its spec cannot be decoded, or its entry is not known yet. What it owned stays its own.
+    /// Its spec cannot be decoded, its entry is not known yet, or the ledger has yet to store its claim.
+    /// What it owned stays its own.
     Unread,
 }
 
@@ -101,6 +109,8 @@ pub struct Removal {
     pub line: Line,
     pub owner: MappingId,
     pub from_chart: bool,
+    /// We have taken it away before.
+    pub has_returned: bool,
     pub on_delete: OnDelete,
     pub expires_at: Option<Timestamp>,
 }
@@ -141,6 +151,11 @@ impl Decision {
             EntryGoal::Present(request, line) if request.mapping.owner == mapping.owner => Some((request, *line)),
             _ => None,
         })
+    }
+
+    /// Whether the guard keeps a loss of this kind from the principal.
+    pub fn waits(&self, kind: LossKind, principal: &Principal) -> bool {
+        self.losses.get(&(kind, *principal)).is_some_and(|loss| !loss.passes)
     }
 
     pub fn guarded(&self) -> impl Iterator<Item = &Removal> {

@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
+use super::{Claiming, Ownership};
 use crate::access::Settings;
 use crate::access::entries::KnownEntries;
 use crate::access::mapping::{Mapping, MappingId, Mappings, Wanted};
-use crate::access::ownership::{CHART, Claim, OnDelete, Principal, Record};
+use crate::access::ownership::{CHART, Claim, Ending, OnDelete, Principal};
 use crate::access::recovery::Held;
 
 /// What a deleted mapping last said. The record has no names, and may not have caught up.
@@ -18,24 +19,6 @@ pub struct Deleted {
     /// None if its annotation was not valid.
     pub on_delete: Option<OnDelete>,
     pub expires_at: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Ownership {
-    pub record: Rc<Record>,
-    /// The annotation was gone, so the record is from memory and status. It then claims only
-    /// lines that are exactly as we wrote them.
-    pub is_rebuilt: bool,
-    /// The record as we last wrote it. Another writer may have put back an older one.
-    pub last_written: Rc<Record>,
-}
-
-impl Ownership {
-    /// The expiry that was written with a claim, even if its annotation has been stripped since.
-    pub fn stored_expiry(&self, principal: &Principal, claim: &Claim) -> Option<Timestamp> {
-        let remembered = || self.last_written.0.get(principal).filter(|it| it.owner == claim.owner)?.expires_at;
-        claim.expires_at.or_else(remembered)
-    }
 }
 
 /// What was just seen of the mappings' CRD.
@@ -55,6 +38,8 @@ pub struct Input {
     pub mappings: Rc<Mappings>,
     pub deleted: Rc<HashMap<MappingId, Deleted>>,
     pub ownership: Ownership,
+    /// None for a plan that is only shown.
+    pub claiming: Option<Claiming>,
     /// The UID of the CRD that the objects were read under. Empty if we may not read it.
     pub crd: Rc<str>,
     pub crd_state: CrdState,
@@ -62,7 +47,7 @@ pub struct Input {
     /// While backing off from another writer.
     pub repairs_are_paused: bool,
     pub held: Held,
-    /// None while no EKS cluster is named.
+    /// None while no EKS cluster is named, and no entry is left of one that was.
     pub entries: Option<Rc<KnownEntries>>,
 }
 
@@ -89,18 +74,12 @@ impl Input {
 
     /// Whether we have removed the principal's line before, so that any line now is another writer's doing.
     pub fn has_retired(&self, principal: &Principal) -> bool {
-        self.entries.as_ref().is_some_and(|known| known.retired.contains(principal))
+        self.ownership.ledger.ended.of(principal).any(|(_, ended)| ended.ending == Ending::Moved)
     }
 
     /// The claim that a mapping has once it gets what it wants.
     pub fn claim_for(&self, mapping: &Mapping, wanted: &Wanted) -> Claim {
-        Claim {
-            origin: self.origin_for(mapping, &wanted.principal),
-            owner: mapping.owner,
-            grant: wanted.digest,
-            on_delete: mapping.on_delete,
-            expires_at: wanted.expires_at,
-        }
+        mapping.claim(wanted, self.origin_for(mapping, &wanted.principal))
     }
 
     /// Not knowing the CRD is no reason to forget which one a claim was made under.
@@ -114,7 +93,8 @@ impl Input {
 
     /// Whether the claim's owner is an object of the present CRD, as far as either is known.
     pub fn is_under_this_crd(&self, claim: &Claim) -> bool {
-        !claim.is_from_chart() && (claim.origin == self.crd || claim.origin.is_empty() || self.crd.is_empty())
+        let is_of_an_object = !claim.is_from_chart() && !claim.has_returned();
+        is_of_an_object && (claim.origin == self.crd || claim.origin.is_empty() || self.crd.is_empty())
     }
 
     /// What the claim's owner last said about its deletion.
@@ -123,21 +103,27 @@ impl Input {
     }
 
     /// A claim that is not being written anew, with what its mapping last said.
-    pub fn with_last_terms(&self, principal: &Principal, claim: &Claim) -> Claim {
-        Claim { on_delete: self.on_delete(claim), expires_at: self.expiry(principal, claim), ..claim.clone() }
+    pub fn with_last_terms(&self, claim: &Claim) -> Claim {
+        Claim { on_delete: self.on_delete(claim), expires_at: self.expiry(claim), ..claim.clone() }
     }
 
-    pub fn is_expired(&self, principal: &Principal, claim: &Claim) -> bool {
-        self.expiry(principal, claim).is_some_and(|time| time <= self.now)
+    pub fn is_expired(&self, claim: &Claim) -> bool {
+        self.expiry(claim).is_some_and(|time| time <= self.now)
     }
 
     /// When the access of a claim ends, if the claim is not being written anew. A later time counts
     /// only once it has been written, and an earlier one at once.
-    pub fn expiry(&self, principal: &Principal, claim: &Claim) -> Option<Timestamp> {
-        let stored = self.ownership.stored_expiry(principal, claim);
+    pub fn expiry(&self, claim: &Claim) -> Option<Timestamp> {
         let asked = self.owner(claim).and_then(Mapping::expires_at);
         let last_asked = self.deleted.get(&claim.owner).and_then(|deleted| deleted.expires_at);
-        [stored, asked, last_asked].into_iter().flatten().min()
+        [claim.expires_at, asked, last_asked].into_iter().flatten().min()
+    }
+
+    /// Whether the claim's owner is there, and may go on having access for the principal.
+    pub fn is_still_wanted(&self, principal: &Principal, claim: &Claim) -> bool {
+        let Some(wanted) = self.owner(claim).and_then(Mapping::valid) else { return false };
+        let is_allowed = claim.is_from_chart() || self.settings.allow.lets_stay(&wanted.arn.text, &wanted.grant);
+        wanted.principal == *principal && is_allowed && !wanted.has_expired(self.now)
     }
 
     /// Whether an object that owns a line or an entry is missing, so that `crd_state` matters.

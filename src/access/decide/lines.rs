@@ -1,20 +1,20 @@
 //! What aws-auth needs so that a mapping has its access: a line written, kept, or left to an entry.
 
 use super::decider::{Decider, Owned};
-use super::{Input, LineChange, LineState, MappingOutcome, Request, Room, notes};
+use super::guard::LossKind;
+use super::{Claiming, Input, LineChange, LineState, MappingOutcome, Request, Room, notes};
 use crate::access::aws_auth::splice::spell;
 use crate::access::aws_auth::{Broken, Located, letter_case};
 use crate::access::entries::Need;
 use crate::access::mapping::Wanted;
-use crate::access::ownership::Claim;
 use crate::access::ownership::record::claim_bytes;
+use crate::access::ownership::{Claim, Ending};
 use crate::access::recovery::ChangeId;
 use crate::model::Note;
 
 /// Whether writing `wanted` undoes another writer's change, since we wrote the same before.
 pub fn is_repair(input: &Input, wanted: &Wanted) -> bool {
-    let records = [&input.ownership.record, &input.ownership.last_written];
-    records.iter().any(|record| record.0.get(&wanted.principal).is_some_and(|claim| claim.grant == wanted.digest))
+    input.ownership.record.0.get(&wanted.principal).is_some_and(|claim| claim.grant == wanted.digest)
 }
 
 /// The state of the line is None if the mapping does not get its access after all.
@@ -26,7 +26,7 @@ impl<'a> Decider<'a> {
         let input = self.input;
         let wanted = request.wanted.clone();
         let has_entry = self.entry(&wanted.principal).is_some();
-        let need = input.entries.as_ref().map_or(Need::Line, |known| known.need(&request.mapping, &wanted));
+        let need = self.need(&request, ours);
         let is_contested = input.repairs_are_paused && input.has_retired(&wanted.principal);
         // With two copies, removing one would revoke nothing, and eksctl counts them.
         let can_adopt =
@@ -35,6 +35,7 @@ impl<'a> Decider<'a> {
             Request { has_foreign_copy: request.has_foreign_copy && (ours.is_some() || !can_adopt), ..request };
         let (change, state) = match (ours, need) {
             (Some(ours), Need::NoLine) if self.can_retire(ours) && !is_contested => {
+                self.note_ending(Owned::Line(ours), Ending::Moved);
                 self.decision.lines.push(LineChange::Retire(request.clone(), ours.into()));
                 return (MappingOutcome::Moved(request), Some(LineState::Absent));
             }
@@ -52,12 +53,49 @@ impl<'a> Decider<'a> {
             (None, Need::Line) if foreign.is_empty() => (Some(LineChange::Restore(request.clone())), LineState::Coming),
             (None, _) => return self.moved(request),
         };
+        let is_written = change.as_ref().is_some_and(|change| !matches!(change, LineChange::Adopt(_)));
         let hindrance = change.as_ref().and_then(|change| self.hindrance(change, &wanted, ours));
-        if let Some(note) = hindrance.or_else(|| self.take_room(change.as_ref(), &wanted, ours).err()) {
+        if hindrance.is_none()
+            && let Err(note) = self.take_room(change.as_ref(), &wanted, ours)
+        {
             return held(note);
+        }
+        self.decision.intents.extend(is_written.then(|| request.clone()));
+        if let Some(note) = hindrance {
+            return held(note);
+        }
+        if is_written && let Some(outcome) = self.wait_for_ledger(&wanted, ours) {
+            return (outcome, Some(LineState::Coming));
         }
         self.decision.lines.extend(change);
         (MappingOutcome::Owns(request), Some(state))
+    }
+
+    /// Until an entry is known to let an admin in, taking an admin's line away is a loss.
+    fn need(&mut self, Request { mapping, wanted, .. }: &Request, ours: Option<Located<'a>>) -> Need {
+        let input = self.input;
+        let Some(known) = &input.entries else { return Need::Line };
+        let need = known.need(mapping, wanted);
+        let entries_work = input.ownership.ledger.guard.entries_work_in == known.settings.cluster;
+        // Someone may have removed the line, which must not end a hold.
+        let owned = ours.map(Owned::Line).or_else(|| self.entry(&wanted.principal));
+        match (&need, owned, input.ownership.record.0.get(&wanted.principal)) {
+            (Need::NoLine, Some(owned), Some(claim)) if !entries_work && self.is_an_admin(owned, claim) => {
+                if self.may_lose(LossKind::Retirement, owned, claim, false) { need } else { Need::Line }
+            }
+            _ => need,
+        }
+    }
+
+    /// None once the line may be written. One that takes rights away does not wait for its claim if that cannot be stored.
+    fn wait_for_ledger(&self, wanted: &Wanted, ours: Option<Located>) -> Option<MappingOutcome> {
+        let Claiming { stored, problem } = self.input.claiming.as_ref()?;
+        match problem {
+            _ if stored.as_ref().is_some_and(|ledger| ledger.covers(&wanted.principal, wanted.digest)) => None,
+            None => Some(MappingOutcome::Unread),
+            Some(_) if ours.is_some_and(|ours| wanted.grant.reduces(&ours.line.grant)) => None,
+            Some(problem) => Some(MappingOutcome::Held(problem.clone())),
+        }
     }
 
     fn can_retire(&self, ours: Located) -> bool {

@@ -1,6 +1,6 @@
-//! Decides the whole of aws-auth at once, from all mappings, the lists and the ownership record.
+//! Decides the whole of aws-auth at once, from all mappings, the lists and the ledger.
 //!
-//! A line is ours only if the record claims it. Every other line is foreign, and is never
+//! A line is ours only if the ledger claims it. Every other line is foreign, and is never
 //! removed, changed or shadowed. This file decides which mapping gets what, `lines` what aws-auth needs
 //! for that, and `removals` about the access that mappings leave behind.
 
@@ -10,14 +10,17 @@ mod decision;
 pub mod guard;
 mod input;
 mod lines;
+pub mod next_ledger;
 mod notes;
+mod ownership;
 pub mod plan;
 mod removals;
 
 pub use decider::Room;
 pub use decision::{Decision, EntryGoal, HeldChange, LineChange, LineState, MappingOutcome, Placed, Removal, Request};
 pub use guard::{Cleared, Guard, Verdict};
-pub use input::{CrdState, Deleted, Input, Ownership};
+pub use input::{CrdState, Deleted, Input};
+pub use ownership::{Claiming, Ownership};
 pub use plan::Plan;
 
 use std::collections::HashMap;
@@ -28,12 +31,14 @@ use super::aws_auth::{Located, Lookup, Map};
 use super::mapping::{Mapping, Wanted};
 use super::ownership::{Claim, OnDelete, Principal};
 use super::recovery::Held;
+use crate::model::Note;
 use contenders::{Standing, outcome_of_twin, standing, winners};
 use decider::{Decider, Owned};
+use guard::LossKind;
 use removals::outlives_its_mapping;
 
 /// `held` stands in for the input's own.
-pub fn decide(input: &Input, map: &Map, held: &Held, cleared: &Cleared) -> Decision {
+pub fn decide(input: &Input, map: &Map, held: &Held, cleared: Cleared) -> Decision {
     let room = Room::of(map, &input.ownership.record);
     let mut decider = Decider { input, lookup: &Lookup::new(map), held, cleared, room, decision: Decision::default() };
     let winners = winners(input);
@@ -47,7 +52,7 @@ pub fn decide(input: &Input, map: &Map, held: &Held, cleared: &Cleared) -> Decis
 /// What becomes of the input's mappings, and of nobody else's access.
 pub fn decide_outcomes(input: &Input, lookup: &Lookup, room: Room) -> Decision {
     let decider =
-        Decider { input, lookup, held: &input.held, cleared: &Cleared::All, room, decision: Decision::default() };
+        Decider { input, lookup, held: &input.held, cleared: Cleared::All, room, decision: Decision::default() };
     decider.with_outcomes(&winners(input))
 }
 
@@ -100,7 +105,7 @@ impl<'a> Decider<'a> {
             return outcome;
         }
         if let Some((claim, owned)) = ours.filter(|ours| self.is_left_behind(mapping, wanted, *ours)) {
-            if let Some(time) = input.expiry(principal, claim) {
+            if let Some(time) = input.expiry(claim) {
                 return MappingOutcome::Held(notes::kept_until(&owned.says().arn, time));
             }
             self.remove(owned, claim, input.on_delete(claim));
@@ -110,16 +115,59 @@ impl<'a> Decider<'a> {
             ours = None;
         }
         let foreign = self.lookup.foreign(principal, ours.and_then(|(_, owned)| owned.line()));
-        if let Some(note) = self.lookup.conflict(&foreign, wanted) {
-            self.give_way(mapping, principal, ours, &foreign);
+        let conflict = self.lookup.conflict(&foreign, wanted);
+        if let Some(note) = conflict.clone().filter(|_| !self.entry_prevails(wanted, &foreign)) {
+            self.give_way(mapping, principal, ours);
             return MappingOutcome::Refused(note);
         }
         if let Some(ours) = ours.filter(|ours| self.cuts_off_nodes(mapping, wanted, *ours)) {
             self.end_if_due(ours);
             return MappingOutcome::Refused(notes::drops_nodes(mapping, wanted));
         }
+        if ours.is_some_and(|ours| self.demotion_waits(mapping, wanted, ours)) {
+            return MappingOutcome::Guarded(notes::demotion_waits());
+        }
         let has_foreign_copy = ours.is_some() && !foreign.is_empty();
-        self.serve(Request { mapping: mapping.clone(), wanted: wanted.clone(), has_foreign_copy }, ours, &foreign)
+        let request = Request { mapping: mapping.clone(), wanted: wanted.clone(), has_foreign_copy };
+        self.name_loss_of_entry(mapping, wanted);
+        match conflict {
+            Some(note) => self.serve_by_entry_alone(request, ours, &note),
+            None => self.serve(request, ours, &foreign),
+        }
+    }
+
+    /// An entry that works overrides the lines, so one that differs is no reason to let it fall behind. But an
+    /// edit that grants more than lines which it agreed with is refused, as it would be with no entry.
+    fn entry_prevails(&self, wanted: &Wanted, foreign: &[Located]) -> bool {
+        let Some(entry) = self.working_entry(&wanted.principal) else { return false };
+        let agreed = !foreign.is_empty() && foreign.iter().all(|it| it.line.grant == entry.line.grant);
+        !agreed || wanted.grant.reduces(&entry.line.grant)
+    }
+
+    fn serve_by_entry_alone(&mut self, request: Request, ours: Option<Claimed<'a>>, conflict: &Note) -> MappingOutcome {
+        let can_follow = self.input.entries.as_ref().is_some_and(|known| known.fits(&request.mapping, &request.wanted));
+        if can_follow || !ours.is_some_and(|ours| self.end_if_due(ours)) {
+            self.decision.entries.insert(request.wanted.principal, EntryGoal::Present(request, LineState::Absent));
+        }
+        MappingOutcome::Held(notes::overridden_by_our_entry(conflict))
+    }
+
+    fn demotion_waits(&mut self, mapping: &Mapping, wanted: &Wanted, (claim, owned): Claimed) -> bool {
+        let is_a_demotion = self.is_an_admin(owned, claim) && !wanted.grant.is_a_persons_admin();
+        if !is_a_demotion || claim.has_returned() {
+            return false;
+        }
+        let on_delete = if claim.owner == mapping.owner { mapping.on_delete } else { self.input.on_delete(claim) };
+        !self.may_lose(LossKind::Demotion, owned, claim, on_delete == OnDelete::Remove)
+    }
+
+    /// The planner of entries deletes one that works only if its loss passes.
+    fn name_loss_of_entry(&mut self, mapping: &Mapping, wanted: &Wanted) {
+        let kind = self.input.entries.as_ref().and_then(|known| known.loss(mapping, wanted));
+        if let Some((kind, entry)) = kind.zip(self.working_entry(&wanted.principal)) {
+            let is_never_held = kind == LossKind::Replacement && mapping.on_delete == OnDelete::Remove;
+            self.may_lose(kind, Owned::Entry(&entry.line), &entry.claim, is_never_held);
+        }
     }
 
     /// Nothing speaks against the request. If aws-auth cannot follow it now, an entry still may.
@@ -159,11 +207,12 @@ impl<'a> Decider<'a> {
         if let (None, Some(broken)) = (owned, self.broken_key(wanted)) {
             return Some(MappingOutcome::Held(broken.note.clone()));
         }
-        let claim = claim.filter(|claim| !mapping.from_chart && claim.owner != mapping.owner)?;
+        let claim =
+            claim.filter(|claim| !mapping.from_chart && claim.owner != mapping.owner && !claim.has_returned())?;
         if claim.is_from_chart() {
             return input.settings.chart.is_none().then(|| MappingOutcome::Refused(notes::duplicate(None, wanted)));
         }
-        let expires_at = input.expiry(&wanted.principal, claim);
+        let expires_at = input.expiry(claim);
         let on_delete = input.on_delete(claim);
         let has_same_terms = wanted.expires_at == expires_at && mapping.on_delete == on_delete;
         let differing = owned.filter(|owned| owned.says().grant != wanted.grant || !has_same_terms);
@@ -206,11 +255,10 @@ impl<'a> Decider<'a> {
     }
 
     /// The mapping conflicts with a line that is not ours.
-    fn give_way(&mut self, mapping: &Mapping, principal: &Principal, ours: Option<Claimed<'a>>, foreign: &[Located]) {
+    fn give_way(&mut self, mapping: &Mapping, principal: &Principal, ours: Option<Claimed<'a>>) {
         let Some((claim, owned)) = ours else { return self.forget(principal) };
-        let overrides_nothing = !foreign.is_empty() && foreign.iter().all(|it| it.line.grant == owned.says().grant);
         // It is the mapping that has changed, and deleting the entry could only lock its principal out.
-        if owned.is_entry() && overrides_nothing {
+        if self.working_entry(principal).is_some() {
             self.end_if_due((claim, owned));
             return;
         }

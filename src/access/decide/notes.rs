@@ -17,9 +17,23 @@ pub fn duplicate(winner: Option<&Mapping>, wanted: &Wanted) -> Note {
 }
 
 pub fn full() -> Note {
-    let message = "it does not fit: aws-auth holds 1 MiB of data and 256 KiB of annotations. \
+    let message = "it does not fit: aws-auth holds 1 MiB, and the ledger about 10,000 lines. \
                    Remove mappings, or use EKS access entries";
     Note::new(Reason::AwsAuthFull, message)
+}
+
+pub fn demotion_waits() -> Note {
+    let message = "this edit would leave no admin, so the revocation guard holds it: \
+                   undo it, or confirm it as the RevocationsHeld Event on kube-system/aws-auth says";
+    Note::new(Reason::WaitingForGuard, message)
+}
+
+pub fn overridden_by_our_entry(conflict: &Note) -> Note {
+    let message = format!(
+        "{}. Meanwhile the mapping's AccessEntry overrides it, but deleting the mapping would bring it into use",
+        conflict.message
+    );
+    Note::new(conflict.reason, message)
 }
 
 pub fn contested() -> Note {

@@ -6,14 +6,14 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::lines::is_repair;
-use super::{Cleared, Decision, Input, LineChange, MappingOutcome, Request, decide, notes};
+use super::{Cleared, Decision, Input, LineChange, MappingOutcome, Request, decide, next_ledger, notes};
 use crate::access::aws_auth::{Edit, Key, List, Map, edit};
 use crate::access::entries::plan::plan_entries;
 use crate::access::entries::{EntryPlan, Withdrawals};
 use crate::access::mapping::Mapping;
-use crate::access::ownership::{EXPIRY_BYTES, Principal, Record};
+use crate::access::ownership::{Principal, Record};
 use crate::access::recovery::{ChangeId, Search};
-use crate::model::{Note, Reason};
+use crate::model::Note;
 
 /// Bounds the time spent on a text where many edits fail. Those that are not reached stay held.
 const MOST_FAILED_PROOFS: usize = 32;
@@ -24,12 +24,12 @@ pub struct Plan {
     /// The lists whose text changes, each proved by reading it back.
     pub lists: Vec<Rc<List>>,
     pub record: Rc<Record>,
-    /// None while no EKS cluster is named.
+    /// None if the input has no entries.
     pub entries: Option<EntryPlan>,
 }
 
 /// An edit that fails its proof is held, and the others go ahead.
-pub fn plan(input: Input, map: &Map, cleared: &Cleared) -> Plan {
+pub fn plan(input: Input, map: &Map, cleared: Cleared) -> Plan {
     let mut search = Search::holding(input.held.clone());
     let mut proved = HashSet::new();
     let mut failures = 0;
@@ -41,7 +41,7 @@ pub fn plan(input: Input, map: &Map, cleared: &Cleared) -> Plan {
             Ok(_) if failures < MOST_FAILED_PROOFS && search.widen() => proved.extend(unproved),
             Ok(lists) => {
                 let entries = input.entries.as_ref().map(|known| plan_entries(&decision, &input, known, map));
-                return Plan { record: next_record(&decision, &input, map).into(), input, decision, lists, entries };
+                return Plan { record: next_ledger::record(&decision, &input).into(), input, decision, lists, entries };
             }
             // Changes that were proved before fail now, since the room they left has changed the plan.
             Err(_) if unproved.is_empty() => proved.clear(),
@@ -70,13 +70,7 @@ impl Plan {
 
     /// Whether aws-auth has to be written.
     pub fn needs_write(&self) -> bool {
-        let Input { ownership, repairs_are_paused, .. } = &self.input;
-        let record_changes = self.record != ownership.record;
-        let writes_record = match ownership.is_rebuilt {
-            true => !self.record.0.is_empty() && (record_changes || !repairs_are_paused),
-            false => record_changes,
-        };
-        writes_record || !self.lists.is_empty() || self.withdrawals_to_store().is_some()
+        !self.lists.is_empty() || self.withdrawals_to_store().is_some()
     }
 
     /// The withdrawn admins, if aws-auth says otherwise. They must never be what makes a revocation's write fail.
@@ -87,23 +81,19 @@ impl Plan {
         (differ && !revokes()).then_some(withdrawals)
     }
 
-    /// Whether it undoes another writer's change to our lines, or to the record.
+    /// Whether it undoes another writer's change to our lines.
     pub fn repairs(&self) -> bool {
-        let ownership = &self.input.ownership;
-        let restores_record = ownership.is_rebuilt && !ownership.record.0.is_empty() && !self.record.0.is_empty();
         let undoes = |change: &LineChange| match change {
             LineChange::Retire(request, _) => self.input.has_retired(&request.wanted.principal),
             _ => change.request().is_some_and(|request| is_repair(&self.input, &request.wanted)),
         };
-        restores_record || self.decision.lines.iter().any(undoes)
+        self.decision.lines.iter().any(undoes)
     }
 
-    /// The principals whose repair is paused.
-    pub fn contested(&self) -> impl Iterator<Item = Principal> {
-        self.outcomes().filter_map(|(mapping, outcome)| match outcome {
-            MappingOutcome::Held(note) if note.reason == Reason::Contested => Some(mapping.valid()?.principal),
-            _ => None,
-        })
+    /// Whether a line waits until the ledger has its claim.
+    pub fn awaits_ledger(&self) -> bool {
+        let waits = |request: &Request| matches!(self.decision.outcome_of(&request.mapping), MappingOutcome::Unread);
+        self.decision.intents.iter().any(waits)
     }
 
     /// The next time at which any access expires, or an entry has taken too long.
@@ -141,34 +131,4 @@ fn next_lists(changes: &[LineChange], map: &Map) -> Result<Vec<Rc<List>>, Note> 
     edited
         .map(|(list, edit)| edit::apply(list, edit).map(Rc::new).ok_or_else(|| notes::unsafe_edit(list.key)))
         .collect()
-}
-
-fn next_record(decision: &Decision, input: &Input, map: &Map) -> Record {
-    let mut record = Record::clone(&input.ownership.record);
-    for change in &decision.lines {
-        match change {
-            LineChange::Revoke(removal, _) | LineChange::Release(removal) => record.0.remove(&removal.line.principal),
-            LineChange::Retire(_, ours) => record.0.remove(&ours.line.principal),
-            LineChange::Forget(principal) => record.0.remove(principal),
-            _ => None,
-        };
-    }
-    let mut rewritten = HashSet::new();
-    for outcome in decision.outcomes.values() {
-        if let MappingOutcome::Owns(Request { mapping, wanted, .. }) = outcome {
-            record.0.insert(wanted.principal, input.claim_for(mapping, wanted));
-            rewritten.insert(wanted.principal);
-        }
-    }
-    // A claim that only waits must not forget, over a restart, what its mapping last said.
-    let mut room = map.record_room.saturating_sub(record.bytes());
-    for (principal, claim) in record.0.iter_mut().filter(|(principal, _)| !rewritten.contains(*principal)) {
-        let mut next = input.with_last_terms(principal, claim);
-        if claim.expires_at.is_none() && room < EXPIRY_BYTES {
-            next.expires_at = None;
-        }
-        room -= next.bytes() - claim.bytes();
-        *claim = next;
-    }
-    record
 }

@@ -2,9 +2,10 @@
 
 use super::contenders::{Standing, standing};
 use super::decider::{Decider, Owned};
+use super::guard::LossKind;
 use super::{CrdState, EntryGoal, HeldChange, LineChange, Placed, Removal, notes};
 use crate::access::aws_auth::{Line, Located};
-use crate::access::ownership::{Claim, OnDelete, Principal};
+use crate::access::ownership::{Claim, Ending, OnDelete, Principal};
 use crate::access::recovery::ChangeId;
 use crate::access::views::logins::login;
 use crate::model::Note;
@@ -15,6 +16,7 @@ impl<'a> Decider<'a> {
     fn is_given_up(&self, claim: &Claim) -> bool {
         match self.input.owner(claim) {
             Some(owner) => !matches!(standing(owner, self.input), Standing::Undecodable | Standing::NotAllowed(_)),
+            None if claim.has_returned() => true,
             None if claim.is_from_chart() => self.input.settings.chart.is_some(),
             None => self.input.crd_state == CrdState::Live && self.input.is_under_this_crd(claim),
         }
@@ -27,13 +29,11 @@ impl<'a> Decider<'a> {
         let on_delete = owner.map_or_else(|| input.on_delete(claim), |owner| owner.on_delete);
         let is_given_up = self.is_given_up(claim);
         let Some(owned) = self.claimed(principal, claim) else {
-            let should_lose_access = (is_given_up && on_delete != OnDelete::Keep) || input.is_expired(principal, claim);
-            return self.unwanted_without_line(principal, should_lose_access);
+            let should_lose_access = (is_given_up && on_delete != OnDelete::Keep) || input.is_expired(claim);
+            return self.unwanted_without_line(principal, claim, should_lose_access);
         };
         if is_given_up || self.must_end(owned, claim) {
-            if self.remove(owned, claim, on_delete) {
-                self.note_other_line(principal, owned.line());
-            }
+            self.remove(owned, claim, on_delete);
         } else if owner.is_none() && !claim.is_from_chart() {
             let may_be_deleted = input.crd_state == CrdState::Unknown && input.is_under_this_crd(claim);
             let arn = &owned.says().arn;
@@ -41,12 +41,12 @@ impl<'a> Decider<'a> {
         }
     }
 
-    fn unwanted_without_line(&mut self, principal: &Principal, should_lose_access: bool) {
+    fn unwanted_without_line(&mut self, principal: &Principal, claim: &Claim, should_lose_access: bool) {
         // It may be in a key that we cannot read.
         let Some(broken) = self.lookup.broken_mentioning(principal).or(self.lookup.map.broken().next()) else {
             self.forget(principal);
             if should_lose_access {
-                self.note_other_line(principal, None);
+                self.decision.ended.insert((*principal, claim.grant), self.ending(claim));
             }
             return;
         };
@@ -56,28 +56,35 @@ impl<'a> Decider<'a> {
         }
     }
 
-    fn note_other_line(&mut self, principal: &Principal, ours: Option<Located>) {
-        self.decision.still_mapped.extend(self.lookup.foreign(principal, ours).pop().map(Placed::from));
+    fn ending(&self, claim: &Claim) -> Ending {
+        if self.input.is_expired(claim) { Ending::Expired } else { Ending::Revoked }
     }
 
     fn block(&mut self, note: Note) {
         self.decision.held.push(HeldChange::Blocked(note));
     }
 
-    /// Revokes or releases the access, unless something holds that back. True if a line is revoked.
+    /// Revokes or releases the access, unless something holds that back.
     /// An entry has its turn after the line has gone or is stuck, since deleting it would revive that.
-    pub fn remove(&mut self, owned: Owned<'a>, claim: &Claim, on_delete: OnDelete) -> bool {
+    pub fn remove(&mut self, owned: Owned<'a>, claim: &Claim, on_delete: OnDelete) {
         let line = owned.says();
         let principal = line.principal;
-        let expires_at = self.input.expiry(&principal, claim);
+        let expires_at = self.input.expiry(claim);
         let removal = Removal {
             line: line.clone(),
             owner: claim.owner,
             from_chart: claim.is_from_chart(),
+            has_returned: claim.has_returned(),
             on_delete,
             expires_at,
         };
-        match (self.fate(owned, claim, &removal), owned) {
+        let fate = self.fate(owned, claim, &removal);
+        if matches!(fate, Fate::Revoked) {
+            let earlier = self.input.ownership.ledger.ended.0.get(&(principal, line.digest));
+            let earlier = earlier.filter(|_| claim.has_returned()).map(|ended| ended.ending);
+            self.note_ending(owned, earlier.filter(|it| *it == Ending::Expired).unwrap_or(self.ending(claim)));
+        }
+        match (fate, owned) {
             (Fate::Blocked(note), _) => {
                 self.block(note);
                 if let (Owned::Line(_), Some(entry)) = (owned, self.entry(&principal)) {
@@ -98,10 +105,8 @@ impl<'a> Decider<'a> {
                 self.room.data += ours.size();
                 self.decision.lines.push(LineChange::Revoke(removal, ours.into()));
                 self.decision.uncovered.extend(self.shadowed_by(ours).map(Placed::from));
-                return true;
             }
         }
-        false
     }
 
     fn shadowed_by(&self, ours: Located<'a>) -> Option<Located<'a>> {
@@ -110,7 +115,7 @@ impl<'a> Decider<'a> {
         login(&self.lookup.foreign(principal, Some(ours))).filter(|after| after.line.grant != before.line.grant)
     }
 
-    fn fate(&self, owned: Owned, claim: &Claim, removal: &Removal) -> Fate {
+    fn fate(&mut self, owned: Owned, claim: &Claim, removal: &Removal) -> Fate {
         let Line { arn, principal, .. } = owned.says();
         if outlives_its_mapping(owned, removal.on_delete) && !self.must_end(owned, claim) {
             // Released, it could not be revoked when its time comes.
@@ -119,8 +124,8 @@ impl<'a> Decider<'a> {
         if owned.line().is_some_and(|ours| ours.is_aliased()) {
             return Fate::Blocked(notes::aliased(arn));
         }
-        let goes_at_once = removal.on_delete == OnDelete::Remove || self.input.is_expired(principal, claim);
-        if !goes_at_once && !self.cleared.includes(principal) {
+        let goes_at_once = removal.on_delete == OnDelete::Remove || self.input.is_expired(claim);
+        if !self.may_lose(LossKind::Revocation, owned, claim, goes_at_once) {
             return Fate::Guarded;
         }
         match self.held.get(&ChangeId::Revoke(*principal)) {

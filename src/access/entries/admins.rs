@@ -5,14 +5,14 @@ use std::rc::Rc;
 use jiff::SignedDuration;
 
 use super::object::Ours;
-use super::planner::{Planner, Queued, deletion, effect_on};
+use super::planner::{Planner, Queued, deletion};
 use super::withdrawals::Withdrawal;
 use super::{Action, EntryWrite, Progress, notes};
 use crate::access::decide::Request;
 use crate::access::views::audit::Kind;
 
 const LONGEST_SYNC: SignedDuration = SignedDuration::from_mins(5);
-/// ACK works on one object at a time, so an admin's policy would wait behind more new objects than these.
+/// ACK works on one object at a time, so an admin's policy would wait behind more objects than these.
 const LONGEST_BACKLOG: usize = 10;
 
 impl Planner<'_> {
@@ -28,7 +28,7 @@ impl Planner<'_> {
                 if !earlier.is_some_and(|it| it.bars(&object.marks.identity, object.claim.grant, now)) {
                     self.withdrawn.insert(&object.line.arn, Withdrawal::of(object, &notes::overdue(object), now));
                 }
-                self.remove(object, deletion(object, effect_on(object, Kind::Retire)));
+                self.remove(object, deletion(object, object.effect(Kind::Retire)));
             }
         }
     }
@@ -69,14 +69,13 @@ impl Planner<'_> {
         self.known.ours.values().any(is_moving)
     }
 
-    /// The new objects that ACK has yet to look at.
-    fn backlog(&mut self) -> usize {
+    /// The objects that ACK has yet to look at.
+    fn backlog(&self) -> usize {
         let known = self.known;
-        let is_new = |write: &&EntryWrite| {
-            matches!(write.action, Action::Create(_)) && !known.rejections.contains_key(&write.principal)
+        let gives_ack_work = |write: &&EntryWrite| {
+            !matches!(write.action, Action::Patch(_)) && !known.rejections.contains_key(&write.principal)
         };
-        let unwritten = self.plan.writes.iter().filter(is_new).count();
-        let unseen = known.ours.values().filter(|object| !object.ack.has_looked);
-        unwritten + unseen.filter(|object| self.wait_for(object.marks.created(), LONGEST_SYNC)).count()
+        let unwritten = self.plan.writes.iter().filter(gives_ack_work).count();
+        unwritten + known.ours.values().filter(|object| object.awaits_ack()).count() + known.others_awaiting_ack
     }
 }

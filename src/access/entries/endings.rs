@@ -1,46 +1,40 @@
 //! The objects that no mapping is to have: revoked, released, on their way out, or waiting.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
 
 use jiff::SignedDuration;
 
 use super::marks::{Holder, Marks};
 use super::object::Ours;
-use super::planner::{Planner, deletion, effect_on, write_to};
-use super::write::marking;
+use super::planner::{Planner, deletion, write_to};
+use super::write::marking_again;
 use super::{Action, notes};
-use crate::access::aws_auth::Map;
-use crate::access::decide::{Decision, EntryGoal, LineChange};
+use crate::access::aws_auth::{Line, Map};
+use crate::access::decide::EntryGoal;
+use crate::access::views::Remaining;
 use crate::access::views::audit::Kind;
 
 const LONGEST_DELETION: SignedDuration = SignedDuration::from_secs(30);
 
 impl Planner<'_> {
-    pub fn revoke_and_release(&mut self, decision: &Decision, map: &Map) {
-        let known = self.known;
-        let with_lines: HashSet<_> =
-            map.readable().flat_map(|list| list.lines()).map(|(_, line)| line.principal).collect();
-        for (principal, goal) in &decision.entries {
-            match (goal, known.living(principal)) {
-                (EntryGoal::Absent(_), Some(object)) => self.revoke(object, with_lines.contains(principal)),
+    pub fn revoke_and_release(&mut self, map: &Map) {
+        let remaining = LazyCell::new(|| Remaining::new(self.input, map));
+        for (principal, goal) in &self.decision.entries {
+            match (goal, self.known.living(principal)) {
+                (EntryGoal::Absent(_), Some(object)) => self.revoke(object, &remaining),
                 (EntryGoal::Released, Some(object)) => self.release(object),
                 _ => {}
             }
         }
-        for change in &decision.lines {
-            if let LineChange::Revoke(removal, _) = change {
-                let foreign = known.foreign.get(&removal.line.principal);
-                self.plan.after_writing.extend(foreign.map(|object| notes::entry_remains(object)));
-            }
-        }
     }
 
-    fn revoke(&mut self, object: &Ours, has_line: bool) {
-        let mut write = deletion(object, effect_on(object, Kind::Revoke));
+    fn revoke(&mut self, object: &Ours, remaining: &Remaining) {
+        let Line { arn, principal, .. } = &object.line;
+        let mut write = deletion(object, object.effect(Kind::Revoke));
         if write.action == Action::Delete {
-            let is_unmanaged = !object.has_finalizer && (object.marks.established || object.ack.is_terminal);
-            write.warnings.extend(has_line.then(|| notes::line_remains(&object.line.arn)));
-            write.warnings.extend(is_unmanaged.then(|| notes::not_managed(&object.line.arn)));
+            let by_line = remaining.has_line(principal).then(|| notes::line_remains(arn));
+            write.warnings.extend(by_line.or_else(|| remaining.beside_our_entry(arn)));
+            write.warnings.extend(object.may_leave_its_entry().then(|| notes::not_managed(arn)));
         }
         self.remove(object, write);
     }
@@ -60,13 +54,13 @@ impl Planner<'_> {
     }
 
     /// An object that only waits must not forget, over a restart, what its mapping last said.
-    fn keep_last_terms(&mut self, object: &Ours) {
+    pub fn keep_last_terms(&mut self, object: &Ours) {
         let claim = &object.claim;
-        let next = self.input.with_last_terms(&object.line.principal, claim);
+        let next = self.input.with_last_terms(claim);
         if next != *claim || !object.is_well_marked {
             let holder = Holder::new(object.marks.holder.mapping.clone(), &next);
             let marks = Marks { holder, ..object.marks.clone() };
-            self.plan.writes.push(write_to(object, Action::Patch(marking(&marks)), None));
+            self.plan.writes.push(write_to(object, Action::Patch(marking_again(object, marks)), None));
         }
     }
 }

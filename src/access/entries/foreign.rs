@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{AccessEntry, Freshness, StoredEntry};
+use super::{AccessEntry, Freshness, Ours, StoredEntry};
 use crate::access::aws_auth::Line;
 use crate::model::Key;
 
@@ -18,29 +18,41 @@ pub struct Difference {
     pub after: Option<Line>,
 }
 
+#[derive(Default)]
+pub struct Changes {
+    pub by_others: Vec<Difference>,
+    /// Our objects that have gone, as they last were.
+    pub gone: Vec<Rc<Ours>>,
+}
+
 impl LastSeen {
-    /// What others have changed since the last call. The first call has nothing to compare with.
-    pub fn compare(&mut self, objects: &[Rc<StoredEntry>], freshness: Freshness) -> Vec<Difference> {
+    /// What has changed since the last call. The first call has nothing to compare with.
+    pub fn compare(&mut self, objects: &[Rc<StoredEntry>], freshness: Freshness) -> Changes {
         if matches!(freshness, Freshness::Loading | Freshness::Unreadable) {
-            return Vec::new();
+            return Changes::default();
         }
         let related = objects.iter().filter(|object| object.body.says().is_some());
         let now: BTreeMap<_, _> = related.map(|object| (object.meta.key(), object.body.clone())).collect();
-        let mut differences = Vec::new();
+        let mut changes = Changes::default();
         if let Some(mut before) = self.0.take() {
             for (key, object) in &now {
-                differences.extend(between(key, before.remove(key).as_ref(), Some(object)));
+                changes.by_others.extend(between(key, before.remove(key).as_ref(), Some(object)));
             }
-            differences.extend(before.iter().filter_map(|(key, object)| between(key, Some(object), None)));
+            for (key, object) in before {
+                match object {
+                    AccessEntry::Ours(object) => changes.gone.push(object),
+                    _ => changes.by_others.extend(between(&key, Some(&object), None)),
+                }
+            }
         }
         self.0 = Some(now);
-        differences
+        changes
     }
 }
 
 fn between(key: &Key, before: Option<&AccessEntry>, after: Option<&AccessEntry>) -> Option<Difference> {
-    let is_others_doing = match after.or(before) {
-        Some(AccessEntry::Ours(ours)) => after.is_some() && ours.line.digest != ours.claim.grant,
+    let is_others_doing = match after {
+        Some(AccessEntry::Ours(ours)) => ours.line.digest != ours.claim.grant,
         _ => true,
     };
     let after = after.and_then(AccessEntry::says);

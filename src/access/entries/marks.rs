@@ -14,7 +14,11 @@ pub const LABEL: &str = "gitops-runtime.io/access-entry";
 pub const ANNOTATION: &str = record::ANNOTATION;
 /// ACK's own annotation. Its default is a setting of ACK, so we never rely on it.
 pub const DELETION_POLICY: &str = "services.k8s.aws/deletion-policy";
+/// With this one ACK skips updates but reports them synced, and leaves the entry in AWS when the object goes.
+pub const READ_ONLY: &str = "services.k8s.aws/read-only";
 const VERSION: u64 = 1;
+/// The origin in marks that were lost.
+const UNKNOWN: &str = "unknown";
 const LONGEST_HINT: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +36,9 @@ pub struct Marks {
     /// The time of ACK's last pass before we changed the spec. What that pass said no longer counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale_pass: Option<String>,
+    /// We changed the spec while a pass may have been under way, whose end would look like the sync of our change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overlaps: bool,
 }
 
 /// What can never be edited, as the object was created.
@@ -91,13 +98,18 @@ impl Holder {
 
 impl Marks {
     pub fn new(identity: Identity, holder: Holder, now: Timestamp) -> Self {
-        Self { v: VERSION, identity, holder, created_at: now.as_second(), established: false, stale_pass: None }
+        let created_at = now.as_second();
+        Self { v: VERSION, identity, holder, created_at, established: false, stale_pass: None, overlaps: false }
     }
 
     /// For an object whose annotation is lost. It counts as established, so that it is never withdrawn.
     pub fn lost(identity: Identity) -> Self {
-        let holder = Holder { origin: "unknown".into(), ..Holder::default() };
+        let holder = Holder { origin: UNKNOWN.into(), ..Holder::default() };
         Self { established: true, ..Self::new(identity, holder, Timestamp::UNIX_EPOCH) }
+    }
+
+    pub fn are_lost(&self) -> bool {
+        self.holder.origin == UNKNOWN
     }
 
     pub fn created(&self) -> Timestamp {

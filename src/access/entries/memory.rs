@@ -1,16 +1,17 @@
 //! What is known about entries beyond the cluster's present state.
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 use std::time::Instant;
 
-use super::foreign::LastSeen;
+use super::foreign::{Changes, LastSeen};
 use super::known::Rejection;
 use super::unanswered::Unanswered;
-use super::{EntryPlan, EntryWrite, KnownEntries, StoredEntry, Withdrawals};
-use crate::access::decide::LineChange;
+use super::{EntryPlan, EntryWrite, KnownEntries, Withdrawals};
+use crate::access::decide::Input;
 use crate::access::ownership::Principal;
+use crate::access::snapshot::Snapshot;
 use crate::access::step::WriteResult;
+use crate::access::views::others::{self, ForeignChange};
 use crate::access::views::{Notice, audit};
 
 /// Only one admin's write may come between two plans.
@@ -32,7 +33,6 @@ pub struct EntryMemory {
     unsaved_withdrawals: Withdrawals,
     rejections: HashMap<Principal, Rejection>,
     rejections_so_far: u64,
-    retired: Rc<HashSet<Principal>>,
     turn: AdminTurn,
 }
 
@@ -45,32 +45,22 @@ impl EntryMemory {
         KnownEntries {
             unsaved_withdrawals: self.unsaved_withdrawals.clone(),
             rejections: self.rejections.clone(),
-            retired: self.retired.clone(),
             ..known
         }
     }
 
-    /// Our unanswered writes that have succeeded, and what others have changed.
-    pub fn audit(&mut self, objects: &[Rc<StoredEntry>], known: &KnownEntries, now: Instant) -> Vec<Notice> {
-        let ours = self.confirm(known, now);
-        let differences = self.last_seen.compare(objects, known.freshness);
-        ours.into_iter().chain(differences.iter().flat_map(audit::of_foreign_entry)).collect()
+    /// Our unanswered writes that have succeeded, the entries that have ended, and what others have changed.
+    pub fn audit(&mut self, snapshot: &Snapshot, input: &Input, now: Instant) -> Vec<Notice> {
+        let mut notices = input.entries.as_ref().map(|known| self.confirm(known, now)).unwrap_or_default();
+        let Changes { by_others, gone } = self.last_seen.compare(&snapshot.entries, snapshot.freshness);
+        notices.extend(audit::of_gone_entries(&gone, input, snapshot.map()));
+        let changes = by_others.iter().filter_map(ForeignChange::of_entry).collect();
+        notices.extend(others::notices(changes, &snapshot.aws_auth.body, snapshot.map(), input));
+        notices
     }
 
     fn confirm(&mut self, known: &KnownEntries, now: Instant) -> Vec<Notice> {
         self.unanswered.confirm(known, now).iter().flat_map(audit::of_entry_write).collect()
-    }
-
-    /// The changes have been written to aws-auth.
-    pub fn carried_out(&mut self, changes: &[LineChange]) {
-        let retired = Rc::make_mut(&mut self.retired);
-        for change in changes {
-            match change {
-                LineChange::Retire(request, _) => retired.insert(request.wanted.principal),
-                LineChange::Restore(request) | LineChange::Add(request) => retired.remove(&request.wanted.principal),
-                _ => continue,
-            };
-        }
     }
 
     /// The plan's writes are about to be made. It gives no turn if it may have missed an admin's write.
@@ -89,7 +79,7 @@ impl EntryMemory {
     pub fn begin(
         &mut self,
         write: &EntryWrite,
-        known: impl FnOnce() -> Option<KnownEntries>,
+        known: impl FnOnce() -> KnownEntries,
         now: Instant,
     ) -> Option<Vec<Notice>> {
         match (write.takes_the_turn, self.turn) {
@@ -97,7 +87,7 @@ impl EntryMemory {
             (true, _) => return None,
             (false, _) => {}
         }
-        let known = if self.unanswered.has_any_for(&write.principal) { known() } else { None };
+        let known = self.unanswered.has_any_for(&write.principal).then(known);
         let notices = known.map(|known| self.confirm(&known, now)).unwrap_or_default();
         self.unanswered.write_begins(write.principal);
         Some(notices)

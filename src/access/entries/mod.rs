@@ -3,7 +3,7 @@
 //! An *object* is an AccessEntry. Its entry in AWS overrides the principal's line.
 //!
 //! Who gets access is decided once, for both: an object of ours carries a claim in its [`marks`], as a
-//! line has one in the ownership record, and counts when there is no line. [`plan`] only turns the
+//! line has one in the ledger, and counts when there is no line. [`plan`] only turns the
 //! resulting goals into writes, in an order that is safe.
 
 mod admins;
@@ -28,7 +28,7 @@ mod write;
 pub use foreign::Difference;
 pub use known::{Freshness, KnownEntries, Need};
 pub use memory::EntryMemory;
-pub use object::{ACCESS_ENTRY, AccessEntry, FINALIZER, StoredEntry};
+pub use object::{ACCESS_ENTRY, AccessEntry, FINALIZER, Ours, StoredEntry};
 pub use planner::EntryPlan;
 pub use progress::{EntryState, Progress};
 pub use settings::{Backend, Settings};

@@ -64,9 +64,38 @@ fn failure(object: &Ours) -> String {
     if object.ack.has_failed { from_ack(object) } else { String::new() }
 }
 
+pub fn stays(object: &Ours, from_chart: bool) -> Note {
+    let cause =
+        if from_chart { "it is the chart's way back in" } else { "identity.accessEntries.clusterName is unset" };
+    Note::new(
+        Reason::MovingBack,
+        format!("the AccessEntry {} stays, and follows the mapping, since {cause}", object.name),
+    )
+}
+
+pub fn waiting_for_guard(object: &Ours) -> Note {
+    let message = format!(
+        "the AccessEntry {} stays until the revocation guard lets it go: see the Events on kube-system/aws-auth",
+        object.name
+    );
+    Note::new(Reason::WaitingForGuard, message)
+}
+
+pub fn waiting_for_the_new_name() -> Note {
+    let message = "identity.accessEntries.clusterName has changed, and no entry is made until that is confirmed: \
+                   see the Events on kube-system/aws-auth";
+    Note::new(Reason::WaitingForGuard, message)
+}
+
+pub fn no_cluster() -> Note {
+    let message = "identity.accessEntries.clusterName is unset, but mappings still have AccessEntries, which override \
+                   aws-auth. Those follow their mappings, and none is made: set the name again to move on, or to go back";
+    Note::new(Reason::MovingBack, message)
+}
+
 pub fn moving_back() -> Note {
-    let message = "identity.backend is aws-auth, so mappings get their lines back and their AccessEntries go. \
-                   A cluster whose authentication mode is API ignores aws-auth, and those principals lose their \
+    let message = "identity.backend is aws-auth, so mappings get their lines back, and then their AccessEntries may go. \
+                   A cluster whose authentication mode is API ignores aws-auth, and those principals would lose their \
                    access: if that is its mode, set identity.backend=access-entries again";
     Note::new(Reason::MovingBack, message)
 }
@@ -141,10 +170,6 @@ pub fn released(object: &Ours) -> Note {
 
 pub fn line_remains(arn: &str) -> Note {
     still_mapped(arn, "its AccessEntry is deleted, but aws-auth has a line for it, which applies again")
-}
-
-pub fn entry_remains(object: &Foreign) -> Note {
-    still_mapped(&object.line.arn, &format!("the AccessEntry {} is not ours", object.key))
 }
 
 pub fn not_managed(arn: &str) -> Note {

@@ -7,13 +7,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::marks::{ANNOTATION, DELETION_POLICY, Identity, LABEL, Marks, object_name};
+use super::marks::{ANNOTATION, DELETION_POLICY, Holder, Identity, LABEL, Marks, READ_ONLY, object_name};
 use super::target::{ADMIN_POLICY, EntryType};
-use super::{Settings, Target};
+use super::{Effect, Settings, Target};
 use crate::access::aws_auth::Line;
 use crate::access::grant::{ADMINS, Grant};
 use crate::access::mapping::arn;
 use crate::access::ownership::{Claim, Principal, Unreadable};
+use crate::access::views::audit::Kind;
 use crate::model::{DecodeError, Meta, Object, Resource, clip, or_default};
 
 pub const ACCESS_ENTRY: Resource = Resource::new("eks.services.k8s.aws", "v1alpha1", "AccessEntry", "accessentries");
@@ -101,7 +102,9 @@ pub enum AccessEntry {
     Ours(Rc<Ours>),
     Foreign(Rc<Foreign>),
     /// It is for another cluster, or for no principal that could be mapped.
-    Unrelated,
+    Unrelated {
+        awaits_ack: bool,
+    },
 }
 
 #[derive(Debug, PartialEq)]
@@ -109,9 +112,14 @@ pub struct Foreign {
     /// `NAMESPACE/NAME`
     pub key: String,
     pub line: Line,
+    pub is_synced: bool,
+    /// ACK has yet to look at it. One outside our namespace never does, since ACK may not watch it.
+    pub awaits_ack: bool,
+    /// It has the name of ours, and was not released. So it is ours, stripped of its marks, if the ledger says so.
+    pub unmarked: Option<Rc<Ours>>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ours {
     pub name: String,
     pub marks: Marks,
@@ -120,6 +128,7 @@ pub struct Ours {
     pub line: Line,
     /// It has our label and our annotation, and its deletion would delete the entry in AWS.
     pub is_well_marked: bool,
+    pub is_read_only: bool,
     pub has_finalizer: bool,
     pub deleted_at: Option<Timestamp>,
     pub ack: Ack,
@@ -127,7 +136,7 @@ pub struct Ours {
 }
 
 /// What ACK said in its last pass over an object.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ack {
     pub has_looked: bool,
     pub is_synced: bool,
@@ -144,45 +153,46 @@ impl AccessEntry {
         match self {
             Self::Ours(ours) => Some(&ours.line),
             Self::Foreign(foreign) => Some(&foreign.line),
-            Self::Unrelated => None,
+            Self::Unrelated { .. } => None,
         }
     }
 
     pub fn decode(settings: &Settings, json: &str) -> Result<StoredEntry, DecodeError> {
-        let meta = Meta::keeping(json, DELETION_POLICY)?;
+        let meta = Meta::keeping_if(json, &|key| [LABEL, ANNOTATION, DELETION_POLICY, READ_ONLY].contains(&key))?;
         Ok(Object { body: Self::read(&meta, serde_json::from_str(json)?, settings), meta: meta.into_bare() })
     }
 
     fn read(meta: &Meta, parts: Parts, settings: &Settings) -> Self {
-        let marks = our_marks(meta, &parts.spec, settings);
+        let is_in_our_namespace = meta.namespace == settings.namespace;
+        let ack = Ack::of(&parts.status);
+        let awaits_ack = is_in_our_namespace && !ack.has_looked;
+        let marks = our_marks(meta, &parts.spec).filter(|_| is_in_our_namespace);
         let arn = marks.as_ref().map_or(&parts.spec.principal_arn, |marks| &marks.identity.arn);
-        let Ok((arn, _)) = arn::parse(clip(arn, 2048)) else { return Self::Unrelated };
-        match marks {
-            // A copy under another name is somebody else's.
-            Some(marks) if meta.name == object_name(&arn.text) => {
-                Self::Ours(Ours::new(meta, parts, marks, &arn.text).into())
-            }
-            _ if may_be_for(&settings.cluster, &parts) => {
-                let line = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
-                Self::Foreign(Foreign { key: meta.key().to_string(), line }.into())
-            }
-            _ => Self::Unrelated,
+        let Ok((arn, _)) = arn::parse(clip(arn, 2048)) else { return Self::Unrelated { awaits_ack } };
+        // A copy under another name is somebody else's.
+        let has_our_name = meta.name == object_name(&arn.text);
+        if let Some(marks) = marks.filter(|_| has_our_name) {
+            return Self::Ours(Ours::new(meta, parts, marks, &arn.text).into());
         }
+        if !settings.cluster.as_ref().map_or(has_our_name, |cluster| may_be_for(cluster, &parts)) {
+            return Self::Unrelated { awaits_ack };
+        }
+        let line = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
+        let is_released = meta.annotation(DELETION_POLICY) == Some("retain");
+        let is_unmarked = has_our_name && is_in_our_namespace && !is_released && meta.annotation(ANNOTATION).is_none();
+        let marks = is_unmarked.then(|| Marks::lost(parts.spec.identity()));
+        let unmarked = marks.map(|marks| Ours::new(meta, parts, marks, &arn.text).into());
+        Self::Foreign(
+            Foreign { key: meta.key().to_string(), line, is_synced: ack.is_synced, awaits_ack, unmarked }.into(),
+        )
     }
 }
 
 /// Either mark is enough, so that losing one stops no revocation.
-fn our_marks(meta: &Meta, spec: &Spec, settings: &Settings) -> Option<Marks> {
-    if meta.namespace != settings.namespace {
-        return None;
-    }
+fn our_marks(meta: &Meta, spec: &Spec) -> Option<Marks> {
     match Marks::decode(meta.annotation(ANNOTATION).unwrap_or_default()) {
         Ok(marks) => Some(marks),
-        Err(Unreadable::Damaged) if meta.label(LABEL).is_some() => Some(Marks::lost(Identity {
-            arn: spec.principal_arn.clone(),
-            cluster: spec.cluster_name.clone().unwrap_or_default(),
-            entry_type: spec.entry_type(),
-        })),
+        Err(Unreadable::Damaged) if meta.label(LABEL).is_some() => Some(Marks::lost(spec.identity())),
         Err(_) => None,
     }
 }
@@ -204,6 +214,11 @@ fn as_line(arn: &str, grant: Grant) -> Line {
 }
 
 impl Spec {
+    fn identity(&self) -> Identity {
+        let cluster = self.cluster_name.clone().unwrap_or_default();
+        Identity { arn: self.principal_arn.clone(), cluster, entry_type: self.entry_type() }
+    }
+
     fn entry_type(&self) -> EntryType {
         self.r#type.parse().unwrap_or_default()
     }
@@ -248,11 +263,13 @@ impl Ack {
 impl Ours {
     fn new(meta: &Meta, parts: Parts, marks: Marks, arn: &str) -> Self {
         let has_both_marks = meta.label(LABEL).is_some() && meta.annotation(ANNOTATION).is_some();
+        let is_read_only = meta.annotation(READ_ONLY).is_some();
         Self {
             name: meta.name.clone(),
             claim: marks.holder.claim(),
             line: as_line(arn, parts.spec.grant(marks.identity.entry_type)),
-            is_well_marked: has_both_marks && meta.annotation(DELETION_POLICY) == Some("delete"),
+            is_well_marked: has_both_marks && meta.annotation(DELETION_POLICY) == Some("delete") && !is_read_only,
+            is_read_only,
             has_finalizer: meta.finalizers.iter().any(|finalizer| finalizer == FINALIZER),
             deleted_at: parts.metadata.deletion_timestamp.map(|time| time.parse().unwrap_or_default()),
             ack: Ack::of(&parts.status),
@@ -261,14 +278,59 @@ impl Ours {
         }
     }
 
+    /// With a claim in place of the one that its marks have lost. Those are yet to be written again.
+    pub fn with_claim(&self, claim: Claim, mapping: String) -> Self {
+        let marks = Marks { holder: Holder::new(mapping, &claim), ..self.marks.clone() };
+        Self { marks, claim, is_well_marked: false, ..self.clone() }
+    }
+
     /// ACK has no observedGeneration, so after an edit its old word stays until it runs again.
+    pub fn has_had_a_new_pass(&self) -> bool {
+        self.marks.stale_pass.is_none() || self.marks.stale_pass != self.ack.passed_at
+    }
+
     pub fn is_synced(&self) -> bool {
-        self.ack.is_synced && (self.marks.stale_pass.is_none() || self.marks.stale_pass != self.ack.passed_at)
+        self.ack.is_synced && self.has_had_a_new_pass() && !self.marks.overlaps && !self.is_read_only
+    }
+
+    /// Whether its entry has been in AWS with all that it needs.
+    pub fn works(&self) -> bool {
+        self.marks.established || self.is_synced()
+    }
+
+    /// ACK has made the entry, and has yet to attach its policy.
+    pub fn is_pending_in_aws(&self) -> bool {
+        self.has_finalizer && self.ack.has_looked && !self.ack.has_failed
+    }
+
+    /// Whether ACK has yet to see it as it is now.
+    pub fn awaits_ack(&self) -> bool {
+        let is_being_deleted = self.deleted_at.is_some() && !self.ack.has_failed;
+        !self.ack.has_looked || !self.has_had_a_new_pass() || is_being_deleted
+    }
+
+    /// Whether AWS may have an entry that outlasts the object.
+    pub fn may_leave_its_entry(&self) -> bool {
+        if self.has_finalizer { !self.is_well_marked } else { self.marks.established || self.ack.is_terminal }
+    }
+
+    /// ACK has written a node's names into the spec, and EKS refuses them now that it has to make the entry again.
+    pub fn is_a_node_that_cannot_come_back(&self) -> bool {
+        let has_names = !self.spec.username.is_empty() || !self.spec.kubernetes_groups.is_empty();
+        let is_refused = self.ack.has_failed && !self.ack.is_terminal && !self.has_finalizer;
+        self.marks.identity.entry_type != EntryType::Standard && has_names && is_refused
+    }
+
+    /// For a write that leaves what it says as it is, or revokes that.
+    pub fn effect(&self, kind: Kind) -> Effect {
+        let before = Some((self.line.grant.clone(), self.claim.expires_at));
+        let after = before.clone().filter(|_| kind != Kind::Revoke);
+        Effect { kind, arn: self.line.arn.to_string(), mapping: self.marks.holder.mapping.clone(), before, after }
     }
 
     /// Its entry may already override the line of an admin, with no policy attached.
     pub fn is_an_unfinished_admin(&self) -> bool {
-        self.line.grant.is_admin() && !self.marks.established && !self.is_synced()
+        self.line.grant.is_admin() && !self.works()
     }
 
     /// As the spec has it. ACK writes EKS's own spelling back.
@@ -285,13 +347,13 @@ impl Ours {
     }
 
     /// Whether an edit can make it say `target`. ACK puts an edited type back by itself.
-    pub fn can_become(&self, target: &Target, cluster: &str) -> bool {
-        let Identity { arn, cluster: created_in, entry_type } = &self.marks.identity;
-        let was_made_for_it = *arn == target.arn && created_in == cluster && *entry_type == target.entry_type;
+    pub fn can_become(&self, target: &Target) -> bool {
+        let Identity { arn, cluster, entry_type } = &self.marks.identity;
+        let was_made_for_it = *arn == target.arn && *entry_type == target.entry_type;
         let names_its_principal = self.principal_arn() == arn
             || arn::parse(self.principal_arn())
                 .is_ok_and(|(arn, _)| Principal::of_arn(&arn.text) == self.line.principal);
-        let is_unedited = names_its_principal && self.spec.cluster_name.as_deref() == Some(cluster);
+        let is_unedited = names_its_principal && self.spec.cluster_name.as_ref() == Some(cluster);
         // Its entry may be yet to be made, and a new admin's has to wait for its turn.
         let jumps_the_line = target.grant.is_admin() && !self.line.grant.is_admin() && !self.marks.established;
         was_made_for_it && is_unedited && !jumps_the_line

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use super::planner::Planner;
 use super::{Backend, EntryPlan, Freshness, KnownEntries, Progress, notes};
 use crate::access::aws_auth::Map;
+use crate::access::decide::guard::LossKind::OtherCluster;
 use crate::access::decide::{Decision, Input};
 
 pub fn plan_entries(decision: &Decision, input: &Input, known: &KnownEntries, map: &Map) -> EntryPlan {
@@ -16,12 +17,14 @@ pub fn plan_entries(decision: &Decision, input: &Input, known: &KnownEntries, ma
     let mut planner = Planner {
         input,
         known,
+        decision,
+        keeps_to_the_old_cluster: decision.losses.iter().any(|((kind, _), it)| *kind == OtherCluster && !it.passes),
         withdrawn: known.stored_withdrawals.with(&known.unsaved_withdrawals),
         handled: HashSet::new(),
         queue: Vec::new(),
         plan: EntryPlan { backend, is_loading: known.freshness == Freshness::Loading, ..EntryPlan::default() },
     };
-    planner.revoke_and_release(decision, map);
+    planner.revoke_and_release(map);
     planner.withdraw_overdue_admins();
     for (request, line) in decision.served_entries(&input.mappings) {
         planner.serve(request, line);
@@ -44,7 +47,9 @@ fn finish(Planner { known, withdrawn, mut plan, .. }: Planner) -> EntryPlan {
     }
     plan.standing.extend(match (known.freshness, plan.backend) {
         (Freshness::Unreadable, _) => Some(notes::unreadable()),
-        (_, Backend::AwsAuth) => (!known.ours.is_empty()).then(notes::moving_back),
+        (_, Backend::AwsAuth) if known.ours.values().all(|object| object.claim.is_from_chart()) => None,
+        (_, Backend::AwsAuth) if known.settings.cluster.is_none() => Some(notes::no_cluster()),
+        (_, Backend::AwsAuth) => Some(notes::moving_back()),
         (freshness, _) => (freshness == Freshness::NoCrd).then(notes::no_crd),
     });
     plan

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::object::Ours;
-use super::write::{marking, releasing};
+use super::write::{marking_again, releasing};
 use super::{Action, Backend, Effect, EntryState, EntryWrite, KnownEntries, Withdrawals, notes};
-use crate::access::decide::Input;
+use crate::access::decide::{Decision, Input};
 use crate::access::ownership::Principal;
 use crate::access::views::audit::Kind;
 use crate::model::Note;
@@ -25,8 +25,6 @@ pub struct EntryPlan {
     pub withdrawals: Withdrawals,
     /// Problems that last, and that no mapping's status shows.
     pub standing: Vec<Note>,
-    /// To be said once aws-auth has been written.
-    pub after_writing: Vec<Note>,
     /// How many objects should have gone, and have not.
     pub stuck: usize,
     /// When to plan again, even if nothing changes.
@@ -36,6 +34,9 @@ pub struct EntryPlan {
 pub(super) struct Planner<'p> {
     pub input: &'p Input,
     pub known: &'p KnownEntries,
+    pub decision: &'p Decision,
+    /// The guard has not let a new `clusterName` through.
+    pub keeps_to_the_old_cluster: bool,
     /// All that are known. Only those that still bar a mapping go into the plan.
     pub withdrawn: Withdrawals,
     /// The principals whose object has had its decision.
@@ -63,9 +64,9 @@ impl Planner<'_> {
     pub fn release(&mut self, object: &Ours) {
         // Released before its policy is attached, it could override the line for good.
         if object.is_an_unfinished_admin() {
-            return self.remove(object, deletion(object, effect_on(object, Kind::Retire)));
+            return self.remove(object, deletion(object, object.effect(Kind::Retire)));
         }
-        let mut write = write_to(object, Action::Patch(releasing()), Some(effect_on(object, Kind::Release)));
+        let mut write = write_to(object, Action::Patch(releasing()), Some(object.effect(Kind::Release)));
         write.warnings.push(notes::released(object));
         self.remove(object, write);
     }
@@ -93,16 +94,10 @@ impl Planner<'_> {
 pub(super) fn deletion(object: &Ours, effect: Effect) -> EntryWrite {
     match object.is_well_marked {
         true => write_to(object, Action::Delete, Some(effect)),
-        false => write_to(object, Action::Patch(marking(&object.marks)), None),
+        false => write_to(object, Action::Patch(marking_again(object, object.marks.clone())), None),
     }
 }
 
 pub(super) fn write_to(object: &Ours, action: Action, effect: Option<Effect>) -> EntryWrite {
     EntryWrite::new(object.line.principal, &object.name, action, effect)
-}
-
-pub(super) fn effect_on(object: &Ours, kind: Kind) -> Effect {
-    let before = Some((object.line.grant.clone(), object.claim.expires_at));
-    let after = before.clone().filter(|_| kind != Kind::Revoke);
-    Effect { kind, arn: object.line.arn.to_string(), mapping: object.marks.holder.mapping.clone(), before, after }
 }

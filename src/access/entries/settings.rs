@@ -17,8 +17,8 @@ pub enum Backend {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub backend: Backend,
-    /// The name of the EKS cluster.
-    pub cluster: String,
+    /// The name of the EKS cluster. Without one no entry is made, and those that we made before are kept up.
+    pub cluster: Option<String>,
     /// Where our objects are.
     pub namespace: String,
 }

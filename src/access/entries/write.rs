@@ -4,13 +4,15 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Target;
-use super::marks::{ANNOTATION, DELETION_POLICY, LABEL, Marks};
+use super::marks::{ANNOTATION, DELETION_POLICY, LABEL, Marks, READ_ONLY};
 use super::object::Ours;
 use super::target::EntryType;
 use crate::access::Grant;
 use crate::access::ownership::Principal;
 use crate::access::views::audit::Kind;
 use crate::model::Note;
+
+const RESYNC_TAG: &str = "gitops-runtime.io/read-only-until";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct EntryWrite {
@@ -31,7 +33,7 @@ pub enum Action {
     Create(Value),
     /// Server-side apply, forced, on the version that was planned from.
     Apply(Value),
-    /// A merge patch of labels and annotations, which does not make ACK run.
+    /// A merge patch. One of only labels and annotations does not make ACK run.
     Patch(Value),
     Delete,
 }
@@ -80,7 +82,24 @@ pub fn manifest(target: &Target, marks: &Marks, stored: Option<&Ours>) -> Value 
     object
 }
 
-pub fn marking(marks: &Marks) -> Value {
+/// While the object was read-only, ACK may have skipped an edit. Only a change of the spec makes it run again.
+pub fn marking_again(object: &Ours, marks: Marks) -> Value {
+    if !object.is_read_only {
+        return marking(&marks);
+    }
+    let last_pass = object.ack.passed_at.clone();
+    let mut patch = marking(&Marks { stale_pass: last_pass.clone(), ..marks });
+    patch["metadata"]["annotations"][READ_ONLY] = Value::Null;
+    patch["spec"] = json!({"tags": {RESYNC_TAG: last_pass.unwrap_or_default()}});
+    patch
+}
+
+/// EKS sets these itself, and refuses them.
+pub fn dropping_node_names() -> Value {
+    json!({"spec": {"username": null, "kubernetesGroups": null}})
+}
+
+fn marking(marks: &Marks) -> Value {
     metadata(Some("true"), Some(marks.encode()), "delete")
 }
 

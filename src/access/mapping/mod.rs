@@ -22,11 +22,11 @@ use serde::Deserialize;
 use super::aws_auth::NewLine;
 use super::grant::{ADMINS, Grant, NODE_GROUPS, NODE_PREFIX};
 use super::ownership::record::owner_digest;
-use super::ownership::{Digest, ON_DELETE, OnDelete, Principal, expiry};
+use super::ownership::{Claim, Digest, ON_DELETE, OnDelete, Principal, expiry};
 use crate::model::{Note, Reason};
 use arn::Arn;
 
-/// Stands for a mapping in the ownership record, and in a decision.
+/// Stands for a mapping in the ledger, and in a decision.
 pub type MappingId = Digest;
 
 /// An IAMIdentityMapping, or an item of the chart's `identity.mappings`.
@@ -93,6 +93,12 @@ impl Mapping {
         self.valid()?.expires_at
     }
 
+    /// Its claim once it has what it wants.
+    pub fn claim(&self, wanted: &Wanted, origin: Rc<str>) -> Claim {
+        let Self { owner, on_delete, .. } = *self;
+        Claim { origin, owner, grant: wanted.digest, on_delete, expires_at: wanted.expires_at }
+    }
+
     /// Whether the two ask for just the same, as a mapping does under its old name and its new one.
     pub fn is_twin_of(&self, other: &Self) -> bool {
         let terms = |mapping: &Self| mapping.valid().map(|it| (it.principal, it.digest, it.expires_at));
@@ -119,6 +125,10 @@ pub struct Wanted {
 impl Wanted {
     pub fn arn_with_path(&self) -> &str {
         self.given_arn.as_deref().unwrap_or(&self.arn.text)
+    }
+
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|time| time <= now)
     }
 
     pub fn line(&self) -> NewLine<'_> {

@@ -38,7 +38,7 @@ pub fn warnings(object: &StoredMapping) -> Vec<Note> {
     warnings
 }
 
-/// What a mapping's status says about its line. A stripped record is rebuilt from this.
+/// What a mapping's status says about its line. A lost ledger is rebuilt from this.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Written<'a> {
     pub arn: Option<&'a str>,

@@ -2,12 +2,12 @@
 
 use rstest::rstest;
 
-use super::driven::{Driven, Server, accepting};
+use super::driven::{Driven, Server, accepting, losing};
 use super::world::{World, full, mapping};
 use crate::access::ownership::Record;
 use crate::access::step::WriteResult;
-use crate::access::views::audit::ForeignChange;
 use crate::access::views::audit::{Kind, events};
+use crate::access::views::others::ForeignChange;
 use crate::access::views::{AuditLine, Census, LastMap, Owner};
 use crate::model::{Note, Reason};
 
@@ -60,7 +60,7 @@ fn timeout() -> Note {
 
 #[rstest]
 #[case::stored(|_: &str| (true, WriteResult::NoAnswer(timeout())), &["Revoke leaver by us", "Grant admin by us"])]
-#[case::lost(|_: &str| (false, WriteResult::NoAnswer(timeout())), &[])]
+#[case::lost(losing, &[])]
 #[case::stored_and_the_smaller_retry_fails_too(
     |roles: &str| (roles.contains("admin"), WriteResult::Failed(timeout())),
     &["Revoke leaver by us", "Grant admin by us"]
@@ -69,10 +69,13 @@ fn a_write_that_got_no_answer_is_reported_as_ours_only_if_it_arrived(#[case] ser
     let mut driven = Driven::new();
     driven.map(&[("leaver", "g")]);
     driven.pass(accepting);
+    // So that the ledger has the claim, and both changes are in one write.
+    driven.map(&[("leaver", "g"), ("admin", "system:masters")]);
+    driven.pass(losing);
     driven.map(&[("admin", "system:masters")]);
     driven.pass(server);
     assert_eq!(driven.trail(), [""; 0]);
-    driven.pass(|_| (false, WriteResult::NoAnswer(timeout())));
+    driven.pass(losing);
     assert_eq!(driven.trail(), trail);
 }
 
@@ -121,9 +124,11 @@ fn our_own_admin_is_not_a_foreign_one_when_its_key_is_mended() {
     driven.map(&[("a", "system:masters")]);
     driven.pass(accepting);
     let text = driven.roles();
-    for (text, trail) in
-        [(text.as_str(), &[][..]), ("- \"", &["Revoke a by unknown"]), (&text, &["Grant a by unknown"])]
-    {
+    for (text, trail) in [
+        (text.as_str(), &[][..]),
+        ("- \"", &["Revoke a by unknown", "LastAdminRemoved"]),
+        (&text, &["Grant a by unknown"]),
+    ] {
         driven.set_roles(text);
         driven.pass(accepting);
         assert_eq!(driven.trail(), trail);

@@ -12,7 +12,7 @@ use crate::access::mapping::stored;
 use crate::access::snapshot::Snapshot;
 use crate::access::step::{Mode, Now, WriteResult};
 use crate::access::views::Notice;
-use crate::model::FIELD_MANAGER;
+use crate::model::{FIELD_MANAGER, Note, Reason};
 use crate::offline::{self, Cluster, InMemory, Pass};
 
 /// From the text of `mapRoles` that is sent: whether it is stored, and the answer.
@@ -20,6 +20,10 @@ pub type Server = fn(&str) -> (bool, WriteResult);
 
 pub fn accepting(_: &str) -> (bool, WriteResult) {
     (true, WriteResult::Stored)
+}
+
+pub fn losing(_: &str) -> (bool, WriteResult) {
+    (false, WriteResult::NoAnswer(Note::new(Reason::RequestFailed, "504")))
 }
 
 pub struct Driven {
@@ -40,7 +44,7 @@ struct Answering<'a> {
 
 impl Cluster for Answering<'_> {
     fn snapshot(&self) -> Snapshot {
-        self.watched.clone()
+        Snapshot { ledger: self.cluster.ledger.clone(), ..self.watched.clone() }
     }
 
     fn write_aws_auth(&mut self, object: &Value) -> WriteResult {
@@ -53,6 +57,10 @@ impl Cluster for Answering<'_> {
             self.watched = self.cluster.snapshot();
         }
         result
+    }
+
+    fn write_ledger(&mut self, fields: &Value) -> WriteResult {
+        self.cluster.write_ledger(fields)
     }
 
     fn write_entry(&mut self, write: &EntryWrite) -> WriteResult {

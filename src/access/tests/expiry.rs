@@ -84,17 +84,6 @@ fn a_refused_edit_can_only_shorten_the_time(#[case] asked: i64, #[case] ends: i6
 }
 
 #[test]
-fn a_stripped_time_is_written_again_from_memory() {
-    let mut world = World { keep: true, ..World::new("", "") };
-    world.apply(&[expiring("m", "R/m", &[], 10)]);
-    let whole = world.record.clone();
-    world.record.0.values_mut().for_each(|claim| claim.expires_at = None);
-    let mut input = world.input(&[]);
-    input.ownership.last_written = whole.clone().into();
-    assert_eq!(*world.plan(input).record, whole);
-}
-
-#[test]
 fn a_foreign_entry_that_would_outlast_the_time_is_never_passed_over() {
     let mut world = World::new("- {rolearn: R/m, username: u}\n", "");
     let mappings = [expiring("m", "R/m", &[], 10)];
@@ -108,13 +97,12 @@ fn a_foreign_entry_that_would_outlast_the_time_is_never_passed_over() {
 }
 
 #[test]
-fn times_that_do_not_fit_in_the_annotations_hold_their_mappings_and_no_revocation() {
-    let all: Vec<_> = (0..4000).map(|n| expiring(&format!("m{n}"), &format!("R/m{n}"), &[], 250_000_000_000)).collect();
+fn claims_that_do_not_fit_in_the_ledger_hold_their_mappings_and_no_revocation() {
+    let all: Vec<_> = (0..8000).map(|n| expiring(&format!("m{n}"), &format!("R/m{n}"), &[], 250_000_000_000)).collect();
     let mut world = World::new("", "");
     assert_eq!(world.reasons(&all).pop(), Some("AwsAuthFull"));
-    let bytes: usize =
-        crate::access::ownership::annotations::encode(&world.record).iter().flatten().map(String::len).sum();
-    assert!((250 << 10..256 << 10).contains(&bytes), "{bytes}");
+    let bytes = serde_json::to_string(&world.record).unwrap().len();
+    assert!((350 << 10..361 << 10).contains(&bytes), "{bytes}");
     assert_eq!(world.apply(&all[1..]).trail()[0], "Revoke m0");
 }
 

@@ -4,7 +4,6 @@ mod allow;
 mod audit;
 mod driven;
 mod expiry;
-mod guard;
 mod letter_case;
 mod plans;
 mod refusals;

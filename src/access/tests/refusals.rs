@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::driven::{Driven, accepting};
+use super::driven::{Driven, accepting, losing};
 use crate::access::step::WriteResult;
 use crate::model::{Note, Reason};
 
@@ -51,6 +51,8 @@ fn a_revocation_is_the_first_thing_tried_after_a_refusal() {
     let mut driven = Driven::new();
     driven.map(&[("leaver", "g")]);
     driven.pass(policy);
+    driven.map(&[mappings(100, |_| true), vec![("leaver".into(), "g")]].concat());
+    driven.pass(losing);
     driven.map(&mappings(100, |_| true));
     assert_eq!(driven.pass(policy)[..2], [false, true]);
     assert_eq!(lines(&driven), 0);

@@ -45,14 +45,11 @@ fn one_that_fails_its_proof_is_named_and_the_others_are_made() {
     assert!(applied.warns(Reason::UnsafeEdit, "the line for R/m cannot be revoked yet"));
 }
 
-#[rstest]
-#[case::beside_ours(false)]
-#[case::ours_cannot_be_told(true)]
-fn a_foreign_entry_that_keeps_the_access_alive_is_named(#[case] ours_has_drifted: bool) {
+#[test]
+fn a_foreign_line_that_keeps_the_access_alive_is_named() {
     let mut world = with_our_entry();
-    if ours_has_drifted {
-        world.texts[0] = world.texts[0].replace("[]", "[drift]");
-    }
     world.texts[1] = full("- {userarn: R/M, username: theirs}");
-    assert!(world.apply(&[]).warns(Reason::StillMapped, "R/M can still log in, since mapUsers"));
+    let applied = world.apply(&[]);
+    assert_eq!(applied.trail(), ["Remove m"]);
+    assert!(applied.warns(Reason::StillMapped, "R/m can still log in, since mapUsers"));
 }

@@ -10,9 +10,9 @@ use crate::access::aws_auth::{Key, Map};
 use crate::access::decide::plan::plan;
 use crate::access::decide::{Cleared, CrdState, Input, MappingOutcome, Ownership, Plan};
 use crate::access::mapping::{AllowLists, Checked, Mapping, Spec};
-use crate::access::ownership::{OnDelete, Record, annotations};
-use crate::access::views::audit::ForeignChange;
-use crate::access::views::audit::{our_changes, uncovered};
+use crate::access::ownership::{OnDelete, Record};
+use crate::access::views::audit::our_changes;
+use crate::access::views::others::{ForeignChange, uncovered};
 use crate::access::views::{AuditLine, warnings};
 use crate::model::{Note, Reason};
 
@@ -89,7 +89,7 @@ impl World {
 
     pub fn map(&self) -> Map {
         let data = Key::BOTH.map(|key| (key.name().into(), self.texts[key as usize].clone()));
-        Map::read(&data.into(), 0, 0)
+        Map::read(&data.into(), 0)
     }
 
     pub fn input(&self, named: &[Named]) -> Input {
@@ -112,13 +112,12 @@ impl World {
     }
 
     pub fn plan(&self, input: Input) -> Plan {
-        plan(input, &self.map(), &Cleared::All)
+        plan(input, &self.map(), Cleared::All)
     }
 
     pub fn write(&mut self, plan: &Plan) {
         plan.lists.iter().for_each(|list| self.texts[list.key as usize] = list.text.clone());
-        let texts = annotations::encode(&plan.record);
-        self.record = annotations::decode(texts.each_ref().map(Option::as_deref)).unwrap_or_default();
+        self.record = serde_json::from_value(serde_json::json!(*plan.record)).unwrap();
         assert_eq!(self.record, *plan.record);
     }
 
@@ -135,13 +134,14 @@ impl World {
             MappingOutcome::AlreadyPresent(_) => "Present",
             _ => problem(outcome).map_or("Owns", |note| note.reason.as_str()),
         };
+        let map = map.with(&plan.lists);
+        let (lines, still_mapped) = our_changes(&plan, &map);
         Applied {
             reasons: plan.outcomes().map(|(_, outcome)| reason(outcome)).collect(),
             problems: plan.outcomes().filter_map(|(_, outcome)| problem(outcome)).collect(),
-            lines: our_changes(&plan),
+            lines,
             uncovered: uncovered(&plan),
-            warnings: [warnings::standing(&plan, &map.with(&plan.lists), false), warnings::after_writing(&plan)]
-                .concat(),
+            warnings: [warnings::standing(&plan, &map, false), warnings::after_writing(&plan), still_mapped].concat(),
         }
     }
 

@@ -1,20 +1,17 @@
-//! The audit trail: one line for each change of access, ours or anybody else's.
+//! The audit trail: one line for each change of access. This file has ours, and `others` everyone else's.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use jiff::Timestamp;
 use strum::Display;
 
-use super::logins::logins;
-use super::{Notice, Owner, warnings};
+use super::{Notice, Remaining, others, warnings};
 use crate::access::Grant;
-use crate::access::aws_auth::{ACCOUNTS, AwsAuth, Key, Line, List, Located, Map, Reading};
-use crate::access::decide::{Input, LineChange, MappingOutcome, Placed, Plan, Removal, Request};
-use crate::access::entries::{Difference, Effect, EntryWrite};
+use crate::access::aws_auth::{AwsAuth, Map};
+use crate::access::decide::{Input, LineChange, MappingOutcome, Plan, Removal, Request};
+use crate::access::entries::{Effect, EntryWrite, Ours};
 use crate::access::mapping::{Mapping, Wanted, audit_name};
-use crate::access::ownership::{Principal, Record};
-use crate::access::quoted::Quoted;
 use crate::model::{FIELD_MANAGER, Note, Reason};
 
 /// The two places that hold access.
@@ -27,7 +24,10 @@ const MOST_EVENTS: usize = 20;
 pub enum Kind {
     Grant,
     Update,
+    /// The access has ended.
     Revoke,
+    /// A line or an object was removed to end the access, but something else still gives that.
+    Remove,
     Release,
     Adopt,
     /// A move between backends writes the access here. It was in force already.
@@ -52,7 +52,7 @@ pub struct AuditLine {
 }
 
 /// A grant, and when it expires.
-type Access<'a> = (&'a Grant, Option<Timestamp>);
+pub type Access<'a> = (&'a Grant, Option<Timestamp>);
 
 fn shown(access: Option<Access>) -> String {
     match access {
@@ -63,7 +63,7 @@ fn shown(access: Option<Access>) -> String {
 }
 
 impl AuditLine {
-    fn new(change: Kind, arn: &str, mapping: String, before: Option<Access>, after: Option<Access>) -> Self {
+    pub fn new(change: Kind, arn: &str, mapping: String, before: Option<Access>, after: Option<Access>) -> Self {
         let concerns_an_admin = before.into_iter().chain(after).any(|(grant, _)| grant.is_admin());
         let before = shown(before);
         let after = shown(after);
@@ -78,7 +78,7 @@ impl AuditLine {
 
     /// A move of a thousand mappings would otherwise bury the Events that matter.
     fn deserves_an_event(&self) -> bool {
-        self.concerns_an_admin || !matches!(self.change, Kind::Copy | Kind::Retire)
+        self.concerns_an_admin || !matches!(self.change, Kind::Copy | Kind::Remove | Kind::Retire)
     }
 
     fn event(&self) -> Note {
@@ -89,6 +89,12 @@ impl AuditLine {
             Kind::Grant => (Reason::Granted, format!("{arn} is now {after}, for {whose}")),
             Kind::Update => (Reason::Updated, format!("{arn} is now {after}, for {whose}; it was {before}")),
             Kind::Revoke => (Reason::Revoked, format!("{arn} is no longer {before}, as it was for {whose}")),
+            Kind::Remove => {
+                return Note::new(
+                    Reason::Removed,
+                    format!("{place} was removed for {arn}, whose access has yet to end"),
+                );
+            }
             Kind::Release => (Reason::Released, format!("{arn} stays {after}, but no longer belongs to {whose}")),
             Kind::Adopt => (Reason::Adopted, format!("{arn} stays {after}, and now belongs to {whose}")),
             Kind::Copy => return Note::new(Reason::Moved, format!("{arn} stays {after}, and now has {place} too")),
@@ -100,16 +106,43 @@ impl AuditLine {
 
 /// What there is to say once the plan has been written over `aws_auth`.
 pub fn of_plan(plan: &Plan, aws_auth: &AwsAuth) -> Vec<Notice> {
-    let mut notices = of_our_write(our_changes(plan));
-    notices.extend(uncovered(plan).into_iter().flat_map(|change| change.notices(aws_auth)));
-    notices.extend(warnings::after_writing(plan).into_iter().map(Notice::Warning));
+    if plan.decision.lines.is_empty() && plan.record == plan.input.ownership.record {
+        return Vec::new();
+    }
+    let map = aws_auth.map.with(&plan.lists);
+    let (lines, still_mapped) = our_changes(plan, &map);
+    let mut notices = of_our_write(lines);
+    notices.extend(others::notices(others::uncovered(plan), aws_auth, &map, &plan.input));
+    notices.extend(warnings::after_writing(plan).into_iter().chain(still_mapped).map(Notice::Warning));
     notices
 }
 
-/// What there is to say once the write has succeeded.
+/// What there is to say once the write has succeeded. An entry lasts until ACK has let its object go.
 pub fn of_entry_write(write: &EntryWrite) -> Vec<Notice> {
-    let mut notices = of_our_write(write.effect.iter().map(AuditLine::of_entry).collect());
+    let change = |line: AuditLine| if write.revokes() { AuditLine { change: Kind::Remove, ..line } } else { line };
+    let mut notices = of_our_write(write.effect.iter().map(AuditLine::of_entry).map(change).collect());
     notices.extend(write.warnings.iter().cloned().map(Notice::Warning));
+    notices
+}
+
+/// What there is to say of our objects that have gone. One that a mapping still owns, someone else has deleted.
+pub fn of_gone_entries(objects: &[Rc<Ours>], input: &Input, map: &Map) -> Vec<Notice> {
+    if objects.is_empty() {
+        return Vec::new();
+    }
+    let remaining = Remaining::new(input, map);
+    let (mut ours, mut notices) = (Vec::new(), Vec::new());
+    for object in objects.iter().filter(|object| !object.may_leave_its_entry()) {
+        let mut line = AuditLine::of_entry(&object.effect(Kind::Revoke));
+        remaining.correct(&mut line);
+        let is_wanted = input.is_still_wanted(&object.line.principal, &object.claim);
+        match line.change {
+            Kind::Revoke if is_wanted => notices.push(Notice::Audit(line, "unknown".into())),
+            Kind::Revoke => ours.push(line),
+            _ => {}
+        }
+    }
+    notices.extend(of_our_write(ours));
     notices
 }
 
@@ -118,7 +151,8 @@ fn of_our_write(lines: Vec<AuditLine>) -> Vec<Notice> {
     lines.into_iter().map(|line| Notice::Audit(line, FIELD_MANAGER.into())).chain(events).collect()
 }
 
-pub fn our_changes(plan: &Plan) -> Vec<AuditLine> {
+/// With a warning for each revocation that ends no access. `map` is as the plan leaves it.
+pub fn our_changes(plan: &Plan, map: &Map) -> (Vec<AuditLine>, Vec<Note>) {
     let Plan { decision, input, .. } = plan;
     let changed: HashSet<_> =
         decision.lines.iter().filter_map(|change| Some(change.request()?.mapping.owner)).collect();
@@ -131,7 +165,10 @@ pub fn our_changes(plan: &Plan) -> Vec<AuditLine> {
         _ => None,
     };
     let of_lines = decision.lines.iter().filter_map(|change| our_change(change, input));
-    of_lines.chain(plan.outcomes().filter_map(new_expiry)).collect()
+    let mut lines: Vec<_> = of_lines.chain(plan.outcomes().filter_map(new_expiry)).collect();
+    let remaining = Remaining::new(input, map);
+    let warnings = lines.iter_mut().filter_map(|line| remaining.correct(line)).collect();
+    (lines, warnings)
 }
 
 /// The Normal Events for the lines of one write, those about admins first.
@@ -171,7 +208,7 @@ fn our_change(change: &LineChange, input: &Input) -> Option<AuditLine> {
 }
 
 fn stored_expiry(Request { wanted, .. }: &Request, Input { ownership, .. }: &Input) -> Option<Timestamp> {
-    ownership.stored_expiry(&wanted.principal, ownership.record.0.get(&wanted.principal)?)
+    ownership.record.0.get(&wanted.principal)?.expires_at
 }
 
 fn granted(kind: Kind, Request { mapping, wanted, .. }: &Request, before: Option<Access>) -> AuditLine {
@@ -186,161 +223,6 @@ fn removed(kind: Kind, removal: &Removal, input: &Input) -> AuditLine {
     AuditLine::new(kind, &removal.line.arn, audit_name(removal.from_chart, name), before, after)
 }
 
-/// A change that we found, and did not make.
-#[derive(Debug, PartialEq)]
-pub struct ForeignChange {
-    pub line: AuditLine,
-    /// The key of aws-auth that changed.
-    pub key: &'static str,
-    pub makes_an_admin: bool,
-}
-
-impl ForeignChange {
-    pub fn notices(self, aws_auth: &AwsAuth) -> impl Iterator<Item = Notice> {
-        let manager = aws_auth.writer_of(self.key);
-        let warning = self.warning(manager).map(Notice::Warning);
-        std::iter::once(Notice::Audit(self.line, manager.into())).chain(warning)
-    }
-
-    fn warning(&self, manager: &str) -> Option<Note> {
-        let AuditLine { arn, after, .. } = &self.line;
-        let message = || {
-            format!(
-                "{} gained system:masters through a line in {} that no mapping asks for, \
-                 written by the field manager {manager:?}: it is now {after}",
-                Quoted(arn),
-                self.key
-            )
-        };
-        self.makes_an_admin.then(|| Note::new(Reason::ForeignAdmin, message()))
-    }
-}
-
-/// Another writer's change to an AccessEntry, with a warning if that makes an admin.
-pub fn of_foreign_entry(Difference { key, before, after }: &Difference) -> Vec<Notice> {
-    let [old, new] = [before, after].map(|line| line.as_ref().map(|line| &line.grant));
-    let (Some(kind), Some(Line { arn, .. })) = (kind_of(old, new), after.as_ref().or(before.as_ref())) else {
-        return Vec::new();
-    };
-    let line = AuditLine::new(kind, arn, String::new(), old.map(for_ever), new.map(for_ever));
-    let warning = becomes_admin(old, new).then(|| {
-        let message = format!("{arn} became cluster admin through the AccessEntry {key}, which no mapping asks for");
-        Notice::Warning(Note::new(Reason::ForeignAdmin, message))
-    });
-    std::iter::once(Notice::Audit(AuditLine { store: ACCESS_ENTRY, ..line }, "unknown".into())).chain(warning).collect()
-}
-
-fn kind_of(old: Option<&Grant>, new: Option<&Grant>) -> Option<Kind> {
-    match (old, new) {
-        _ if old == new => None,
-        (None, _) => Some(Kind::Grant),
-        (_, None) => Some(Kind::Revoke),
-        _ => Some(Kind::Update),
-    }
-}
-
-fn becomes_admin(old: Option<&Grant>, new: Option<&Grant>) -> bool {
-    new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin)
-}
-
-/// The foreign lines that take effect through a plan's revocations. Until then they changed no access.
-pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
-    let foreign_change = |Placed { key, line, .. }: &Placed| ForeignChange {
-        line: AuditLine::new(Kind::Grant, &line.arn, String::new(), None, Some(for_ever(&line.grant))),
-        key: key.name(),
-        makes_an_admin: line.grant.is_admin(),
-    };
-    plan.decision.uncovered.iter().map(foreign_change).collect()
-}
-
-/// aws-auth as we last saw it, or wrote it.
-#[derive(Default)]
-pub struct LastMap(Option<Map>);
-
-impl LastMap {
-    /// What has changed since the last call. The first call has nothing to compare with.
-    pub fn compare(&mut self, map: &Map, record: &Record) -> Vec<ForeignChange> {
-        let Some(before) = self.replace(map) else { return Vec::new() };
-        let Some(after) = &self.0 else { return Vec::new() };
-        let mut changes = login_changes(&before, after, record);
-        changes.extend(accounts_change(&before.accounts, &after.accounts));
-        changes
-    }
-
-    /// Takes in lists that we wrote ourselves.
-    pub fn include(&mut self, lists: &[Rc<List>]) {
-        self.0 = self.0.as_ref().map(|map| map.with(lists));
-    }
-
-    /// Returns what was seen before. A key that is beyond our limits counts as unchanged, since
-    /// its lines may well work.
-    fn replace(&mut self, map: &Map) -> Option<Map> {
-        let mut map = map.clone();
-        for key in Key::BOTH {
-            if let (Some(before), Err(broken)) = (&self.0, map.list(key))
-                && !broken.is_lost
-            {
-                map.lists[key as usize] = before.list(key).clone();
-            }
-        }
-        self.0.replace(map)
-    }
-}
-
-fn is_same(one: &Reading, other: &Reading) -> bool {
-    match (one, other) {
-        (Ok(one), Ok(other)) => one.text == other.text,
-        _ => one.is_err() && other.is_err(),
-    }
-}
-
-fn login_changes(before: &Map, after: &Map, record: &Record) -> Vec<ForeignChange> {
-    let changed: Vec<_> = Key::BOTH.into_iter().filter(|key| !is_same(before.list(*key), after.list(*key))).collect();
-    if changed.is_empty() {
-        return Vec::new();
-    }
-    let mut pairs: BTreeMap<Principal, (Option<Located>, Option<Located>)> = BTreeMap::new();
-    for login in logins(before) {
-        pairs.entry(login.line.principal).or_default().0 = Some(login);
-    }
-    for login in logins(after) {
-        pairs.entry(login.line.principal).or_default().1 = Some(login);
-    }
-    pairs.into_values().filter_map(|(before, after)| login_change(before, after, &changed, record)).collect()
-}
-
-fn login_change(
-    before: Option<Located>,
-    after: Option<Located>,
-    changed: &[Key],
-    record: &Record,
-) -> Option<ForeignChange> {
-    let old = before.map(|login| &login.line.grant);
-    let new = after.map(|login| &login.line.grant);
-    let kind = kind_of(old, new)?;
-    let key = [after, before].into_iter().flatten().map(|login| login.list.key).find(|key| changed.contains(key))?;
-    let is_foreign = after.is_some_and(|login| Owner::of(&login, record) == Owner::Foreign);
-    Some(ForeignChange {
-        line: AuditLine::new(kind, &after.or(before)?.line.arn, String::new(), old.map(for_ever), new.map(for_ever)),
-        key: key.name(),
-        makes_an_admin: is_foreign && becomes_admin(old, new),
-    })
-}
-
-fn for_ever(grant: &Grant) -> Access<'_> {
+pub fn for_ever(grant: &Grant) -> Access<'_> {
     (grant, None)
-}
-
-/// It names no principal and gives no group, so its text is shown as it is.
-fn accounts_change(before: &str, after: &str) -> Option<ForeignChange> {
-    let line = || AuditLine {
-        change: Kind::Update,
-        store: AWS_AUTH,
-        arn: ACCOUNTS.into(),
-        mapping: String::new(),
-        before: Quoted(before).to_string(),
-        after: Quoted(after).to_string(),
-        concerns_an_admin: false,
-    };
-    (before != after).then(|| ForeignChange { line: line(), key: ACCOUNTS, makes_an_admin: false })
 }

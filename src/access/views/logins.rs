@@ -39,7 +39,7 @@ impl Owner {
     /// A line of ours that somebody has changed counts as foreign until it is repaired.
     pub fn of(login: &Located, record: &Record) -> Self {
         let claim = record.0.get(&login.line.principal);
-        match claim.filter(|claim| claim.grant == login.line.digest) {
+        match claim.filter(|claim| claim.grant == login.line.digest && !claim.has_returned()) {
             Some(claim) if claim.is_from_chart() => Self::Chart,
             Some(_) => Self::Mapping,
             None => Self::Foreign,

@@ -3,15 +3,19 @@
 pub mod audit;
 pub mod logins;
 mod notice;
+pub mod others;
 mod preview;
+mod remaining;
 mod review;
 pub mod status;
 pub mod warnings;
 
-pub use audit::{AuditLine, LastMap};
+pub use audit::AuditLine;
 pub use logins::caller::Caller;
 pub use logins::usage::Usage;
 pub use logins::{Census, Owner};
 pub use notice::Notice;
+pub use others::LastMap;
 pub use preview::Preview;
+pub use remaining::Remaining;
 pub use review::Reviewer;

@@ -19,3 +19,10 @@ pub enum Notice {
     RevocationsHeld(String),
     GuardBeginsToWait,
 }
+
+impl Notice {
+    /// Whether each pass says it again.
+    pub fn lasts(&self) -> bool {
+        matches!(self, Self::Standing(_) | Self::Remark(_) | Self::RevocationsHeld(_))
+    }
+}

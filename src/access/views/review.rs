@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::access::aws_auth::{Lookup, Map};
+use crate::access::decide::guard::{Admins, LossKind, Losses};
 use crate::access::decide::{Input, MappingOutcome, Room, decide_outcomes};
 use crate::access::entries::Backend;
 use crate::access::mapping::{Mapping, MappingId, StoredMapping, Wanted, stored};
-use crate::access::ownership::Principal;
-use crate::model::Note;
+use crate::access::ownership::{OnDelete, Principal};
+use crate::model::{Note, Reason};
 
 /// Judges any number of mappings against one snapshot, each at the cost of its own principal's rivals.
 pub struct Reviewer<'a> {
@@ -43,11 +44,24 @@ impl<'a> Reviewer<'a> {
     pub fn judge(&self, mapping: Rc<Mapping>) -> Result<Option<Note>, Note> {
         let others = self.rivals(&mapping).into_iter().filter(|other| other.owner != mapping.owner);
         let input = Input { mappings: Rc::new(others.chain([mapping.clone()]).collect()), ..self.input.clone() };
-        match decide_outcomes(&input, &self.lookup, self.room).outcome_of(&mapping).clone() {
+        let decision = decide_outcomes(&input, &self.lookup, self.room);
+        match decision.outcome_of(&mapping).clone() {
             MappingOutcome::Refused(note) if !self.ends_its_access(&mapping) => Err(note),
             MappingOutcome::Refused(note) | MappingOutcome::Expired(note) => Ok(Some(note)),
-            _ => Ok(self.not_representable(&mapping)),
+            _ => Ok(self.last_admin(&mapping, &decision.losses).or_else(|| self.not_representable(&mapping))),
         }
+    }
+
+    /// The edit is admitted, since it can only be confirmed once it is stored.
+    fn last_admin(&self, mapping: &Mapping, losses: &Losses) -> Option<Note> {
+        let is_its_doing = |kind: &LossKind| matches!(kind, LossKind::Demotion | LossKind::Replacement);
+        let ((_, principal), _) = losses.iter().find(|((kind, _), loss)| is_its_doing(kind) && loss.ends_an_admin)?;
+        let Input { settings, ownership, .. } = &self.input;
+        let entries_work_in = ownership.ledger.guard.entries_work_in.as_deref();
+        let admins = Admins::of(&self.input, &self.lookup).sure(entries_work_in, &self.input);
+        let is_held = settings.guard.enabled && mapping.on_delete != OnDelete::Remove;
+        let message = "this edit would leave no admin, so the revocation guard will hold it until it is confirmed";
+        (is_held && admins.iter().all(|admin| admin == principal)).then(|| Note::new(Reason::WaitingForGuard, message))
     }
 
     /// Those that ask for the mapping's principal, and the one that owns it.

@@ -19,8 +19,6 @@ pub fn report(object: &StoredMapping, plan: &Plan, dry_run: Option<&Preview>) ->
     let mapping = plan.input.mappings.get(&owner_digest(false, &object.meta.name))?;
     let before = stored::written(object);
     let Shown { ready, condition, warning } = shown(mapping, before, plan, dry_run)?;
-    // Its entry may still be there, where we can no longer see it.
-    let is_out_of_sight = plan.entries.is_none() && object.body.status.holds(ENTRY_CONDITION);
     let after = if dry_run.is_some() { before } else { written(mapping, before, plan) };
     let fields = MappingFields {
         canonical_arn: Some(spec.canonical_arn.clone()),
@@ -28,10 +26,9 @@ pub fn report(object: &StoredMapping, plan: &Plan, dry_run: Option<&Preview>) ->
         written_arn: after.arn.map(String::from),
         owned_entry: after.owned.map(String::from),
     };
-    let of_entry = warning.or_else(|| is_out_of_sight.then(entry_out_of_sight));
     Some(Report {
-        warnings: stored::warnings(object).into_iter().chain(of_entry).chain(old_grant(mapping, plan)).collect(),
-        dropped_condition: (condition.is_none() && !is_out_of_sight).then_some(ENTRY_CONDITION),
+        warnings: stored::warnings(object).into_iter().chain(warning).chain(old_grant(mapping, plan)).collect(),
+        dropped_condition: condition.is_none().then_some(ENTRY_CONDITION),
         conditions: condition.map(|(holds, note)| (ENTRY_CONDITION, holds, note)).into_iter().collect(),
         ..Report::new(ready, fields)
     })
@@ -100,7 +97,7 @@ fn by_its_line(
     Some(match outcome {
         MappingOutcome::Unread => return None,
         MappingOutcome::Held(note) | MappingOutcome::Refused(note) => Outcome::Problem(explained(note)),
-        MappingOutcome::Expired(note) => Outcome::Waiting(explained(note)),
+        MappingOutcome::Expired(note) | MappingOutcome::Guarded(note) => Outcome::Waiting(explained(note)),
         _ if outcome.has_foreign_copy() => Outcome::Ready(already_present()),
         _ => Outcome::Ready(Note::new(Reason::Mapped, "written to aws-auth")),
     })
@@ -126,25 +123,10 @@ fn written<'a>(mapping: &Mapping, before: Written<'a>, plan: &'a Plan) -> Writte
     match outcome {
         MappingOutcome::AlreadyPresent(request) => Written { arn: Some(&request.wanted.arn.text), owned: None },
         MappingOutcome::Refused(_) | MappingOutcome::Expired(_) if !is_still_claimed => Written::default(),
-        // In a rebuilt record, a stale claim could take in a foreign line.
-        MappingOutcome::Held(note)
-            if before.owned.is_some() && !is_still_claimed && !awaits_repair(mapping, note, before) =>
-        {
-            Written::default()
-        }
+        // Were the ledger lost, a stale claim could take in a foreign line.
+        MappingOutcome::Held(_) if before.owned.is_some() && !is_still_claimed => Written::default(),
         _ => before,
     }
-}
-
-fn awaits_repair(mapping: &Mapping, note: &Note, before: Written) -> bool {
-    let both = mapping.valid().zip(before.arn);
-    note.reason == Reason::Contested && both.is_some_and(|(wanted, arn)| wanted.arn.text.eq_ignore_ascii_case(arn))
-}
-
-fn entry_out_of_sight() -> Note {
-    let message = "identity.accessEntries.clusterName was unset while this mapping had an AccessEntry, which overrides \
-                   aws-auth and would outlive the mapping: set it again until the condition AccessEntry has gone";
-    Note::new(Reason::StillMapped, message)
 }
 
 pub fn already_present() -> Note {

@@ -1,11 +1,13 @@
 //! What has no status to show it, and so becomes a Warning Event on aws-auth, or a line in the log.
 
-use super::{Preview, preview, status};
+use std::collections::{BTreeSet, HashSet};
+
+use super::{Preview, Remaining, preview, status};
 use crate::access::aws_auth::{List, Map};
-use crate::access::decide::{HeldChange, LineChange, MappingOutcome, Placed, Plan};
+use crate::access::decide::{HeldChange, Input, LineChange, MappingOutcome, Plan};
 use crate::access::entries::{EntryState, Progress};
 use crate::access::mapping::{Mapping, Written};
-use crate::access::ownership::{Newer, ON_DELETE, OnDelete};
+use crate::access::ownership::{KEEP_LINES, Ledger, Newer, ON_DELETE, OnDelete, Principal};
 use crate::model::{Note, Outcome, Reason};
 
 /// A deleted CRD can orphan thousands of lines, and the first few tell the story.
@@ -23,6 +25,9 @@ pub fn standing(plan: &Plan, map: &Map, dry_run: bool) -> Vec<Note> {
     notes.extend(plan.chart_outcomes().filter_map(|(mapping, outcome)| Some(named(mapping, outcome.problem()?))));
     notes.extend(plan.chart_outcomes().filter_map(|(mapping, _)| entry_problem(mapping, plan)));
     notes.extend(plan.entries.iter().flat_map(|entries| entries.standing.clone()));
+    let removals = plan.decision.revocations().chain(plan.decision.guarded());
+    notes.extend(removals.filter(|removal| removal.has_returned).map(|removal| line_returned(&removal.line.arn)));
+    notes.extend(of_ended_access(plan, map));
     if dry_run {
         notes.extend(plan.decision.revocations().map(preview::of_revocation));
     }
@@ -60,8 +65,40 @@ pub fn after_writing(plan: &Plan) -> Vec<Note> {
         }
         _ => None,
     });
-    let of_entries = plan.entries.iter().flat_map(|entries| entries.after_writing.clone());
-    released.chain(plan.decision.still_mapped.iter().map(still_mapped)).chain(of_entries).collect()
+    released.collect()
+}
+
+/// The foreign lines of those whose access we ended.
+fn of_ended_access(Plan { input, record, .. }: &Plan, map: &Map) -> Vec<Note> {
+    let ended = input.ownership.ledger.ended.0.iter();
+    let recent = ended.filter(|(_, ended)| ended.is_recent(input.now)).map(|((principal, _), _)| *principal);
+    let is_left = |it: &Principal| !record.0.contains_key(it) && !input.ownership.let_stay.contains(it);
+    still_mapped(recent.filter(is_left).collect(), input, map)
+}
+
+/// For the mappings that owned nothing, and have gone since `before`.
+pub fn of_left_lines(before: &Ledger, after: &Ledger, input: &Input, map: &Map) -> Vec<Note> {
+    still_mapped(&before.on_foreign_lines - &after.on_foreign_lines, input, map)
+}
+
+/// For those of `principals` that have a line, and no mapping that asks for access.
+fn still_mapped(principals: BTreeSet<Principal>, input: &Input, map: &Map) -> Vec<Note> {
+    if principals.is_empty() {
+        return Vec::new();
+    }
+    let wanted = input.mappings.iter().filter_map(|mapping| mapping.valid());
+    let wanted: HashSet<_> = wanted.filter(|it| !it.has_expired(input.now)).map(|it| it.principal).collect();
+    let remaining = Remaining::new(input, map);
+    let arns = principals.iter().filter(|it| !wanted.contains(it)).filter_map(|it| remaining.line_arn(it));
+    arns.filter_map(|arn| remaining.beside_our_entry(arn)).take(MOST_NOTES).collect()
+}
+
+fn line_returned(arn: &str) -> Note {
+    let message = format!(
+        "the line for {arn} is back in aws-auth, perhaps from an old copy, and is revoked again. To let it stay, \
+         annotate kube-system/aws-auth with {KEEP_LINES}={arn}"
+    );
+    Note::new(Reason::LineReturned, message)
 }
 
 fn node_line_released(arn: &str) -> Note {
@@ -70,15 +107,6 @@ fn node_line_released(arn: &str) -> Note {
          To remove such lines, annotate their mappings with {ON_DELETE}=remove"
     );
     Note::new(Reason::NodeEntryReleased, message)
-}
-
-fn still_mapped(other: &Placed) -> Note {
-    let message = format!(
-        "{} can still log in, since {} has a line for it that is not ours: remove that by hand if the access should end",
-        other.line.arn,
-        other.key.name()
-    );
-    Note::new(Reason::StillMapped, message)
 }
 
 /// What is only worth logging about the chart's mappings.
@@ -100,10 +128,8 @@ pub fn remarks(plan: &Plan, dry_run: bool) -> Vec<Note> {
     remarks
 }
 
-pub fn record_too_new(Newer { annotation, version }: Newer) -> Note {
-    let message = format!(
-        "{annotation} on aws-auth has format {version}, which only a later release reads: upgrade the operator"
-    );
+pub fn record_too_new(Newer { place, version }: Newer) -> Note {
+    let message = format!("{place} has format {version}, which only a later release reads: upgrade the operator");
     Note::new(Reason::RecordTooNew, message)
 }
 

@@ -47,14 +47,14 @@ impl Gauges {
         Self {
             unparsable: metrics.get("aws_auth_unparsable", "1 while a key of aws-auth cannot be parsed"),
             identities: metrics.get("identities", "Principals that can log in through aws-auth"),
-            held: metrics.get("revocations_held", "Revocations that wait for identity.revocationGuard.confirm"),
+            held: metrics.get("revocations_held", "Losses of access that wait for identity.revocationGuard.confirm"),
             stuck: metrics.get("access_entry_deletions_stuck", "AccessEntries that should have gone, and have not"),
         }
     }
 
     pub fn set(&self, result: &PassResult) {
         let Some(census) = &result.census else { return };
-        self.held.set(result.guard.held as i64);
+        self.held.set(result.guard.held() as i64);
         self.stuck.set(result.stuck as i64);
         for (key, is_unparsable) in Key::BOTH.into_iter().zip(census.unparsable) {
             self.unparsable.get_or_create(&[("key", key.name())]).set(is_unparsable.into());

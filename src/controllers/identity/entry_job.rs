@@ -12,7 +12,7 @@ use crate::runtime::reconcile::Job;
 impl Identity<'_> {
     /// However it ends, the next plan says what follows.
     pub(super) async fn write_entry(&self, job: &Job<'_>) -> Result<(), Error> {
-        let Some(writes) = &self.entry_writes else { return Ok(()) };
+        let writes = &self.entry_writes;
         let Some(pending) = writes.take_up(&job.key) else { return Ok(()) };
         let is_as_planned = writes.is_as_planned(&pending);
         let result = if is_as_planned { self.send(job, writes, &pending).await } else { Ok(()) };

@@ -41,22 +41,25 @@ pub struct Flags {
     /// The usernames that an object may give: a JSON list of patterns
     #[arg(long, value_parser = patterns)]
     identity_allow_usernames: Option<Patterns>,
-    /// Wait until revocations have settled, and hold a large set until it is confirmed
-    #[arg(long)]
+    /// Hold a loss of access that is large or leaves no admin, until it is confirmed
+    #[arg(long, default_value = "true")]
     identity_revocation_guard: bool,
-    /// How many revocations may go through at once with no confirmation
+    /// How many revocations may go through within the window with no confirmation
     #[arg(long, default_value = "5")]
     identity_revocation_guard_max: usize,
+    /// The time over which revocations are counted
+    #[arg(long, default_value = "10m", value_parser = duration)]
+    identity_revocation_guard_window: Duration,
     /// How long the set of revocations must stay the same
     #[arg(long, default_value = "10s", value_parser = duration)]
     identity_revocation_guard_settle: Duration,
-    /// The digest of a held set, to let it through
+    /// The digests of held batches, to let them through
     #[arg(long)]
     identity_revocation_guard_confirm: Option<String>,
     /// Where mappings go: aws-auth, both or access-entries
     #[arg(long, default_value = "aws-auth", value_parser = backend)]
     identity_backend: Backend,
-    /// The name of the EKS cluster. AccessEntries are read and written only while it is set
+    /// The name of the EKS cluster. AccessEntries are made only while it is set
     #[arg(long)]
     identity_access_entries_cluster_name: Option<String>,
     /// Where the AccessEntry objects go
@@ -66,7 +69,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn check(&self) -> Result<(), String> {
-        if self.identity_backend == Backend::AwsAuth || self.access_entries().is_some() {
+        if self.identity_backend == Backend::AwsAuth || self.identity_access_entries_cluster_name.is_some() {
             return Ok(());
         }
         Err(format!(
@@ -91,21 +94,23 @@ impl Flags {
         }
     }
 
-    /// None while no cluster is named, so that AccessEntries are left out of all plans.
-    pub fn access_entries(&self) -> Option<entries::Settings> {
-        Some(entries::Settings {
+    pub fn access_entries(&self) -> entries::Settings {
+        entries::Settings {
             backend: self.identity_backend,
-            cluster: self.identity_access_entries_cluster_name.clone()?,
+            cluster: self.identity_access_entries_cluster_name.clone(),
             namespace: self.identity_access_entries_namespace.clone(),
-        })
+        }
     }
 
     fn guard(&self) -> guard::Settings {
+        let confirm = self.identity_revocation_guard_confirm.as_deref().unwrap_or_default();
+        let digests = confirm.split([' ', '\t', '\r', '\n', ',', '+']).filter(|digest| !digest.is_empty());
         guard::Settings {
             enabled: self.identity_revocation_guard,
             max: self.identity_revocation_guard_max,
+            window: self.identity_revocation_guard_window,
             settle: self.identity_revocation_guard_settle,
-            confirm: self.identity_revocation_guard_confirm.clone(),
+            confirm: digests.map(str::to_lowercase).collect(),
         }
     }
 }

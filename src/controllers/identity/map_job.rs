@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
-use super::Identity;
 use super::announce::announce;
+use super::{Identity, LEDGER_JOB};
 use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::access::decide::CrdState;
 use crate::access::{MapWrite, Mode, Next, Now, PassResult, Step, WriteResult};
@@ -65,7 +65,7 @@ impl Identity<'_> {
 
     async fn write_map(&self, MapWrite { object, attempt }: &MapWrite) -> Result<(), Error> {
         // The pass may end with no result.
-        self.gauges.held.set(attempt.verdict.held as i64);
+        self.gauges.held.set(attempt.verdict.held() as i64);
         let Object { meta, body } = &*attempt.snapshot.aws_auth;
         match body.exists {
             true => self.view.maps.replace(meta, object).await?,
@@ -79,9 +79,11 @@ impl Identity<'_> {
         self.gauges.set(&result);
         let reasons = result.statuses.iter().flatten().map(|(_, report)| report.outcome.note().reason);
         self.moving.set(reasons.filter(|reason| *reason == Reason::NotSynced).count().max(result.entry_writes.len()));
-        if let Some(writes) = &self.entry_writes {
-            writes.replace(result.entry_writes, &result.entries);
+        self.awaits_ledger.set(result.awaits_ledger);
+        if result.writes_ledger {
+            self.context.queue().add(&LEDGER_JOB.into());
         }
+        self.entry_writes.replace(result.entry_writes, &result.entries);
         if let Some(reports) = result.statuses {
             self.statuses.replace(&self.view.mappings, reports);
         }

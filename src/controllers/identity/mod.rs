@@ -8,6 +8,7 @@ mod dry_run;
 mod entry_job;
 mod entry_writes;
 mod flags;
+mod ledger_job;
 mod map_job;
 mod statuses;
 mod view;
@@ -20,6 +21,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use crate::access::Engine;
+use crate::access::entries::Freshness;
 use crate::model::Key;
 use crate::runtime::cache::{Loads, Phase};
 use crate::runtime::client::Error;
@@ -34,6 +36,7 @@ pub use view::View;
 
 /// The job that plans and writes the map. A job with an object's key writes that mapping's status, or that AccessEntry.
 const MAP_JOB: &str = "aws-auth";
+const LEDGER_JOB: &str = "ledger";
 /// The job that asks for a plan after a pause, so that a move of many mappings is planned only now and then.
 const PAUSE_JOB: &str = "pause";
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -58,12 +61,14 @@ struct Identity<'a> {
     context: &'a Context,
     view: &'a View,
     statuses: Rc<Statuses>,
-    entry_writes: Option<EntryWrites<'a>>,
+    entry_writes: EntryWrites<'a>,
     engine: Rc<RefCell<Engine>>,
     gauges: Gauges,
     dry_run: DryRun<'a>,
     /// The mappings that waited for ACK, or for a write of their entry, in the last plan.
     moving: Cell<usize>,
+    /// Lines waited for the ledger in the last plan.
+    awaits_ledger: Cell<bool>,
 }
 
 impl<'a> Identity<'a> {
@@ -72,11 +77,12 @@ impl<'a> Identity<'a> {
             context,
             view,
             statuses: Rc::new(Statuses::new(context.queue())),
-            entry_writes: view.entries.as_ref().map(|it| EntryWrites::new(&it.cache, &it.namespace, context.queue())),
+            entry_writes: EntryWrites::new(&view.entries.cache, &view.settings.entries.namespace, context.queue()),
             engine: Rc::new(Engine::new(view.settings.clone()).into()),
             gauges: Gauges::new(context.metrics()),
             dry_run: DryRun::new(context, view),
             moving: Cell::default(),
+            awaits_ledger: Cell::default(),
         }
     }
 
@@ -86,10 +92,14 @@ impl<'a> Identity<'a> {
         self.plan_on_changes();
         // The chart's mappings do not wait for the CRD: they are the way back in.
         let caches = view.caches();
-        let optional: Vec<_> = view.entries.iter().map(|entries| &entries.cache as &dyn Loads).collect();
-        let may_start = || context.phase_beside(&caches, &optional) <= Phase::Missing;
+        let optional: [&dyn Loads; 2] = [&view.ledger.cache, &view.entries.cache];
+        let may_start = || {
+            let is_loaded = context.phase_beside(&caches, &optional) <= Phase::Missing;
+            is_loaded && view.ledger.freshness() != Freshness::Loading
+        };
         let work = async |job: &Job| match &*job.key {
             MAP_JOB => self.reconcile_map(job).await,
+            LEDGER_JOB => self.write_ledger(job).await,
             PAUSE_JOB => self.plan_after_pause().await,
             _ if job.namespace().is_empty() => self.statuses.write(job, &view.mappings).await,
             _ => self.write_entry(job).await,
@@ -105,11 +115,12 @@ impl<'a> Identity<'a> {
         plan_again();
         let on_map_change = plan_again.clone();
         self.view.maps.on_change(move |_| on_map_change());
-        if let Some(entries) = &self.view.entries {
-            let queue = self.context.queue();
-            entries.cache.on_change(move |_| queue.add_now(&PAUSE_JOB.into()));
-        }
         let queue = self.context.queue();
+        let plan_soon = move || queue.add_now(&PAUSE_JOB.into());
+        let on_entry_change = plan_soon.clone();
+        self.view.entries.cache.on_change(move |_| on_entry_change());
+        let on_ledger_change = plan_soon.clone();
+        self.view.ledger.cache.on_change(move |_| on_ledger_change());
         let statuses = self.statuses.clone();
         let engine = self.engine.clone();
         self.view.mappings.on_change(move |change| {
@@ -120,7 +131,7 @@ impl<'a> Identity<'a> {
             if change.is_edit() {
                 plan_again();
             } else if !statuses.expects(change) {
-                queue.add_now(&PAUSE_JOB.into());
+                plan_soon();
             }
         });
     }

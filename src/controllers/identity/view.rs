@@ -4,14 +4,16 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
 use super::flags::Flags;
 use crate::access::aws_auth::{AwsAuth, NAME, NAMESPACE};
-use crate::access::entries::{self, ACCESS_ENTRY, AccessEntry, Freshness};
+use crate::access::entries::{ACCESS_ENTRY, AccessEntry, Freshness};
 use crate::access::mapping::stored::decode;
 use crate::access::mapping::{LIMITS, MAPPING, MappingBody};
+use crate::access::ownership::{StoredLedger, ledger};
 use crate::access::{Reviewer, Settings, Snapshot};
-use crate::model::{Meta, Resource};
+use crate::model::{Body, Meta, Object, Resource};
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::Verdict;
@@ -23,26 +25,23 @@ pub struct View {
     pub role: Option<String>,
     pub mappings: Cache<MappingBody>,
     pub maps: Cache<AwsAuth>,
-    /// None while no EKS cluster is named.
-    pub entries: Option<Entries>,
+    pub ledger: Optional<StoredLedger>,
+    /// Those of every namespace.
+    pub entries: Optional<AccessEntry>,
 }
 
-/// The AccessEntries of every namespace. Nothing waits for them to load.
-pub struct Entries {
-    pub cache: Cache<AccessEntry>,
-    /// Where ours are.
-    pub namespace: String,
+/// A cache that may be impossible to load, which must stop no revocation.
+pub struct Optional<B> {
+    pub cache: Cache<B>,
     was_loaded: Cell<bool>,
 }
 
-impl Entries {
-    fn open(api: &Api, wake: &Wake, settings: entries::settings::Settings) -> Self {
-        let namespace = settings.namespace.clone();
-        let watch = Watch::decoded(ACCESS_ENTRY, move |json| AccessEntry::decode(&settings, json));
-        Self { cache: Cache::start(api, wake, watch), namespace, was_loaded: Cell::default() }
+impl<B: Body> Optional<B> {
+    fn start(api: &Api, wake: &Wake, watch: Watch<B>) -> Self {
+        Self { cache: Cache::start(api, wake, watch), was_loaded: Cell::default() }
     }
 
-    fn freshness(&self) -> Freshness {
+    pub fn freshness(&self) -> Freshness {
         let phase = self.cache.phase();
         self.was_loaded.update(|was_loaded| was_loaded || phase <= Phase::Missing);
         match phase {
@@ -57,12 +56,15 @@ impl Entries {
 
 impl View {
     pub fn open(api: &Api, wake: &Wake, flags: &Flags) -> Self {
+        let entry_settings = flags.access_entries();
+        let entries = Watch::decoded(ACCESS_ENTRY, move |json| AccessEntry::decode(&entry_settings, json));
         Self {
             settings: flags.settings().into(),
             role: flags.identity_role.clone(),
             mappings: Cache::start(api, wake, Watch::decoded(MAPPING, decode).input().guarded().limited(LIMITS)),
-            maps: Cache::start(api, wake, Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(NAME)),
-            entries: flags.access_entries().map(|settings| Entries::open(api, wake, settings)),
+            maps: Cache::start(api, wake, config_map(NAME)),
+            ledger: Optional::start(api, wake, config_map(ledger::NAME)),
+            entries: Optional::start(api, wake, entries),
         }
     }
 
@@ -75,9 +77,15 @@ impl View {
             mappings: self.mappings.all(),
             crd: self.mappings.crd().uid.into(),
             aws_auth: self.maps.get(NAMESPACE, NAME).unwrap_or_default(),
-            entries: self.entries.as_ref().map(|entries| entries.cache.all()).unwrap_or_default(),
-            freshness: self.entries.as_ref().map(Entries::freshness).unwrap_or_default(),
+            ledger: self.stored_ledger(),
+            ledger_freshness: self.ledger.freshness(),
+            entries: self.entries.cache.all(),
+            freshness: self.entries.freshness(),
         }
+    }
+
+    pub fn stored_ledger(&self) -> Rc<Object<StoredLedger>> {
+        self.ledger.cache.get(NAMESPACE, ledger::NAME).unwrap_or_default()
     }
 
     /// What Events are about, even if it does not exist.
@@ -91,4 +99,8 @@ impl View {
         let snapshot = self.snapshot();
         Ok(Reviewer::new(snapshot.input(&self.settings, Timestamp::now()), snapshot.map()).review(&candidate))
     }
+}
+
+fn config_map<B: Body + DeserializeOwned>(name: &str) -> Watch<B> {
+    Watch::all(Resource::CONFIG_MAP).within(&[NAMESPACE]).named(name)
 }

@@ -83,12 +83,14 @@ fn such_an_edit_leaves_the_entry_of_the_charts_admin() {
 }
 
 #[test]
-fn no_admin_starts_while_ack_has_a_backlog() {
+fn no_admin_starts_while_ack_has_a_backlog_however_old() {
     let mut world = World::with("aws-auth", &[("admin", ADMIN)]);
     (0..11).for_each(|number| world.map(&format!("dev-{number}"), "dev"));
     world.settle();
     world.ack.fault = Fault::Down;
     world.switch("both");
+    world.settle();
+    world.wait(3600);
     world.settle();
     assert_eq!(world.objects.len(), 11);
     world.ack.fault = Fault::None;
@@ -315,7 +317,7 @@ fn marks_of_a_later_release_are_left_alone() {
 }
 
 #[test]
-fn going_back_releases_the_charts_entry_and_waits_for_each_line() {
+fn going_back_keeps_the_charts_entry_and_waits_for_each_line() {
     let mut world = World::with("access-entries", &[("a", "dev")]);
     world.chart_maps("root", ADMIN);
     world.settle();
@@ -326,8 +328,7 @@ fn going_back_releases_the_charts_entry_and_waits_for_each_line() {
     world.refuses_aws_auth = false;
     world.settle();
     assert_eq!([world.places("a"), world.places("root")], ["line", "line entry"]);
-    assert_eq!(world.object("root")["metadata"]["annotations"], json!({DELETION_POLICY: "retain"}));
-    world.assert_warns(Reason::EntryReleased, "role/root");
+    assert_eq!(world.object("root")["metadata"]["labels"][marks::LABEL], "true");
     assert!(!world.warnings.iter().any(|note| note.reason == Reason::ForeignAdmin));
 }
 

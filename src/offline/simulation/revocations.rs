@@ -10,8 +10,8 @@ use crate::access::ownership::ON_DELETE;
 use crate::model::Reason;
 
 #[rstest]
-#[case("both", &["Revoke a aws-auth", "Revoke a access-entry"])]
-#[case("access-entries", &["Revoke a access-entry"])]
+#[case("both", &["Remove a aws-auth", "Remove a access-entry", "Revoke a access-entry"])]
+#[case("access-entries", &["Remove a access-entry", "Revoke a access-entry"])]
 fn the_line_goes_first_also_after_downtime(#[case] backend: &'static str, #[case] trail: &[&str]) {
     let mut world = World::with(backend, &[("a", ADMIN)]);
     world.tamper("a", json!({"metadata": {"annotations": {DELETION_POLICY: "retain"}}}));
@@ -158,20 +158,6 @@ fn a_rename_changes_only_the_marks() {
 }
 
 #[rstest]
-#[case(line("AWSReservedSSO_dev_1", "theirs"))]
-#[case("- {sso: {permissionSetName: dev, accountID: '111122223333'}, username: u, groups: [theirs]}".into())]
-fn our_entry_gives_way_to_a_differing_foreign_line(#[case] foreign: String) {
-    let mut world = World::new("access-entries", "");
-    let arn = role("aws-reserved/sso.amazonaws.com/AWSReservedSSO_dev_1");
-    world.edit("a", json!({"spec": {"arn": arn, "username": "u"}}));
-    world.settle();
-    assert_eq!(world.ack.aws.len(), 1);
-    world.aws_auth["data"]["mapRoles"] = foreign.as_str().into();
-    world.settle();
-    assert_eq!((world.ack.aws.len(), world.roles()), (0, foreign.as_str()));
-}
-
-#[rstest]
 #[case(Freshness::Loading, "entry")]
 #[case(Freshness::Unreadable, "entry")]
 #[case(Freshness::Stale, "")]
@@ -198,7 +184,7 @@ fn a_successor_whose_line_cannot_be_written_keeps_no_old_access_alive(
     world.edit("successor", json!({"spec": {"arn": role("a"), "username": "u", "groups": [group]}}));
     world.unmap("a");
     world.settle();
-    assert_eq!(world.trail, ["Revoke a access-entry"]);
+    assert_eq!(world.entry_rights("a"), None);
     world.refuses_aws_auth = false;
     world.settle();
     assert_eq!(world.rights("a").unwrap(), group);

@@ -9,13 +9,15 @@ use json_patch::merge;
 use serde_json::{Value, json};
 
 use super::ack::Ack;
+use crate::access::decide::guard::Hold;
 use crate::access::entries::AccessEntry;
 use crate::access::entries::marks::object_name;
 use crate::access::entries::{Action, EntryWrite, Freshness};
 use crate::access::mapping::stored;
+use crate::access::views::audit::Kind;
 use crate::access::{Engine, Mode, Notice, Now, Settings, Snapshot, WriteResult};
-use crate::cli::Cli;
-use crate::model::{Note, Object, Reason};
+use crate::cli::{Cli, with_variables};
+use crate::model::{FIELD_MANAGER, Note, Object, Reason};
 use crate::offline::{self, Cluster, Pass};
 
 pub const ADMIN: &str = "system:masters";
@@ -32,6 +34,10 @@ pub fn line(name: &str, group: &str) -> String {
 pub struct World {
     pub mappings: BTreeMap<String, Value>,
     pub aws_auth: Value,
+    /// Null while it does not exist.
+    pub ledger: Value,
+    pub ledger_freshness: Freshness,
+    pub refuses_ledger: bool,
     /// By name.
     pub objects: BTreeMap<String, Value>,
     pub ack: Ack,
@@ -43,6 +49,9 @@ pub struct World {
     pub refuses_aws_auth: bool,
     /// The audit trail in short, such as `Revoke a aws-auth`.
     pub trail: Vec<String>,
+    /// The roles that the audit trail says we have revoked.
+    pub revoked: Vec<String>,
+    pub holds: Vec<Hold>,
     pub warnings: Vec<Note>,
     pub stuck: usize,
     /// Of the operator: of aws-auth, objects and statuses.
@@ -55,18 +64,24 @@ pub struct World {
 }
 
 impl World {
+    /// With the guard off.
     pub fn new(backend: &'static str, roles: &str) -> Self {
         Self {
             mappings: BTreeMap::new(),
             aws_auth: json!({"metadata": {"name": "aws-auth"}, "data": {"mapRoles": roles}}),
+            ledger: Value::Null,
+            ledger_freshness: Freshness::Current,
+            refuses_ledger: false,
             objects: BTreeMap::new(),
             ack: Ack::with_delay(SignedDuration::from_secs(3)),
-            flags: Vec::new(),
+            flags: vec!["--identity-revocation-guard=false".into()],
             backend,
             freshness: Freshness::Current,
             crd: "crd",
             refuses_aws_auth: false,
             trail: Vec::new(),
+            revoked: Vec::new(),
+            holds: Vec::new(),
             warnings: Vec::new(),
             stuck: 0,
             writes: 0,
@@ -83,6 +98,38 @@ impl World {
         mappings.iter().for_each(|(name, group)| world.map(name, group));
         world.settle();
         world
+    }
+
+    /// The same, and from then on with the guard's default settings.
+    pub fn guarded(backend: &'static str, mappings: &[(&str, &str)]) -> Self {
+        let mut world = Self::with(backend, mappings);
+        world.flags.clear();
+        world.restart();
+        world.settle();
+        world
+    }
+
+    /// Like [`Self::settle`], for longer than the guard's default `settle`.
+    pub fn wait_for_guard(&mut self) {
+        self.forget();
+        self.run(11);
+        self.run_until_quiet();
+    }
+
+    pub fn digests(&self) -> Vec<String> {
+        self.holds.iter().map(|hold| hold.digest.clone()).collect()
+    }
+
+    /// Confirms all that is held.
+    pub fn confirm(&mut self) {
+        self.restart_with(&format!("--identity-revocation-guard-confirm={}", self.digests().join("+")));
+        self.wait_for_guard();
+    }
+
+    /// To the values from before the move.
+    pub fn roll_back(&mut self) {
+        self.backend = "aws-auth";
+        self.restart_with("--identity-access-entries-cluster-name=");
     }
 
     pub fn now(&self) -> Timestamp {
@@ -126,15 +173,23 @@ impl World {
 
     /// Forgets what was said before, and runs until nothing is written any more.
     pub fn settle(&mut self) {
+        self.forget();
+        self.run_until_quiet();
+    }
+
+    fn forget(&mut self) {
         self.trail.clear();
         self.warnings.clear();
+    }
+
+    fn run_until_quiet(&mut self) {
         let mut quiet_seconds = 0;
         for _ in 0..100 {
             let before = (self.writes, self.ack.aws.clone());
             self.run(1);
             quiet_seconds = if (self.writes, &self.ack.aws) == (before.0, &before.1) { quiet_seconds + 1 } else { 0 };
-            // Longer than ACK's delay.
-            if quiet_seconds > 4 {
+            // Longer than ACK's delay, and than we wait for a second pass of ACK's.
+            if quiet_seconds > 6 {
                 return;
             }
         }
@@ -200,7 +255,9 @@ impl World {
     fn start(&self) -> (Rc<Settings>, Engine) {
         let backend = format!("--identity-backend={}", self.backend);
         let arguments = [vec![backend, "--identity-access-entries-cluster-name=prod".into()], self.flags.clone()];
-        let settings = Rc::new(Cli::from_arguments(&arguments.concat()).unwrap().controllers.identity.settings());
+        let settings = Rc::new(
+            Cli::from_arguments(&with_variables(arguments.concat(), |_| None)).unwrap().controllers.identity.settings(),
+        );
         (settings.clone(), Engine::new(settings))
     }
 
@@ -215,6 +272,7 @@ impl World {
         notices.into_iter().for_each(|notice| self.hear(notice));
         let result = result.unwrap();
         self.stuck = result.stuck;
+        self.holds = result.guard.holds;
         for (object, report) in result.statuses.into_iter().flatten() {
             if !object.body.status.shows(&report, 1) {
                 self.writes += 1;
@@ -243,8 +301,10 @@ impl World {
 
     fn hear(&mut self, notice: Notice) {
         match notice {
-            Notice::Audit(it, _) => {
-                self.trail.push(format!("{} {} {}", it.change, it.arn.rsplit('/').next().unwrap(), it.store))
+            Notice::Audit(line, manager) => {
+                let name = line.arn.rsplit('/').next().unwrap();
+                self.revoked.extend((line.change == Kind::Revoke && manager == FIELD_MANAGER).then(|| name.into()));
+                self.trail.push(format!("{} {name} {}", line.change, line.store));
             }
             Notice::Warning(note) | Notice::Standing(note) => self.warnings.push(note),
             Notice::RevocationsHeld(message) => self.warnings.push(Note::new(Reason::RevocationsHeld, message)),
@@ -264,7 +324,7 @@ impl World {
     }
 
     pub fn entry_rights(&self, name: &str) -> Option<String> {
-        let entry = self.ack.aws.iter().find(|(arn, _)| arn.rsplit('/').next() == Some(name));
+        let entry = self.ack.aws.iter().find(|(key, _)| key.starts_with("arn:") && key.ends_with(&format!("/{name}")));
         entry.map(|(_, entry)| entry.rights().join(","))
     }
 
@@ -320,15 +380,16 @@ struct Server<'a> {
 
 impl Cluster for Server<'_> {
     fn snapshot(&self) -> Snapshot {
-        let World { mappings, crd, aws_auth, objects, freshness, .. } = &*self.world;
-        let entry = |object: &Value| {
-            AccessEntry::decode(self.settings.entries.as_ref().unwrap(), &object.to_string()).unwrap().into()
-        };
+        let World { mappings, crd, aws_auth, ledger, ledger_freshness, objects, freshness, .. } = &*self.world;
+        let entry = |object: &Value| AccessEntry::decode(&self.settings.entries, &object.to_string()).unwrap().into();
         let are_visible = matches!(freshness, Freshness::Current | Freshness::Stale);
+        let has_ledger = !ledger.is_null() && *ledger_freshness == Freshness::Current;
         Snapshot {
             mappings: mappings.values().map(|it| stored::decode(&it.to_string()).unwrap().into()).collect(),
             crd: (*crd).into(),
             aws_auth: Object::from_json(aws_auth.clone()).into(),
+            ledger: if has_ledger { Object::from_json(ledger.clone()).into() } else { Rc::default() },
+            ledger_freshness: *ledger_freshness,
             entries: if are_visible { objects.values().map(entry).collect() } else { Vec::new() },
             freshness: *freshness,
         }
@@ -340,6 +401,15 @@ impl Cluster for Server<'_> {
         }
         self.world.writes += 1;
         self.world.aws_auth = object.clone();
+        WriteResult::Stored
+    }
+
+    fn write_ledger(&mut self, fields: &Value) -> WriteResult {
+        if self.world.refuses_ledger {
+            return WriteResult::Refused(Note::new(Reason::RequestRefused, "refused"));
+        }
+        self.world.writes += 1;
+        self.world.ledger = fields.clone();
         WriteResult::Stored
     }
 

@@ -18,7 +18,7 @@ pub fn run(flags: &AccessFlags, cluster: &ClusterFlags, warnings: &mut Vec<Strin
     // jq and the AWS CLI print it in quotes.
     let caller = flags.arn.as_deref().map(|arn| Caller::parse(arn.trim().trim_matches('"'))).transpose()?;
     let present = Present::read(&flags.saved, cluster, Subject::AwsAuth, warnings)?;
-    if present.settings.entries.is_some() {
+    if present.settings.entries.cluster.is_some() {
         warnings.push("access entries override aws-auth, and are not shown here".into());
     }
     let (input, map) = &present.input();

@@ -25,30 +25,29 @@ struct Entry {
 
 pub fn run(flags: &ExportFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
     let mut present = Present::read(&flags.saved, cluster, Subject::Mappings, warnings)?;
-    let settings = settings(flags, present.settings.entries.take())?;
-    present.settings.entries = Some(settings.clone());
-    add_entries(&mut present.cluster, &present.objects, Some(settings.clone()))?;
+    let name = cluster_name(flags, &present.settings.entries)?;
+    // As if the move had begun.
+    let settings = Settings { backend: Backend::Both, cluster: Some(name.clone()), ..present.settings.entries };
+    present.settings.entries = settings.clone();
+    add_entries(&mut present.cluster, &present.objects, settings)?;
     let (input, map) = present.input();
-    let mut entries = entries(&plan(input, &map, &Cleared::All), warnings);
+    let mut entries = entries(&plan(input, &map, Cleared::All), warnings);
     if entries.is_empty() {
         warnings.push("there is no mapping to export".into());
     }
     entries.sort_by(|one, other| one.name.cmp(&other.name));
     Ok(Answer::success(match flags.output {
-        ExportFormat::Terraform => terraform::resources(&settings.cluster, &entries),
+        ExportFormat::Terraform => terraform::resources(&name, &entries),
         ExportFormat::Eksctl => {
             warnings.extend(flags.region.is_none().then(|| "eksctl needs metadata.region: give --region".into()));
-            eksctl::config(&settings.cluster, flags.region.as_deref(), &entries)
+            eksctl::config(&name, flags.region.as_deref(), &entries)
         }
     }))
 }
 
-/// The operator's own, as if the move had begun.
-fn settings(flags: &ExportFlags, operators: Option<Settings>) -> Result<Settings, String> {
-    let (cluster, namespace) = operators.map(|it| (it.cluster, it.namespace)).unzip();
-    let cluster = flags.cluster_name.clone().or(cluster).filter(|name| !name.trim().is_empty());
-    let cluster = cluster.ok_or("give the EKS cluster's name with --cluster-name")?;
-    Ok(Settings { backend: Backend::Both, cluster, namespace: namespace.unwrap_or("kube-system".into()) })
+fn cluster_name(flags: &ExportFlags, operators: &Settings) -> Result<String, String> {
+    let name = flags.cluster_name.clone().or(operators.cluster.clone()).filter(|name| !name.trim().is_empty());
+    name.ok_or_else(|| "give the EKS cluster's name with --cluster-name".into())
 }
 
 fn entries(plan: &Plan, warnings: &mut Vec<String>) -> Vec<Entry> {

@@ -93,7 +93,7 @@ fn refuse_bare_list(items: &[Value]) -> Result<(), Mistake> {
 fn identify(kind: Kind, object: &serde_json::Value) -> Option<Id> {
     let metadata = &object["metadata"];
     let namespace = match kind {
-        Kind::AwsAuth => NAMESPACE,
+        Kind::AwsAuth | Kind::Ledger => NAMESPACE,
         _ => metadata["namespace"].as_str().filter(|_| kind.is_namespaced()).unwrap_or_default(),
     };
     Some(Id::new(kind, namespace, metadata["name"].as_str()?))

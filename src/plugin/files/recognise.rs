@@ -8,6 +8,7 @@ use strsim::osa_distance;
 use strum::VariantArray;
 
 use crate::access::aws_auth::{NAME, NAMESPACE};
+use crate::access::ownership::ledger;
 use crate::go_yaml::Value;
 use crate::plugin::Kind;
 
@@ -39,6 +40,7 @@ impl<'a> Header<'a> {
     pub fn recognise(self, value: &Value) -> Result<Option<Kind>, String> {
         let is_exactly = |kind: &&Kind| kind.name() == self.kind && kind.resource().api_version() == self.api_version;
         match Kind::VARIANTS.iter().find(is_exactly) {
+            Some(Kind::AwsAuth) if is_system_object(value, ledger::NAME) => Ok(Some(Kind::Ledger)),
             Some(Kind::AwsAuth) => Ok(is_aws_auth(value).then_some(Kind::AwsAuth)),
             Some(kind) => Ok(Some(*kind)),
             None => self.meant(value).map_or(Ok(None), |kind| Err(self.correction(kind))),
@@ -102,8 +104,12 @@ fn is_near(written: &str, known: &str, slips: usize) -> bool {
 }
 
 fn is_aws_auth(value: &Value) -> bool {
+    is_system_object(value, NAME)
+}
+
+fn is_system_object(value: &Value, name: &str) -> bool {
     let namespace = text_at(value, &["metadata", "namespace"]).unwrap_or_default();
-    text_at(value, &["metadata", "name"]) == Some(NAME) && ["", NAMESPACE].contains(&namespace)
+    text_at(value, &["metadata", "name"]) == Some(name) && ["", NAMESPACE].contains(&namespace)
 }
 
 /// The kinds that a text seems to hold, when it cannot be parsed.

@@ -110,9 +110,12 @@ impl Comparison {
                 untouched.push(gate);
             }
         }
-        let names_an_eks_cluster = [present, upcoming].iter().any(|it| it.identity().entries.is_some());
-        if names_an_eks_cluster && !untouched.contains(&IDENTITY_MAPPINGS) {
-            cluster.read(Kind::AccessEntry, "")?;
+        if !untouched.contains(&IDENTITY_MAPPINGS) {
+            cluster.read_ledger(warnings)?;
+            match [present, upcoming].iter().any(|it| it.identity().entries.cluster.is_some()) {
+                true => cluster.read(Kind::AccessEntry, "")?,
+                false => drop(cluster.read_if_allowed(Kind::AccessEntry, "")?),
+            }
         }
         let [before, after] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
         place_sources(&mut files, flags, &after)?;

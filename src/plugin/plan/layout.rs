@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::fields::{FieldChange, ObjectChange};
-use super::report::{AccessChange, Action, Backends, Held, Move, Origins};
+use super::report::{AccessChange, Action, Backends, HeldBatch, Move, Origins};
 use super::{Finding, Report};
+use crate::access::decide::guard::{CONFIRM, LossKind};
 use crate::access::entries::Backend;
 use crate::access::views::Owner;
 use crate::plugin::identity::Access;
@@ -21,7 +22,7 @@ pub fn page(report: &Report) -> Page {
         sections: vec![
             section("Refused", findings(&report.refusals, true)),
             section("Access", report.access.iter().map(access_change).collect()),
-            section("Revocation guard", report.guard.iter().map(guard).collect()),
+            section("Revocation guard", report.guard.iter().flat_map(|held| &held.batches).map(guard).collect()),
             section("Backend", backend(report).into_iter().chain(report.moves.iter().map(moved)).collect()),
             section("Sources", report.sources.iter().map(object_change).collect()),
             section("Subprocessors", report.subprocessors.iter().map(object_change).collect()),
@@ -45,6 +46,7 @@ fn summary(report: &Report) -> String {
         (access(Action::Adopt), "adoption", "adoptions"),
         (access(Action::Release), "release", "releases"),
         (report.moves.len(), "move", "moves"),
+        (report.held_moves, "held move", "held moves"),
         (report.sources.len(), "source", "sources"),
         (report.subprocessors.len(), "subprocessor", "subprocessors"),
         (report.new_refusals(), "new refusal", "new refusals"),
@@ -90,13 +92,13 @@ fn finding(finding: &Finding) -> Item {
     Item { sign: '!', headline, details: vec![Line::default().text(&finding.message)] }
 }
 
-fn guard(Held { count, max, digest }: &Held) -> Item {
-    let held = counted((*count, "revocation", "revocations"));
+fn guard(HeldBatch { count, digest, noun, cause, advice, .. }: &HeldBatch) -> Item {
     Item {
         sign: '!',
-        headline: Line::new(&format!("The guard would hold {held}, since at most {max} may go at once.")),
+        headline: Line::new(&format!("The guard would hold {count} {noun}, since {cause}.")),
         details: vec![
-            Line::new("To let them through, set ").text(format!("identity.revocationGuard.confirm={digest}")),
+            Line::default().text(*advice),
+            Line::new("To let that through, set ").text(format!("{CONFIRM}={digest}")),
         ],
     }
 }
@@ -128,6 +130,9 @@ fn access_change(change: &AccessChange) -> Item {
         Action::Update => ('~', " changes"),
         Action::Overwrite => ('~', " changes each time that aws-auth is applied, until the operator undoes it"),
         Action::Revoke => ('-', " loses access"),
+        Action::Hold if change.held == Some(LossKind::Demotion) => {
+            ('~', " stops being an admin once the guard lets that through")
+        }
         Action::Hold => ('-', " loses access once the guard lets that through"),
         Action::Adopt => ('=', " keeps its access, and its entry becomes ours"),
         Action::Release => ('=', " keeps its access, and its entry stops being ours"),

@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::fields::ObjectChange;
 use super::{Comparison, Finding, Level};
+use crate::access::decide::guard::{self, Hold, LossKind, Verdict};
 use crate::access::entries::Backend;
 use crate::plugin::Kind;
 use crate::plugin::identity::Access;
@@ -19,7 +20,7 @@ pub enum Action {
     /// An aws-auth among the files changes a line of ours, and the operator undoes that.
     Overwrite,
     Revoke,
-    /// It would be revoked, but the revocation guard holds that.
+    /// It would lose its access or its admin rights, but the revocation guard holds that.
     Hold,
     Adopt,
     Release,
@@ -28,6 +29,9 @@ pub enum Action {
 #[derive(Serialize)]
 pub struct AccessChange {
     pub action: Action,
+    /// What the guard holds: a revocation or a demotion.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<LossKind>,
     pub arn: String,
     /// It has `system:masters`, before or after.
     pub admin: bool,
@@ -59,12 +63,44 @@ fn as_text<S: Serializer>(backend: &Backend, serializer: S) -> Result<S::Ok, S::
     serializer.collect_str(backend)
 }
 
-/// A set of revocations that the guard holds.
+/// All that the guard holds.
 #[derive(Clone, Serialize)]
 pub struct Held {
     pub count: usize,
     pub max: usize,
+    /// Confirms every batch.
     pub digest: String,
+    pub batches: Vec<HeldBatch>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct HeldBatch {
+    pub kind: LossKind,
+    pub count: usize,
+    pub digest: String,
+    pub arns: Vec<String>,
+    /// Such as "revocations".
+    #[serde(skip)]
+    pub noun: &'static str,
+    pub cause: String,
+    pub advice: &'static str,
+}
+
+impl Held {
+    pub fn of(verdict: &Verdict, settings: &guard::Settings) -> Option<Self> {
+        let batch = |hold: &Hold| HeldBatch {
+            kind: hold.kind,
+            count: hold.arns.len(),
+            digest: hold.digest.clone(),
+            arns: hold.arns.clone(),
+            noun: hold.noun(),
+            cause: hold.cause(settings),
+            advice: hold.advice(),
+        };
+        let batches: Vec<_> = verdict.holds.iter().map(batch).collect();
+        let digest = batches.iter().map(|batch| batch.digest.as_str()).collect::<Vec<_>>().join("+");
+        (!batches.is_empty()).then(|| Self { count: verdict.held(), max: settings.max, digest, batches })
+    }
 }
 
 /// The Deployments that the settings are from. None stands for the defaults.
@@ -84,6 +120,9 @@ pub struct Report {
     pub dry_run: bool,
     pub access: Vec<AccessChange>,
     pub guard: Option<Held>,
+    /// How many lines and entries the guard would begin to keep from going, whose mappings stay.
+    #[serde(skip)]
+    pub held_moves: usize,
     pub backend: Backends,
     pub moves: Vec<Move>,
     pub sources: Vec<ObjectChange>,
@@ -148,7 +187,8 @@ impl Report {
     }
 
     pub fn status(&self) -> Status {
-        let changes = self.access.len() + self.moves.len() + self.sources.len() + self.subprocessors.len();
+        let changes =
+            self.access.len() + self.moves.len() + self.held_moves + self.sources.len() + self.subprocessors.len();
         match (self.new_refusals(), changes) {
             (0, 0) => Status::Success,
             (0, _) => Status::Notable,

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";
 pub const DELETION_POLICY: &str = "services.k8s.aws/deletion-policy";
+pub const READ_ONLY: &str = "services.k8s.aws/read-only";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Fault {
@@ -52,7 +53,7 @@ impl Entry {
 
 #[derive(Default)]
 pub struct Ack {
-    /// By the principal's ARN.
+    /// By the principal's ARN. The cluster's name and a blank come before that, unless it is `prod`.
     pub aws: BTreeMap<String, Entry>,
     pub fault: Fault,
     /// How long a new entry has no policy, and how long ACK waits before a retry.
@@ -74,6 +75,18 @@ fn text(value: &Value) -> String {
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
+}
+
+fn key(object: &Value) -> String {
+    let arn = text(&object["spec"]["principalARN"]);
+    match object["spec"]["clusterName"].as_str() {
+        None | Some("prod") => arn,
+        Some(cluster) => format!("{cluster} {arn}"),
+    }
+}
+
+fn is_read_only(object: &Value) -> bool {
+    object["metadata"]["annotations"][READ_ONLY] == "true"
 }
 
 impl Ack {
@@ -99,10 +112,11 @@ impl Ack {
     pub fn reconcile(&mut self, stored: &Value, now: Timestamp) -> Value {
         let mut object = stored.clone();
         let is_managed = list(&object["metadata"]["finalizers"]).any(|finalizer| finalizer == FINALIZER);
-        let exists = self.aws.contains_key(&text(&object["spec"]["principalARN"]));
+        let exists = self.aws.contains_key(&key(&object));
         let outcome = match (is_managed, exists) {
             _ if !object["metadata"]["deletionTimestamp"].is_null() => self.delete(&mut object, is_managed),
             _ if self.fault == Fault::Everything => Outcome::Recoverable("ThrottlingException: Rate exceeded"),
+            (_, true) if is_read_only(&object) => Outcome::Synced,
             (false, true) => Outcome::Terminal("Resource already exists"),
             // The finalizer is stored before the entry is made.
             (false, false) => {
@@ -124,11 +138,11 @@ impl Ack {
 
     fn delete(&mut self, object: &mut Value, is_managed: bool) -> Outcome {
         // This ACK was installed to retain by default.
-        if is_managed && object["metadata"]["annotations"][DELETION_POLICY] == "delete" {
+        if is_managed && object["metadata"]["annotations"][DELETION_POLICY] == "delete" && !is_read_only(object) {
             if self.refuses(Fault::Deletes) {
                 return Outcome::Recoverable("AccessDeniedException: not authorized to perform eks:DeleteAccessEntry");
             }
-            self.aws.remove(&text(&object["spec"]["principalARN"]));
+            self.aws.remove(&key(object));
         }
         object["metadata"]["finalizers"] = json!([]);
         Outcome::Synced
@@ -140,7 +154,7 @@ impl Ack {
         let is_node = entry_type != "STANDARD";
         let names = || list(&spec["kubernetesGroups"]).chain([&spec["username"]]).map(text);
         let is_invalid = names().any(|name| name.starts_with("system:") || (is_node && !name.is_empty()));
-        if is_invalid || self.refuses(Fault::Creates) {
+        if is_invalid || key(object).contains("/wrong/") || self.refuses(Fault::Creates) {
             object["metadata"]["finalizers"] = json!([]);
             return Outcome::Recoverable("InvalidParameterException: The specified principalArn is invalid");
         }
@@ -148,13 +162,13 @@ impl Ack {
         entry.groups = vec!["system:nodes".into()];
         let has_policies = !spec["accessPolicies"].is_null();
         exchange(&mut entry, &mut object["spec"]);
-        self.aws.insert(text(&object["spec"]["principalARN"]), entry);
+        self.aws.insert(key(object), entry);
         if has_policies { Outcome::Pending } else { Outcome::Synced }
     }
 
     fn update(&mut self, object: &mut Value, now: Timestamp) -> Outcome {
         let refuses_policies = self.refuses(Fault::Policies);
-        let entry = self.aws.get_mut(&text(&object["spec"]["principalARN"])).unwrap();
+        let entry = self.aws.get_mut(&key(object)).unwrap();
         exchange(entry, &mut object["spec"]);
         let policies: Vec<_> = list(&object["spec"]["accessPolicies"]).map(|it| text(&it["policyARN"])).collect();
         if policies != entry.policies && refuses_policies {

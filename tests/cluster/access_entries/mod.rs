@@ -1,6 +1,6 @@
 //! Mappings as EKS access entries, with a stand-in for ACK's controller.
 
-mod ack;
+pub mod ack;
 pub mod stand_in;
 mod unanswered;
 mod walk;
@@ -95,7 +95,7 @@ fn mappings_move_to_access_entries_and_back() {
 
     let operator = cluster.operate(with_chart("aws-auth"));
     becomes(|| aws.ack().aws.keys().cloned().collect::<Vec<_>>(), [role("root")]);
-    becomes(|| entry_of(&cluster, "root")["metadata"]["annotations"].clone(), json!({DELETION_POLICY: "retain"}));
+    assert_eq!(entry_of(&cluster, "root")["metadata"]["annotations"][DELETION_POLICY], "delete");
     until("the condition to go", || condition(&cluster.get(&dev), "AccessEntry").is_null());
     becomes(|| trail(&operator, "admin"), ["Copy aws-auth", "Retire access-entry"]);
     assert_has(cluster.warning("MovingBack"), "mode is API");
@@ -119,7 +119,7 @@ fn a_revocation_removes_the_line_first_and_is_not_stopped_by_it() {
     becomes(|| aws.rights("first"), None);
     becomes(
         || trail(&operator, "first"),
-        ["Grant aws-auth", "Copy access-entry", "Revoke aws-auth", "Revoke access-entry"],
+        ["Grant aws-auth", "Copy access-entry", "Remove aws-auth", "Remove access-entry", "Revoke access-entry"],
     );
 
     aws.ack().fault = Fault::Deletes;

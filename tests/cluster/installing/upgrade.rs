@@ -7,6 +7,7 @@ use rstest::rstest;
 
 use crate::boundary::POST_DELETE;
 use crate::git_sources::windows;
+use crate::identity::await_ledger;
 use crate::plugin::plan;
 use crate::support::helm::*;
 use crate::support::*;
@@ -80,6 +81,10 @@ fn reusing_a_releases_values_changes_only_what_the_changelog_says(#[values(FIRST
 
     assert_has(upgrade(&cluster, &[]).unwrap_err(), "needs kops.namespaces");
     upgrade(&cluster, &["--set=kops.namespaces={default}", "--set=kops.controlPlane=true"]).unwrap();
+    // The first release had no guard, and the second had it off.
+    let notes = run(&mut cluster.helm(&["get", "notes", RELEASE]));
+    assert_eq!(notes.contains("THE REVOCATION GUARD IS OFF"), commit != FIRST_RELEASE);
+    upgrade(&cluster, &["--set=identity.revocationGuard.enabled=true"]).unwrap();
     let fresh = render(merged(values, json!({"kops": {"namespaces": ["default"]}})));
     assert_eq!(arguments(&cluster.get(DEPLOYMENT)), arguments(of_kind(&fresh, "Deployment")[0]));
     cluster.await_crds();
@@ -91,11 +96,17 @@ fn reusing_a_releases_values_changes_only_what_the_changelog_says(#[values(FIRST
         assert_eq!(after, before);
     }
 
+    // The ledger has taken the record over, with the time of expiry.
+    let claims = await_ledger(&cluster)["lines"].take();
+    assert_eq!(claims.to_string().contains("32472144000000"), commit != FIRST_RELEASE, "{claims}");
+    assert_eq!((claims.as_object().unwrap().len(), claims["chart"].is_string()), (2, true));
+
     // The new operator knows the outputs as its own, and has not just left them alone.
     inputs[..3].iter().for_each(|(path, _)| cluster.delete(path));
     [SUBPROCESSORS, APPLICATIONS, PROJECTS].iter().for_each(|collection| cluster.gone(&at(collection, "a")));
     until("the revocation", || !has_role(&cluster.map_roles(), "a"));
     assert!(cluster.map_roles().starts_with(NODE_ENTRY) && has_role(&cluster.map_roles(), "admin"));
+    assert!(cluster.get(AWS_AUTH)["metadata"]["annotations"].is_null() && cluster.events("LedgerLost").is_empty());
 }
 
 #[rstest]

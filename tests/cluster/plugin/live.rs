@@ -147,8 +147,11 @@ fn imported_mappings_take_their_entries_over_and_access_names_each_owner() {
     // Files with no mapping say nothing about the chart's.
     plan(&cluster, &[vendor("v")], &[]).expect(0, &[]);
 
-    // The same from saved copies, whose record names the cluster's own CRD.
-    let saved = manifests(&cluster, &[cluster.get(AWS_AUTH), cluster.get(MAPPINGS), cluster.get(DEPLOYMENT)]);
+    // The same from saved copies, whose ledger names the cluster's own CRD.
+    let saved = manifests(
+        &cluster,
+        &[cluster.get(AWS_AUTH), cluster.get(LEDGER), cluster.get(MAPPINGS), cluster.get(DEPLOYMENT)],
+    );
     assert_eq!(owners(Run::of(plugin().args(["access", "--output=json", "--filename"]).arg(&saved))), expected);
     plan(&cluster, std::slice::from_ref(mapping), &["--base", saved.to_str().unwrap()]).expect(1, &["revoke a"]);
 }

@@ -52,10 +52,10 @@ metadata:
   {{- end }}
 rules:
   {{- if .Values.identity.dryRun }}
-  # Read aws-auth, to say what would change.
+  # Read aws-auth and the ledger, to say what would change.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [aws-auth]
+    resourceNames: [aws-auth, gitops-runtime-ledger]
     verbs: [list, watch]
   {{- else }}
   # Keep our lines in aws-auth, and create it if it is missing. Whoever can write it can become cluster admin.
@@ -63,6 +63,11 @@ rules:
     resources: [configmaps]
     resourceNames: [aws-auth]
     verbs: [list, watch, create, patch, update]
+  # Keep the ledger, which says which lines are ours. Whoever can write it can have any line revoked.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [gitops-runtime-ledger]
+    verbs: [list, watch, create, patch]
   {{- end }}
   # Read this Role itself, whose annotation tells an old pod that a dry run has taken its right to write.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -84,7 +89,6 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
     namespace: {{ quote $.Release.Namespace }}
-{{- if .Values.identity.accessEntries.clusterName }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -119,10 +123,16 @@ metadata:
   namespace: {{ .Values.identity.accessEntries.namespace | default "kube-system" | quote }}
   labels: {{- include "gitops-runtime.labels" (list $) | nindent 4 }}
 rules:
-  # Keep an AccessEntry for each mapping. Whoever can write one can become cluster admin.
+  # Update, revoke and expire our AccessEntries, also those left after a rollback has unset clusterName. This allows editing or deleting any AccessEntry in the namespace, and whoever can edit one can become cluster admin.
   - apiGroups: [eks.services.k8s.aws]
     resources: [accessentries]
-    verbs: [create, patch, delete]
+    verbs: [patch, delete]
+  {{- if .Values.identity.accessEntries.clusterName }}
+  # Make an AccessEntry for each mapping.
+  - apiGroups: [eks.services.k8s.aws]
+    resources: [accessentries]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -138,6 +148,5 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "gitops-runtime.serviceAccount" $ | quote }}
     namespace: {{ quote $.Release.Namespace }}
-{{- end }}
 {{- end }}
 {{- end }}

@@ -70,7 +70,7 @@ fn usage(located: &Located, used: &[Located], all: &[Located]) -> Usage {
     }
 }
 
-fn never_matches(line: &Line) -> Option<String> {
+pub fn never_matches(line: &Line) -> Option<String> {
     let spelt = letter_case::in_ascii(&line.arn);
     match arn::parse(&spelt) {
         _ if line.is_sso => None,

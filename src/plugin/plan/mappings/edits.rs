@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::settle::{Operator, Prediction};
 use crate::access::Reviewer;
 use crate::access::mapping::{StoredMapping, stored};
+use crate::access::ownership::KEEP_LINES;
 use crate::model::key;
 use crate::offline::{Cluster as _, InMemory};
 use crate::plugin::identity::{aws_auth_id, decode_aws_auth};
@@ -73,7 +74,7 @@ pub fn of_others(comparison: &Comparison, cluster: &mut InMemory) -> Result<(), 
     comparison.edits(Kind::AwsAuth).try_for_each(|edit| edit_aws_auth(&edit, cluster))
 }
 
-/// Replaces the keys that the edit changes. The record stays.
+/// Replaces the keys that the edit changes. The annotations stay, but for the one that keeps lines.
 fn edit_aws_auth(edit: &Edit, present: &mut InMemory) -> Result<(), String> {
     let read = |manifest: &Manifest| manifest.decode(&aws_auth_id(), |json| serde_json::from_str::<Value>(json));
     let before = edit.before.map(read).transpose()?.unwrap_or_default();
@@ -84,6 +85,9 @@ fn edit_aws_auth(edit: &Edit, present: &mut InMemory) -> Result<(), String> {
         [&before, &after].into_iter().filter_map(|object| object["data"].as_object()).flat_map(|data| data.keys());
     for key in keys.filter(|key| before["data"][key] != after["data"][key]) {
         object["data"][key] = after["data"][key].as_str().unwrap_or_default().into();
+    }
+    if let Some(arns) = after["metadata"]["annotations"].get(KEEP_LINES) {
+        object["metadata"]["annotations"][KEEP_LINES] = arns.clone();
     }
     present.aws_auth = decode_aws_auth(&Manifest::stored(object.to_string()))?;
     Ok(())

@@ -1,11 +1,12 @@
 //! Who can log in, through a line of aws-auth or an access entry, and the difference between two such lists.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::access::Snapshot;
 use crate::access::aws_auth::Lookup;
 use crate::access::aws_auth::lookup::in_use;
 use crate::access::decide::Input;
+use crate::access::decide::guard::LossKind;
 use crate::access::entries::{AccessEntry, Backend};
 use crate::access::ownership::Principal;
 use crate::access::views::Owner;
@@ -63,15 +64,16 @@ impl Logins {
         Self(all)
     }
 
-    /// `held` are those whose revocation the guard has begun to hold.
-    pub fn changes_to(&self, after: &Self, held: &HashSet<Principal>) -> Vec<AccessChange> {
+    /// `held` are those whose loss of access the guard has begun to hold.
+    pub fn changes_to(&self, after: &Self, held: &HashMap<Principal, LossKind>) -> Vec<AccessChange> {
         let principals: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
         let change = |principal: &Principal| {
             let arn = after.0.get(principal).or(self.0.get(principal))?.arn.clone();
             let [before, after] = [self, after].map(|logins| logins.0.get(principal).map(|login| &login.access));
-            let action = action(before, after).or(held.contains(principal).then_some(Action::Hold))?;
+            let held = held.get(principal).copied();
+            let action = action(before, after).or(held.map(|_| Action::Hold))?;
             let admin = before.into_iter().chain(after).any(|access| access.grant().is_admin());
-            Some(AccessChange { action, arn, admin, before: before.cloned(), after: after.cloned() })
+            Some(AccessChange { action, held, arn, admin, before: before.cloned(), after: after.cloned() })
         };
         principals.into_iter().filter_map(change).collect()
     }
@@ -79,7 +81,7 @@ impl Logins {
     /// The changes to `passing` that give other rights than `after` does, and so do not last.
     pub fn passing_changes(&self, passing: &Self, after: &Self) -> Vec<AccessChange> {
         let rights = |access: Option<&Access>| access.map(Access::grant);
-        let mut changes = self.changes_to(passing, &HashSet::new());
+        let mut changes = self.changes_to(passing, &HashMap::new());
         changes.retain(|change| {
             let last = after.0.get(&Principal::of_arn(&change.arn)).map(|login| &login.access);
             let is_ours = [change.before.as_ref(), last].into_iter().flatten().any(|access| !access.is_foreign());

@@ -7,6 +7,7 @@ mod settle;
 use super::report::{AccessChange, Action};
 use super::{Comparison, Report, Side};
 use crate::access;
+use crate::access::decide::guard::{self, LossId, LossKind};
 use crate::access::entries::{Freshness, Settings};
 use crate::offline::InMemory;
 use crate::plugin::settings::IDENTITY_MAPPINGS as GATE;
@@ -24,9 +25,13 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let given = given(comparison)?;
     let old_settings = before.settings.identity();
     let was_dry = old_settings.dry_run;
-    // The files have no record to say whose the lines are, so those that equal the base's mappings are taken over.
-    let adopt = old_settings.adopt || (!comparison.is_live() && given.aws_auth.body.record.is_err() && !was_dry);
-    let old = Operator { settings: access::Settings { adopt, ..old_settings }.into(), now: *now };
+    let has_record = comparison.is_live() || given.aws_auth.body.record.is_ok() || given.ledger.body.exists();
+    // With nothing to say whose the lines are, those that equal the base's mappings are taken over.
+    let adopt = old_settings.adopt || (!has_record && !was_dry);
+    // Files that show no state of the guard stand for a cluster in which all that they ask for has been let through.
+    let is_guarded = comparison.is_live() || given.ledger.body.exists() || was_dry;
+    let guard = guard::Settings { enabled: old_settings.guard.enabled && is_guarded, ..old_settings.guard };
+    let old = Operator { settings: access::Settings { adopt, guard, ..old_settings }.into(), now: *now };
     let new = Operator { settings: after.settings.identity().into(), now: *now };
     report.dry_run = new.settings.dry_run;
 
@@ -44,7 +49,12 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     let settled = if is_on { edits::of_mappings(comparison, &new, present)? } else { Prediction::untouched(present) };
 
     let logins_after = new.logins(&settled.cluster);
-    report.access = logins_before.changes_to(&logins_after, &(&settled.guarded - &baseline.guarded));
+    let is_of_rights = |(kind, _): &&LossId| matches!(kind, LossKind::Revocation | LossKind::Demotion);
+    let (of_rights, of_stores): (Vec<_>, Vec<_>) =
+        settled.guarded.difference(&baseline.guarded).partition(is_of_rights);
+    let held = of_rights.into_iter().map(|(kind, principal)| (principal, kind)).collect();
+    report.access = logins_before.changes_to(&logins_after, &held);
+    report.held_moves = of_stores.len();
     if let Some(just_applied) = just_applied {
         report_overwrites(report, [&logins_before, &just_applied, &logins_after]);
     }
@@ -86,8 +96,8 @@ fn given(Comparison { before, after, crds, .. }: &Comparison) -> Result<InMemory
     Ok(cluster)
 }
 
-/// Access entries are in force even while the operator cannot see them. None of them is then its own.
-fn entry_settings(side: &Side, other: &Side) -> Option<Settings> {
+/// Others' entries are in force even while no cluster is named.
+fn entry_settings(side: &Side, other: &Side) -> Settings {
     let [own, others] = [side, other].map(|side| side.settings.identity().entries);
-    own.or(others.map(|settings| Settings { namespace: String::new(), ..settings }))
+    Settings { cluster: own.cluster.or(others.cluster), ..own }
 }

@@ -1,14 +1,14 @@
 //! Runs the identity engine over a copy of the cluster, and collects what it would go on saying.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Instant;
 
 use jiff::Timestamp;
 
 use super::logins::Logins;
+use crate::access::decide::guard::LossId;
 use crate::access::mapping::StoredMapping;
-use crate::access::ownership::Principal;
 use crate::access::{Engine, Notice, Now, Settings};
 use crate::model::Reason;
 use crate::offline::{Cluster as _, InMemory, Settled};
@@ -23,8 +23,8 @@ pub struct Prediction {
     pub cluster: InMemory,
     pub findings: Vec<Finding>,
     pub held: Option<Held>,
-    /// Those whose revocation is held.
-    pub guarded: HashSet<Principal>,
+    /// The losses that are held.
+    pub guarded: BTreeSet<LossId>,
 }
 
 impl Prediction {
@@ -52,8 +52,7 @@ impl Operator {
         }
         findings
             .extend(notices.last().into_iter().flatten().filter_map(|notice| lasting(notice, &last.chart_problems)));
-        let held =
-            last.guard.digest.map(|digest| Held { count: last.guard.held, max: self.settings.guard.max, digest });
+        let held = Held::of(&last.guard, &self.settings.guard);
         Ok(Prediction { cluster, findings, held, guarded: last.guarded })
     }
 
@@ -65,17 +64,20 @@ impl Operator {
 
 /// What is over by the last pass, and may be the most important thing to know.
 fn on_the_way(passes: &[Vec<Notice>]) -> Vec<Finding> {
-    let counts = |is_first: bool, notice: &Notice| match notice {
+    let notices = passes.iter().flatten();
+    let has_confirmed = notices.clone().any(|it| matches!(it, Notice::Done(note) if note.reason == Reason::Confirmed));
+    let counts = |notice: &Notice| match notice {
         // The plan shows a foreign admin as a change of access.
-        Notice::Warning(note) if note.reason != Reason::ForeignAdmin => Some(note.clone()),
-        // After the first pass, a digest may just have done its work.
-        Notice::Standing(note) if note.reason == Reason::StaleConfirm && is_first => Some(note.clone()),
+        Notice::Warning(note) if note.reason == Reason::ForeignAdmin => None,
+        // The files may just lack it.
+        Notice::Warning(note) if note.reason == Reason::LedgerLost => None,
+        Notice::Warning(note) => Some(note.clone()),
+        Notice::Standing(note) if note.reason == Reason::LineReturned => Some(note.clone()),
+        Notice::Standing(note) if note.reason == Reason::StaleConfirm && !has_confirmed => Some(note.clone()),
         Notice::Standing(note) if note.reason == Reason::MovingBack => Some(note.clone()),
         _ => None,
     };
-    let notes =
-        passes.iter().enumerate().flat_map(|(number, pass)| pass.iter().filter_map(move |it| counts(number == 0, it)));
-    Finding::warnings(&aws_auth_id(), notes).collect()
+    Finding::warnings(&aws_auth_id(), notices.filter_map(counts)).collect()
 }
 
 /// The chart's mappings have no status, so their refusals are among these.
