@@ -90,10 +90,10 @@ fn numbers_and_times_work_from_set_and_without_quotes() {
 
 /// Null drops a default, as `--reuse-values` from an older release does.
 #[test]
-fn the_guards_are_off_and_render_alike_when_their_values_are_absent() {
+fn the_revocation_guard_is_on_also_when_its_values_are_absent() {
     let default = template(&json!({})).unwrap();
     assert_eq!(template(&json!({"identity": {"allow": null, "revocationGuard": null}})), Ok(default.clone()));
-    assert!(arguments(&deployment(&default)).contains(&"--identity-revocation-guard=false".into()));
+    assert!(arguments(&deployment(&default)).contains(&"--identity-revocation-guard=true".into()));
 }
 
 #[rstest]

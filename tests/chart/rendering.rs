@@ -35,7 +35,7 @@ fn everything() -> Value {
         "identity": {
             "adoptExisting": true, "dryRun": true, "mappings": [{"arn": role("a"), "username": ODD_NAME}],
             "allow": {"accounts": ["1*"], "groups": [], "usernames": [ODD_NAME]},
-            "revocationGuard": {"enabled": true, "max": 0, "window": "1h", "settle": "1m", "confirm": "abc"},
+            "revocationGuard": {"enabled": false, "max": 0, "window": "1h", "settle": "1m", "confirm": "abc"},
             "backend": "both", "accessEntries": {"clusterName": "prod", "namespace": "ack"},
         },
         "kops": {"namespaces": ["a", "b"], "controlPlane": false},

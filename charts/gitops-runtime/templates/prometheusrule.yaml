@@ -42,7 +42,7 @@ spec:
           labels:
             severity: critical
           annotations:
-            summary: The revocation guard is holding revocations, so those people still have access. Restore their mappings, or confirm as the RevocationsHeld Event on kube-system/aws-auth says.
+            summary: The revocation guard holds a loss of access, so those people still have it. Undo the change, or confirm as the RevocationsHeld Event on kube-system/aws-auth says.
         - alert: GitopsRuntimeAccessEntryStuck
           expr: max(gitops_runtime_access_entry_deletions_stuck{ {{- $ours -}} }) > 0
           for: 1m
