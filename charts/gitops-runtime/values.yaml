@@ -238,8 +238,8 @@ identity:
   accessEntries:
     # -- The name of the EKS cluster. The operator makes AccessEntries only while it is set.
     clusterName: ""
-    # -- Where the AccessEntry objects go. Whoever can write one there is cluster admin.
-    namespace: kube-system
+    # -- Where the AccessEntry objects go, kube-system by default. Whoever can write one there is cluster admin.
+    namespace:
 
 kops:
   # -- The namespaces in which KopsBootstrap works, and may read and write every Secret. ["*"] means the whole cluster.

@@ -143,17 +143,21 @@ fn helm_refuses_an_upgrade_that_forgets_the_values(#[values("main", "helm3")] he
         let mut command = cluster.helm_from(helm, &["upgrade", "--install", "--create-namespace", RELEASE, CHART]);
         with_values(command.args(options).args(QUICK_HELM), values)
     };
-    let values = merged(example_values("eks"), json!({"fullnameOverride": "x", "identity": {"allow": {"groups": []}}}));
+    let identity = json!({"allow": {"groups": []}, "accessEntries": {"namespace": "default"}});
+    let values = merged(example_values("eks"), json!({"fullnameOverride": "x", "identity": identity}));
     upgrade(&values, &["--set=identity.dryRun=true"]).unwrap();
     let tag = "--set-string=image.tag=0.1.1";
     let refusal = upgrade(&json!({}), &[tag]).unwrap_err();
-    assert_has(refusal, "would drop identity.mappings, identity.allow.groups, identity.dryRun,");
+    assert_has(
+        refusal,
+        "would drop identity.mappings, identity.allow.groups, identity.accessEntries.namespace, identity.dryRun,",
+    );
 
     upgrade(&json!({}), &[tag, "--reset-then-reuse-values"]).unwrap();
     upgrade(&merged(values, json!({"identity": {"mappings": []}})), &[]).unwrap();
-    assert_has(upgrade(&json!({}), &[]).unwrap_err(), "would drop identity.allow.groups,");
+    assert_has(upgrade(&json!({}), &[tag]).unwrap_err(), "would drop identity.allow.groups,");
     upgrade(&json!({}), &["--set=allowDroppedValues=true"]).unwrap();
-    upgrade(&json!({}), &[]).unwrap();
+    upgrade(&json!({}), &[tag]).unwrap();
 }
 
 #[test]

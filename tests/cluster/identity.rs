@@ -400,9 +400,12 @@ fn a_failing_write_is_not_searched_for_a_culprit_but_the_revocation_gets_its_own
     let proxy = Proxy::to(&cluster);
     let operator = cluster.install(only(&[GATE])).launch().through(&proxy).start();
     let leaver = mapped(&cluster, mapping("leaver"));
+    // Their claims are stored by this, so that the next first write is of all four changes.
+    proxy.set(|line| if line.starts_with(&format!("PUT {AWS_AUTH}")) { Fault::Status(500) } else { Fault::Pass });
+    let newcomers = ["a", "b", "c"].map(|name| cluster.create(mapping(name)));
+    newcomers.iter().for_each(|new| drop(cluster.reaches(new, "False RequestFailed")));
     operator.stop();
     cluster.delete(&leaver);
-    let newcomers = ["a", "b", "c"].map(|name| cluster.create(mapping(name)));
     let mut writes = 0;
     proxy.set(move |line| {
         let is_write = line.starts_with(&format!("PUT {AWS_AUTH}"));
@@ -410,8 +413,7 @@ fn a_failing_write_is_not_searched_for_a_culprit_but_the_revocation_gets_its_own
         if is_write && writes != 2 { Fault::Status(500) } else { Fault::Pass }
     });
     let _operator = cluster.launch().through(&proxy).start();
-    newcomers.iter().for_each(|new| drop(cluster.reaches(new, "False RequestFailed")));
-    assert_eq!(cluster.map_roles(), NODE_ENTRY);
+    becomes(|| cluster.map_roles(), NODE_ENTRY);
     proxy.heal();
     newcomers.iter().for_each(|new| drop(cluster.reaches(new, "True Mapped")));
 }

@@ -12,13 +12,14 @@ helm template, and so Argo CD, sees no cluster and refuses nothing.
   (list "identity.allow.accounts" "identity-allow-accounts" $identity.allow.accounts)
   (list "identity.allow.groups" "identity-allow-groups" $identity.allow.groups)
   (list "identity.allow.usernames" "identity-allow-usernames" $identity.allow.usernames)
+  (list "identity.accessEntries.namespace" "identity-access-entries-namespace" $identity.accessEntries.namespace)
   (list "gitSources.protectedNamespaces" "git-sources-protected-namespaces" .Values.gitSources.protectedNamespaces)
   (list "gitSources.localClusters" "argocd-local-clusters" .Values.gitSources.localClusters) }}
 {{- /* Leaving out --set identity.dryRun=true is the usual way to end a dry run, if other values are given. */}}
 {{- if eq (toJson $identity) (toJson (.Files.Get "files/defaults.json" | fromJson).identity) }}
 {{- $values = append $values (list "identity.dryRun" "identity-dry-run" $identity.dryRun) }}
 {{- end }}
-{{- $unset := dict "identity-mappings" "[]" "identity-dry-run" "false" }}
+{{- $unset := dict "identity-mappings" "[]" "identity-access-entries-namespace" "kube-system" "identity-dry-run" "false" }}
 {{- $dropped := list }}
 {{- range $values }}
 {{- $before := get $running (index . 1) }}

@@ -1,13 +1,13 @@
 //! What the steps of one decision share: the decision so far, the room that it leaves, and which access is ours.
 
-use super::guard::{Loss, LossKind};
+use super::guard::{Loss, LossKind, admins_line};
 use super::{Cleared, Decision, Input, LineChange};
 use crate::access::aws_auth::{Line, Located, Lookup, Map};
 use crate::access::entries::Ours;
+use crate::access::mapping::Mapping;
 use crate::access::ownership::ledger::ROOM_FOR_LINES;
 use crate::access::ownership::{Claim, Ending, Principal, Record};
 use crate::access::recovery::Held;
-use crate::access::views::logins::login;
 
 /// Where we give a principal its access.
 #[derive(Clone, Copy)]
@@ -94,7 +94,12 @@ impl<'a> Decider<'a> {
         let Line { arn, principal, .. } = owned.says();
         let passes = is_never_held || self.cleared.includes(&(kind, *principal));
         let ends_an_admin = self.is_an_admin(owned, claim) && !self.is_an_admin_without(owned);
-        let loss = Loss { arn: arn.clone(), from_chart: claim.is_from_chart(), ends_an_admin, passes };
+        let target = match kind {
+            LossKind::Replacement => self.input.owner(claim).and_then(Mapping::valid).map(|it| it.arn.text.to_string()),
+            LossKind::OtherCluster => self.input.settings.entries.cluster.clone(),
+            _ => None,
+        };
+        let loss = Loss { arn: arn.clone(), target, from_chart: claim.is_from_chart(), ends_an_admin, passes };
         self.decision.losses.insert((kind, *principal), loss);
         passes
     }
@@ -105,15 +110,17 @@ impl<'a> Decider<'a> {
         let ended = self.input.ownership.ledger.ended.0.get(&(line.principal, line.digest));
         let has_expired_before = claim.has_returned() && ended.is_some_and(|ended| ended.ending == Ending::Expired);
         let is_as_written = line.digest == claim.grant;
-        line.grant.is_a_persons_admin() && is_as_written && self.input.expiry(claim).is_none() && !has_expired_before
+        line.grant.is_a_persons_admin() && is_as_written && self.input.was_for_good(claim) && !has_expired_before
     }
 
+    /// A line does not count beside an entry of ours, which overrides it or has let the cluster stop reading it.
     fn is_an_admin_without(&self, owned: Owned) -> bool {
         let principal = &owned.says().principal;
-        let ours = self.input.claim(principal).and_then(|claim| self.claimed(principal, claim)?.line());
-        let by_line = || login(&self.lookup.foreign(principal, ours)).is_some_and(|it| it.line.grant.is_admin());
-        let entry = self.input.entries.as_ref().and_then(|known| known.foreign.get(principal));
-        entry.map_or_else(by_line, |entry| entry.is_synced && entry.line.grant.is_admin())
+        match self.input.entries.as_ref().and_then(|known| known.foreign.get(principal)) {
+            Some(entry) => entry.is_synced && entry.line.grant.is_admin(),
+            None if self.entry(principal).is_some() => false,
+            None => admins_line(&self.lookup.foreign(principal, owned.line())).is_some(),
+        }
     }
 
     /// Has the ledger remember that we took the access away, unless someone else has a line that says the same.

@@ -129,6 +129,13 @@ impl From<Located<'_>> for Placed {
 }
 
 impl Decision {
+    /// Whether an admin's rights wait for the guard. Its claim stays as it is: with an expiry that came in the same
+    /// edit, it would no longer count as an admin's.
+    pub fn keeps_an_admin(&self, principal: &Principal) -> bool {
+        let waits = |kind| self.losses.get(&(kind, *principal)).is_some_and(|it| it.ends_an_admin && !it.passes);
+        [LossKind::Revocation, LossKind::Replacement, LossKind::Demotion].into_iter().any(waits)
+    }
+
     pub fn outcome_of(&self, mapping: &Mapping) -> &MappingOutcome {
         self.outcomes.get(&mapping.owner).unwrap_or(&MappingOutcome::Unread)
     }

@@ -104,7 +104,17 @@ impl Input {
 
     /// A claim that is not being written anew, with what its mapping last said.
     pub fn with_last_terms(&self, claim: &Claim) -> Claim {
-        Claim { on_delete: self.on_delete(claim), expires_at: self.expiry(claim), ..claim.clone() }
+        let owner = self.owner(claim).filter(|owner| owner.valid().is_some());
+        let on_delete = owner.map_or_else(|| self.on_delete(claim), |owner| owner.on_delete);
+        Claim { on_delete, expires_at: self.expiry(claim), ..claim.clone() }
+    }
+
+    /// Whether the access had no expiry before the edit that is being decided, which may bring one.
+    pub fn was_for_good(&self, claim: &Claim) -> bool {
+        match self.owner(claim) {
+            Some(_) => claim.expires_at.is_none() && !self.is_expired(claim),
+            None => self.expiry(claim).is_none(),
+        }
     }
 
     pub fn is_expired(&self, claim: &Claim) -> bool {

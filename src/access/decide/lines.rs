@@ -136,7 +136,7 @@ impl<'a> Decider<'a> {
         if ours.is_some_and(|ours| ours.is_aliased()) {
             return Some(notes::aliased(&wanted.arn.text));
         }
-        // Paused, a line that must end would be revoked, and be foreign when the rival writes it again.
+        // Paused, a line that must end would stay for as long as the rival goes on.
         let claim = self.input.ownership.record.0.get(&wanted.principal);
         let cannot_wait = ours.zip(claim).is_some_and(|(ours, claim)| self.must_end(Owned::Line(ours), claim));
         (self.input.repairs_are_paused && is_repair(self.input, wanted) && !cannot_wait).then(notes::contested)

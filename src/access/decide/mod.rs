@@ -1,7 +1,7 @@
 //! Decides the whole of aws-auth at once, from all mappings, the lists and the ledger.
 //!
-//! A line is ours only if the ledger claims it. Every other line is foreign, and is never
-//! removed, changed or shadowed. This file decides which mapping gets what, `lines` what aws-auth needs
+//! A line is ours only if the ledger claims it, or remembers that we took it away. Every other line is foreign,
+//! and is never removed, changed or shadowed. This file decides which mapping gets what, `lines` what aws-auth needs
 //! for that, and `removals` about the access that mappings leave behind.
 
 mod contenders;

@@ -100,7 +100,7 @@ pub fn record(decision: &Decision, input: &Input) -> Record {
         };
     }
     // A claim that only waits must not forget, over a restart, what its mapping last said.
-    for claim in record.0.values_mut() {
+    for (_, claim) in record.0.iter_mut().filter(|(principal, _)| !decision.keeps_an_admin(principal)) {
         *claim = input.with_last_terms(claim);
     }
     for outcome in decision.outcomes.values() {

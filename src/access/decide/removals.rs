@@ -5,6 +5,7 @@ use super::decider::{Decider, Owned};
 use super::guard::LossKind;
 use super::{CrdState, EntryGoal, HeldChange, LineChange, Placed, Removal, notes};
 use crate::access::aws_auth::{Line, Located};
+use crate::access::entries::Backend;
 use crate::access::ownership::{Claim, Ending, OnDelete, Principal};
 use crate::access::recovery::ChangeId;
 use crate::access::views::logins::login;
@@ -91,7 +92,10 @@ impl<'a> Decider<'a> {
                     self.remove(entry, claim, on_delete);
                 }
             }
-            (Fate::Guarded, _) => self.decision.held.push(HeldChange::Guarded(removal)),
+            (Fate::Guarded, _) => {
+                self.decision.held.push(HeldChange::Guarded(removal));
+                self.name_change_of_cluster(&principal);
+            }
             (Fate::Released, Owned::Entry(_)) => drop(self.decision.entries.insert(principal, EntryGoal::Released)),
             (Fate::Revoked, Owned::Entry(_)) => {
                 drop(self.decision.entries.insert(principal, EntryGoal::Absent(removal)))
@@ -106,6 +110,16 @@ impl<'a> Decider<'a> {
                 self.decision.lines.push(LineChange::Revoke(removal, ours.into()));
                 self.decision.uncovered.extend(self.shadowed_by(ours).map(Placed::from));
             }
+        }
+    }
+
+    /// Another cluster's values replace the mappings too, so those that are left behind must hold the new name back.
+    fn name_change_of_cluster(&mut self, principal: &Principal) {
+        let Some(known) = self.input.entries.as_ref().filter(|it| it.settings.backend != Backend::AwsAuth) else {
+            return;
+        };
+        if let Some(entry) = self.working_entry(principal).filter(|entry| known.is_in_another_cluster(entry)) {
+            self.may_lose(LossKind::OtherCluster, Owned::Entry(&entry.line), &entry.claim, false);
         }
     }
 

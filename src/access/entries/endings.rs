@@ -56,7 +56,8 @@ impl Planner<'_> {
     /// An object that only waits must not forget, over a restart, what its mapping last said.
     pub fn keep_last_terms(&mut self, object: &Ours) {
         let claim = &object.claim;
-        let next = self.input.with_last_terms(claim);
+        let is_kept = self.decision.keeps_an_admin(&object.line.principal);
+        let next = if is_kept { claim.clone() } else { self.input.with_last_terms(claim) };
         if next != *claim || !object.is_well_marked {
             let holder = Holder::new(object.marks.holder.mapping.clone(), &next);
             let marks = Marks { holder, ..object.marks.clone() };

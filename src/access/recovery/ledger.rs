@@ -1,5 +1,6 @@
 //! The ledger as it should be. The stored one follows in writes of its own, which no revocation waits for.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -13,14 +14,16 @@ use crate::access::snapshot::Snapshot;
 use crate::access::step::{Mode, WriteResult};
 use crate::model::{Note, Reason};
 
+const MOST_UNANSWERED: usize = 4;
+
 #[derive(Default)]
 pub struct LedgerMemory {
     /// None until the first snapshot.
     current: Option<Rc<Ledger>>,
     /// What the ConfigMap said in the last snapshot.
     seen: Option<Rc<Ledger>>,
-    /// What our last write of it said.
-    sent: Option<Rc<Ledger>>,
+    /// What our last writes of it said. Any that got no answer may be the one that was stored.
+    sent: VecDeque<Rc<Ledger>>,
     /// The intents whose lines may have been written: by an earlier leader, or by a write that got no answer.
     uncertain: Record,
     is_readable: bool,
@@ -33,7 +36,7 @@ impl LedgerMemory {
     /// The ledger to plan from, with a warning if it has just been lost.
     pub fn observe(&mut self, snapshot: &Snapshot, mappings: &Mappings) -> (Rc<Ledger>, Option<Note>) {
         let stored = snapshot.ledger.body.readable().cloned();
-        let is_anothers = stored.is_some() && stored != self.seen && stored != self.sent;
+        let is_anothers = stored.is_some() && !self.knows(stored.as_ref());
         let (mut ledger, was_lost) = match self.current.take() {
             Some(current) if !is_anothers => (current, stored.is_none() && self.seen.is_some()),
             _ => {
@@ -48,7 +51,7 @@ impl LedgerMemory {
             self.uncertain.0.retain(|principal, _| ledger.intents.0.contains_key(principal));
         }
         self.is_readable = snapshot.ledger_freshness != Freshness::Unreadable;
-        self.seen = stored;
+        self.see(stored);
         self.current = Some(ledger.clone());
         (ledger, (was_lost && self.is_readable).then(lost))
     }
@@ -111,12 +114,27 @@ impl LedgerMemory {
             return None;
         }
         let stored = stored.readable();
-        if stored != self.seen.as_ref() && stored != self.sent.as_ref() {
+        if !self.knows(stored) {
             return None;
         }
-        self.seen = stored.cloned();
-        self.sent = self.current.clone();
-        Some(self.sent.as_ref()?.to_fields())
+        let current = self.current.clone()?;
+        self.see(stored.cloned());
+        self.sent.retain(|sent| *sent != current);
+        self.sent.drain(..self.sent.len().saturating_sub(MOST_UNANSWERED));
+        self.sent.push_back(current.clone());
+        Some(current.to_fields())
+    }
+
+    /// A write names the version that it replaces, so once one of ours shows, the earlier ones cannot be stored.
+    fn see(&mut self, stored: Option<Rc<Ledger>>) {
+        if let Some(shown) = self.sent.iter().position(|sent| Some(sent) == stored.as_ref()) {
+            self.sent.drain(..shown);
+        }
+        self.seen = stored;
+    }
+
+    fn knows(&self, stored: Option<&Rc<Ledger>>) -> bool {
+        stored == self.seen.as_ref() || stored.is_some_and(|stored| self.sent.contains(stored))
     }
 
     pub fn answered(&mut self, result: WriteResult) {
@@ -137,4 +155,26 @@ fn lost() -> Note {
         ledger::TITLE
     );
     Note::new(Reason::LedgerLost, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::access::ownership::Principal;
+    use crate::model::Object;
+
+    #[test]
+    fn a_write_of_ours_that_is_stored_late_does_not_undo_what_came_after_it() {
+        let noting = |arn| Ledger { on_foreign_lines: [Principal::of_arn(arn)].into(), ..Ledger::default() };
+        let (mut memory, mappings) = (LedgerMemory::default(), Mappings::default());
+        memory.observe(&Snapshot::default(), &mappings);
+        let [first, _] = ["first", "second"].map(|arn| {
+            memory.set(noting(arn));
+            let fields = memory.begin_write(&StoredLedger::default()).unwrap();
+            memory.answered(WriteResult::NoAnswer(lost()));
+            fields
+        });
+        let snapshot = Snapshot { ledger: Object::from_json(first).into(), ..Snapshot::default() };
+        assert_eq!(*memory.observe(&snapshot, &mappings).0, noting("second"));
+    }
 }

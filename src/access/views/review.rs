@@ -58,7 +58,7 @@ impl<'a> Reviewer<'a> {
         let ((_, principal), _) = losses.iter().find(|((kind, _), loss)| is_its_doing(kind) && loss.ends_an_admin)?;
         let Input { settings, ownership, .. } = &self.input;
         let entries_work_in = ownership.ledger.guard.entries_work_in.as_deref();
-        let admins = Admins::of(&self.input, &self.lookup).sure(entries_work_in, &self.input);
+        let admins = Admins::of(&self.input, &self.lookup).sure(entries_work_in);
         let is_held = settings.guard.enabled && mapping.on_delete != OnDelete::Remove;
         let message = "this edit would leave no admin, so the revocation guard will hold it until it is confirmed";
         (is_held && admins.iter().all(|admin| admin == principal)).then(|| Note::new(Reason::WaitingForGuard, message))

@@ -271,6 +271,9 @@ proptest! {
 #[case::deleted(|world: &mut World| world.unmap("admin"))]
 #[case::pruned_with_others(|world: &mut World| ["admin", "dev"].into_iter().for_each(|name| world.unmap(name)))]
 #[case::demoted(|world: &mut World| world.map("admin", "dev"))]
+#[case::demoted_for_a_while(|world: &mut World| {
+    world.edit("admin", json!({"spec": {"groups": ["dev"], "expiresAt": "2100-01-01T00:00:00Z"}}));
+})]
 #[case::arn_spoilt(|world: &mut World| world.edit("admin", json!({"spec": {"arn": "role/admin"}})))]
 #[case::name_of_a_node(|world: &mut World| world.edit("admin", json!({"spec": {"username": "{{EC2PrivateDNSName}}"}})))]
 #[case::outside_the_lists(|world: &mut World| world.restart_with(r#"--identity-allow-groups=["dev"]"#))]
@@ -424,6 +427,8 @@ fn a_new_cluster_name_makes_and_deletes_no_entry_until_it_is_confirmed() {
     world.wait_for_guard();
     assert_eq!(Vec::from_iter(world.ack.aws.keys()), [&role("admin"), &role("mover")]);
     assert_eq!(world.entry_rights("mover").unwrap(), "moved");
+    // The leaver has left the batch, which is announced once it has settled again.
+    world.wait_for_guard();
     world.assert_warns(Reason::RevocationsHeld, "clusterName has changed");
     world.assert_shows("new", "Ready", "False WaitingForGuard", "clusterName");
 
@@ -447,4 +452,71 @@ fn going_back_writes_the_lines_and_deletes_no_entry_until_it_is_confirmed() {
     world.restart_with("--identity-mappings=[]");
     world.wait_for_guard();
     assert_eq!(world.rights("root"), None);
+}
+
+#[test]
+fn a_stale_line_beside_its_entry_is_no_reason_to_let_the_last_admin_be_demoted() {
+    let mut world = World::guarded("access-entries", &[("admin", ADMIN)]);
+    world.aws_auth["data"]["mapRoles"] = line("admin", ADMIN).into();
+    world.settle();
+    world.map("admin", "dev");
+    world.wait_for_guard();
+    assert_eq!(world.entry_rights("admin").unwrap(), ADMIN);
+}
+
+#[rstest]
+#[case::foreign(|world: &mut World| world.aws_auth["data"]["mapRoles"] = line("old", ADMIN).into())]
+#[case::after_a_rollback(|world: &mut World| {
+    world.roll_back();
+    world.map("new", ADMIN);
+})]
+#[case::promoted_while_ack_is_down(|world: &mut World| {
+    world.ack.fault = Fault::Down;
+    world.map("dev", ADMIN);
+})]
+fn after_the_move_only_an_entry_that_has_its_policy_stands_in_for_the_last_admin(#[case] other: fn(&mut World)) {
+    let mut world = World::guarded("access-entries", &[("admin", ADMIN), ("dev", "dev")]);
+    other(&mut world);
+    world.wait_for_guard();
+    world.unmap("admin");
+    world.wait_for_guard();
+    assert_eq!(world.entry_rights("admin").unwrap(), ADMIN);
+}
+
+#[test]
+fn admins_who_arrive_one_by_one_leave_the_last_line_in_place() {
+    let mut world = World::guarded("access-entries", &[]);
+    world.map("a", ADMIN);
+    world.run(8);
+    world.map("b", ADMIN);
+    world.wait_for_guard();
+    world.wait_for_guard();
+    assert_eq!(world.lines(), 1);
+}
+
+#[test]
+fn another_clusters_values_make_no_entry_there_and_a_digest_is_for_one_name() {
+    let mut world = World::guarded("access-entries", &[("admin", ADMIN)]);
+    world.restart_with("--identity-access-entries-cluster-name=other");
+    world.unmap("admin");
+    world.map("theirs", ADMIN);
+    world.wait_for_guard();
+    assert_eq!(Vec::from_iter(world.ack.aws.keys()), [&role("admin")]);
+
+    world.flags.push("--identity-access-entries-cluster-name=typo".into());
+    world.flags.push(format!("--identity-revocation-guard-confirm={}", world.holds.last().unwrap().digest));
+    world.restart();
+    world.wait_for_guard();
+    assert_eq!((world.holds.len(), world.ack.aws.len()), (2, 1));
+}
+
+#[test]
+fn lines_count_again_once_going_back_is_confirmed() {
+    let mut world = World::guarded("access-entries", &[("a", ADMIN), ("b", ADMIN)]);
+    world.switch("aws-auth");
+    world.wait_for_guard();
+    world.confirm();
+    world.unmap("a");
+    world.wait_for_guard();
+    assert_eq!((world.rights("a"), world.holds.len()), (None, 0));
 }

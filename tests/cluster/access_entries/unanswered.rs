@@ -53,7 +53,7 @@ fn a_write_is_reported_once_it_is_made_and_also_if_its_reply_is_lost() {
     becomes(|| aws.rights("dev"), Some(ADMIN.to_owned()));
     [&dev, &kept].into_iter().for_each(|path| cluster.delete(path));
     becomes(|| aws.rights("dev"), None);
-    becomes(|| ["dev", "kept"].map(|name| reported(&operator, name)), ["Copy Update Revoke", "Copy Release"]);
+    becomes(|| ["dev", "kept"].map(|name| reported(&operator, name)), ["Copy Update Remove Revoke", "Copy Release"]);
     assert!(proxy.has_caused(Fault::LoseReply));
 }
 
@@ -72,7 +72,7 @@ fn a_write_is_reported_once_if_its_reply_comes_after_the_watch_has_shown_it(#[ca
     cluster.delete(&dev);
     becomes(|| aws.rights("dev"), None);
     until("the revocation's line", || reported(&operator, "dev").ends_with("Revoke"));
-    assert_eq!(reported(&operator, "dev"), "Copy Revoke");
+    assert_eq!(reported(&operator, "dev"), "Copy Remove Revoke");
     assert!(faults.into_iter().all(|fault| proxy.has_caused(fault)));
 }
 

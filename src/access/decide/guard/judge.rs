@@ -31,11 +31,10 @@ impl<'a> Judge<'a> {
         let losses = &decision.losses;
         let matters = !losses.is_empty() || input.entries.is_some();
         let all = if matters { Admins::of(input, &Lookup::new(map)) } else { Admins::default() };
-        let is_retiring = losses.keys().any(|(kind, _)| *kind == LossKind::Retirement);
-        if let Some(cluster) = all.relied_on_cluster(input).filter(|_| !is_retiring) {
-            state.entries_work_in = Some(cluster.into());
+        if !losses.keys().any(|(kind, _)| kind.is_of_a_move()) {
+            state.note_reliance(all.relied_on_cluster(), input);
         }
-        let mut admins = all.sure(state.entries_work_in.as_deref(), input);
+        let mut admins = all.sure(state.entries_work_in.as_deref());
         for ((_, principal), _) in losses.iter().filter(|(_, loss)| loss.passes && loss.ends_an_admin) {
             admins.remove(principal);
         }
@@ -141,6 +140,10 @@ impl<'a> Judge<'a> {
         let is_named = |principal: &Principal| self.waiting_loss(batch.kind, principal).is_some();
         let (named, others): (Principals, Principals) = batch.principals.into_iter().partition(is_named);
         self.clear(batch.kind, named);
+        // Both leave the entries that were relied on, and bring the lines back.
+        if matches!(batch.kind, LossKind::GoingBack | LossKind::OtherCluster) {
+            self.state.entries_work_in = None;
+        }
         if !others.is_empty() {
             self.state.held.push(Batch { principals: others, ..batch });
         }
@@ -152,11 +155,14 @@ impl<'a> Judge<'a> {
 
     fn hold(&self, Batch { kind, principals, leaves_no_admin, .. }: &Batch) -> Option<Hold> {
         let losses = principals.iter().filter_map(|principal| self.waiting_loss(*kind, principal));
-        let mut arns: Vec<_> = losses.map(|loss| loss.arn.to_lowercase()).collect();
+        let mut arns: Vec<_> = losses.clone().map(|loss| loss.arn.to_lowercase()).collect();
         arns.sort();
+        let targets: BTreeSet<_> = losses.filter_map(|loss| loss.target.as_deref()).collect();
+        let covered: Vec<_> = arns.iter().map(String::as_str).chain(targets).collect();
+        let digest = self.state.digest(*kind, &covered, self.now);
         (!arns.is_empty()).then(|| Hold {
             kind: *kind,
-            digest: self.state.digest(*kind, &arns, self.now),
+            digest,
             arns,
             leaves_no_admin: *leaves_no_admin || self.leaves_no_admin(*kind, principals),
             is_steady: false,

@@ -32,6 +32,11 @@ impl LossKind {
         matches!(self, Self::Revocation | Self::Replacement)
     }
 
+    /// Whether the principal keeps its rights, in another place.
+    pub fn is_of_a_move(self) -> bool {
+        matches!(self, Self::Retirement | Self::GoingBack | Self::OtherCluster)
+    }
+
     /// Whether it could lock everyone out, for a reason that we cannot see.
     pub fn is_always_held(self) -> bool {
         matches!(self, Self::GoingBack | Self::OtherCluster)
@@ -44,6 +49,8 @@ pub type Losses = BTreeMap<LossId, Loss>;
 #[derive(Clone, Debug)]
 pub struct Loss {
     pub arn: Rc<str>,
+    /// The ARN or the cluster that the entry is to be made for instead. A confirmation is for that one only.
+    pub target: Option<String>,
     pub from_chart: bool,
     /// The principal is an admin with no expiry, and would be none afterwards.
     pub ends_an_admin: bool,

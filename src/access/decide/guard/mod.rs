@@ -10,7 +10,7 @@ mod state;
 mod verdict;
 mod wait;
 
-pub use admins::Admins;
+pub use admins::{Admins, admins_line};
 pub use loss::{Cleared, Loss, LossId, LossKind, Losses};
 pub use state::State;
 pub use verdict::{CONFIRM, Hold, Verdict};

@@ -8,7 +8,8 @@ use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::{Cleared, LossId, LossKind, Settings};
-use crate::access::decide::Plan;
+use crate::access::decide::{Input, Plan};
+use crate::access::entries::Backend;
 use crate::access::ownership::Principal;
 
 /// A confirmation may arrive with the change that it is for, and so before it. It does not wait for ever.
@@ -59,6 +60,16 @@ impl State {
         self.holds(&(LossKind::Revocation, *principal))
     }
 
+    /// A rollback does not change the cluster's authentication mode, so entries are relied on while any is left.
+    pub(super) fn note_reliance(&mut self, cluster: Option<&str>, input: &Input) {
+        let has_no_entry = input.entries.as_ref().is_none_or(|known| known.are_all_known() && known.ours.is_empty());
+        if let Some(cluster) = cluster {
+            self.entries_work_in = Some(cluster.into());
+        } else if has_no_entry && input.settings.entries.backend == Backend::AwsAuth {
+            self.entries_work_in = None;
+        }
+    }
+
     pub(super) fn passed_within(&self, window: Duration, now: Timestamp) -> usize {
         self.passed.iter().filter(|(time, _)| now < later(*time, window)).map(|(_, count)| count).sum()
     }
@@ -84,9 +95,9 @@ impl State {
         self.confirmations.insert(value.into(), Timestamp::UNIX_EPOCH);
     }
 
-    /// What confirms these losses. It is never a value that has stopped working. `arns` are in lower case, and sorted.
-    pub(super) fn digest(&self, kind: LossKind, arns: &[String], now: Timestamp) -> String {
-        let mut text = arns.join("\n");
+    /// What confirms these losses. It is never a value that has stopped working.
+    pub(super) fn digest(&self, kind: LossKind, covered: &[&str], now: Timestamp) -> String {
+        let mut text = covered.join("\n");
         if kind != LossKind::Revocation {
             text = format!("{}\n{text}", <&str>::from(kind));
         }
