@@ -14,6 +14,7 @@ pub mod model;
 pub mod offline;
 mod operator;
 pub mod plugin;
+pub mod rbac;
 mod runtime;
 mod sources;
 mod vendors;

@@ -12,11 +12,12 @@ mod measure;
 mod moving;
 mod plan;
 mod recovery;
+mod rights;
 mod scale;
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 10] = [
         ("mappings", mappings::run),
         ("crowded", crowded::run),
         ("isolation", isolation::run),
@@ -25,6 +26,7 @@ fn main() {
         ("scale", scale::run),
         ("recovery", recovery::run),
         ("plan", plan::run),
+        ("rights", rights::run),
         ("growth", growth::run),
     ];
     for (_, run) in parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|c| c == name)) {

@@ -10,6 +10,7 @@ use crate::support::*;
 
 const MAPPING_COUNT: usize = 5000;
 const SOURCE_COUNT: usize = 1000;
+const TICKS_PER_SECOND: f64 = 100.0;
 const MOST_SECONDS: f64 = 1.0;
 const MOST_MEBIBYTES: f64 = 100.0;
 
@@ -32,7 +33,9 @@ fn write_trees(folder: &Path, name: &str, objects: &[Value]) {
 
 /// The plugin prints only once it has planned, and more than a pipe holds. So it is still there to be
 /// measured when its first byte has arrived.
-fn measure(command: &mut Command, samples: &mut Samples) -> Value {
+pub fn measure(folder: &Path, [base, files]: [&str; 2], samples: &mut Samples) -> Value {
+    let mut command = Command::new(std::env::var("PLUGIN_BIN").expect("run the benchmark with ci/bench"));
+    command.env_clear().current_dir(folder).args(["plan", "--output=json", "--base", base, "--filename", files]);
     let started = Instant::now();
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut pipe = child.stdout.take().unwrap();
@@ -41,6 +44,9 @@ fn measure(command: &mut Command, samples: &mut Samples) -> Value {
     let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
     let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
     samples.add("memory", peak.parse::<f64>().unwrap() / 1024.0);
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap();
+    let ticks = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
+    samples.add("cpu", ticks.map(|it| it.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND);
     pipe.read_to_end(&mut output).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(1));
     samples.add("time", started.elapsed().as_secs_f64());
@@ -48,12 +54,10 @@ fn measure(command: &mut Command, samples: &mut Samples) -> Value {
 }
 
 /// One object in `one_in` changes.
-fn row(title: &str, folder: &Path, [base, files]: [&str; 2], one_in: usize) {
-    let mut command = Command::new(std::env::var("PLUGIN_BIN").expect("run the benchmark with ci/bench"));
-    command.env_clear().current_dir(folder).args(["plan", "--output=json", "--base", base, "--filename", files]);
+fn row(title: &str, folder: &Path, sides: [&str; 2], one_in: usize) {
     let mut samples = Samples::default();
     for _ in 0..runs() {
-        let plan = measure(&mut command, &mut samples);
+        let plan = measure(folder, sides, &mut samples);
         let counts = ["access", "sources"].map(|list| items(&plan[list]).len());
         assert_eq!(counts, [MAPPING_COUNT / one_in, SOURCE_COUNT / one_in]);
     }

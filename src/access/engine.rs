@@ -153,7 +153,7 @@ impl Engine {
             self.last_map.include(&sent.lists);
             self.notices.extend(sent.notices);
         }
-        let changes = self.last_map.compare(snapshot.map(), &input.ownership.ledger.lines);
+        let changes = self.last_map.compare(snapshot.map(), &input.ownership.ledger.lines, &input.admins);
         self.notices.extend(others::notices(changes, &snapshot.aws_auth.body, snapshot.map(), input));
         self.notices.extend(self.entries.audit(snapshot, input, now.instant));
     }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::mapping::NODE_NAME;
+use super::mapping::{ACCOUNT_ID, NODE_NAME};
 use super::ownership::Digest;
 use super::quoted::Quoted;
+use crate::rbac::{AdminNames, MASTERS};
 
-pub const ADMINS: &str = "system:masters";
 /// How the username of a node starts.
 pub const NODE_PREFIX: &str = "system:node:";
 /// The groups that EKS gives to one kind of node or another.
@@ -58,12 +58,21 @@ impl Grant {
     }
 
     pub fn is_admin(&self) -> bool {
-        self.groups().any(|group| group == ADMINS)
+        self.groups().any(|group| group == MASTERS)
+    }
+
+    /// Like [`Self::is_admin`], and also through a binding. `arn` is the principal's.
+    pub fn is_admin_among(&self, admins: &AdminNames, arn: &str) -> bool {
+        if admins.is_empty() {
+            return self.is_admin();
+        }
+        let filled = |name: &str| name.replace(ACCOUNT_ID, arn.split(':').nth(4).unwrap_or_default());
+        admins.has_user(&filled(&self.username)) || self.groups().any(|group| admins.has_group(&filled(group)))
     }
 
     /// Only an EC2 instance can log in with the name of a node.
-    pub fn is_a_persons_admin(&self) -> bool {
-        self.is_admin() && !self.names().any(|name| name.contains(NODE_NAME))
+    pub fn is_for_people(&self) -> bool {
+        !self.names().any(|name| name.contains(NODE_NAME))
     }
 
     /// Whether changing `old` into this can only take rights away.

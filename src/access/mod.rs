@@ -11,13 +11,15 @@
 //! | [`decide`] | What changes, and the revocation guard |
 //! | [`entries`] | What an entry says, and the order of its writes |
 //! | `recovery` | Refused, contested and unanswered writes, and what the ledger has yet to store |
-//! | [`views`] | Status, the audit trail, warnings, the webhook's verdict, and who can log in |
+//! | [`inventory`] | Who can log in, and what each may do |
+//! | [`views`] | Status, the audit trail, warnings and the webhook's verdict |
 
 pub mod aws_auth;
 pub mod decide;
 mod engine;
 pub mod entries;
 mod grant;
+pub mod inventory;
 pub mod mapping;
 pub mod ownership;
 mod quoted;

@@ -12,6 +12,7 @@ use super::ownership::recover::recover;
 use super::ownership::{Ledger, Newer, StoredLedger, Unreadable};
 use super::settings::Settings;
 use crate::model::Object;
+use crate::rbac::AdminNames;
 
 #[derive(Clone, Default)]
 pub struct Snapshot {
@@ -24,6 +25,8 @@ pub struct Snapshot {
     pub entries: Vec<Rc<StoredEntry>>,
     /// How well `entries` are known.
     pub freshness: Freshness,
+    /// None while the ClusterRoleBindings cannot be read.
+    pub admins: Option<Rc<AdminNames>>,
 }
 
 impl Snapshot {
@@ -70,6 +73,7 @@ impl Snapshot {
             crd: self.crd.clone(),
             crd_state: CrdState::Live,
             now,
+            admins: self.admins.clone().unwrap_or_else(|| ledger.admins.clone().into()),
             entries: (has_entries || settings.entries.cluster.is_some()).then(|| known.into()),
             ..Input::default()
         };

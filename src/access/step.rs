@@ -120,7 +120,7 @@ impl Attempt {
     /// The result of a pass that ends with this.
     pub(super) fn into_result(self) -> PassResult {
         let record = if self.is_in_force { &self.plan.record } else { &self.plan.input.ownership.record };
-        let census = Some(Census::of(&self.map(), record));
+        let census = Some(Census::of(&self.map(), record, &self.snapshot.entries, &self.plan.input));
         let Self { snapshot, plan, mode, verdict, .. } = self;
         let waiting = plan.decision.losses.iter().filter(|(_, loss)| !loss.passes);
         let preview = (mode == Mode::DryRun).then(|| Preview::of(&plan.decision));

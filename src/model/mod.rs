@@ -17,7 +17,7 @@ pub use custom::{Custom, Spec};
 pub use error::DecodeError;
 pub use json::{Document, JsonText, Texts, or_default, skimmed};
 pub use limits::{Limited, Limits, Size};
-pub use names::{clip, fingerprint, is_dns_label, namespace, sha256};
+pub use names::{LONGEST_NAME, clip, fingerprint, is_dns_label, is_dns_subdomain, namespace, sha256};
 pub use object::{Body, Key, Meta, Nothing, Object, RawMeta, key};
 pub use quota::{Quota, Total};
 pub use reason::{Note, Reason};

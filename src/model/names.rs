@@ -40,3 +40,12 @@ pub fn fingerprint(value: impl Hash) -> u64 {
     static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     KEYS.hash_one(value)
 }
+
+pub const LONGEST_NAME: usize = 253;
+
+/// What most kinds of object need as a name.
+pub fn is_dns_subdomain(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let is_part = |part: &str| !part.is_empty() && part.trim_matches('-') == part && part.bytes().all(is_allowed);
+    text.len() <= LONGEST_NAME && text.split('.').all(is_part)
+}

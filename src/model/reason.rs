@@ -37,6 +37,7 @@ pub enum Reason {
     LedgerUnavailable,
     WaitingForGuard,
     RolePathDropped,
+    UnusedLine,
     RootUser,
     UnknownPartition,
     UnknownPlaceholder,

@@ -12,6 +12,7 @@ use crate::access::mapping::{LIMITS, StoredMapping};
 use crate::access::ownership::StoredLedger;
 use crate::access::{Engine, Mode, Notice, Now, PassResult, Snapshot, WriteResult};
 use crate::model::{DecodeError, Key, Note, Object, key};
+use crate::rbac::AdminNames;
 
 /// One write may lead to another, but not for ever.
 const MOST_PASSES: usize = 20;
@@ -23,6 +24,8 @@ pub struct InMemory {
     pub aws_auth: Rc<Object<AwsAuth>>,
     pub ledger: Rc<Object<StoredLedger>>,
     pub freshness: Freshness,
+    /// None if the ClusterRoleBindings are not known.
+    pub admins: Option<Rc<AdminNames>>,
     /// What entries are read with.
     entry_settings: Settings,
     /// Each with its JSON.
@@ -75,6 +78,11 @@ impl InMemory {
         Ok(())
     }
 
+    /// Each with its JSON.
+    pub fn entries(&self) -> impl Iterator<Item = &(Rc<str>, Rc<StoredEntry>)> {
+        self.entries.values()
+    }
+
     pub fn remove_entry(&mut self, key: &str) {
         self.entries.remove(key);
     }
@@ -125,6 +133,7 @@ impl Cluster for InMemory {
             ledger_freshness: Freshness::Current,
             entries: self.entries.values().map(|(_, stored)| stored.clone()).collect(),
             freshness: self.freshness,
+            admins: self.admins.clone(),
         }
     }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
+use strum::IntoStaticStr;
 
 use crate::model::namespace;
 
@@ -21,11 +22,16 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Say what the operator would do once the files are applied
-    #[command(after_help = "The exit status is 0 for no change, 1 for changes, and 2 for an error or a new refusal.")]
+    /// Say who gains and loses what once the files are applied
+    #[command(
+        after_help = "The exit status is 0 for no change, 1 for changes, and 2 for an error, a new refusal or --fail-on."
+    )]
     Plan(PlanFlags),
-    /// List everyone who can log in through aws-auth, or explain what one caller gets
+    /// List everyone who can log in, with their roles, or explain what one caller gets
     Access(AccessFlags),
+    /// List who has a right. It takes the arguments of kubectl auth can-i
+    #[command(after_help = "The exit status is 0 if anyone is allowed, 1 if nobody is, and 2 for an error.")]
+    WhoCan(WhoCanFlags),
     /// Print an IAMIdentityMapping for each line of aws-auth that is not ours
     Import(Saved),
     /// Print the mappings as EKS access entries, for Terraform or eksctl
@@ -59,12 +65,33 @@ pub struct PlanFlags {
     /// Count the cluster's objects that are missing from the files as deleted. With --base they always are
     #[arg(long)]
     pub prune: bool,
-    /// The namespace of sources that name none [default: Argo CD's]
+    /// The namespace of objects that name none [default: Argo CD's for a source, and otherwise default]
     #[arg(short, long, value_name = "NAME", value_parser = namespace)]
     pub namespace: Option<String>,
+    /// Exit with 2 if the plan has this, or is incomplete
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "CHECK")]
+    pub fail_on: Vec<Check>,
+    #[command(flatten)]
+    pub eks: EksFlags,
     /// Markdown is for a comment on a pull request
     #[arg(short, long, default_value = "text", ignore_case = true, value_name = "FORMAT")]
     pub output: PlanFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Check {
+    /// A subject newly is admin, can become one, or has a role that is unknown
+    NewAdmin,
+    /// Anyone gains anything
+    NewAccess,
+}
+
+#[derive(Args)]
+pub struct EksFlags {
+    /// Read only the access entries of this EKS cluster [default: the operator's identity.accessEntries.clusterName]
+    #[arg(long, value_name = "NAME")]
+    pub cluster_name: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -88,7 +115,9 @@ pub struct AccessFlags {
     pub arn: Option<String>,
     #[command(flatten)]
     pub saved: Saved,
-    /// List only the lines that give this group, or any one of several
+    #[command(flatten)]
+    pub eks: EksFlags,
+    /// List only the logins that give this group, or any one of several
     #[arg(long, value_name = "NAME", conflicts_with = "arn")]
     pub group: Vec<String>,
     /// JSON and CSV are for auditors
@@ -101,6 +130,39 @@ pub enum AccessFormat {
     Text,
     Json,
     Csv,
+}
+
+#[derive(Args)]
+pub struct WhoCanFlags {
+    /// Such as get, create or *
+    pub verb: String,
+    /// TYPE, TYPE.GROUP, TYPE/NAME, or a URL such as /metrics
+    pub resource: String,
+    /// Such as exec or log
+    #[arg(long, value_name = "NAME")]
+    pub subresource: Option<String>,
+    /// Where the request is made [default: the context's namespace, or default]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// Ask about a request across all namespaces
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    /// Print nothing, and only set the exit status
+    #[arg(short, long)]
+    pub quiet: bool,
+    #[command(flatten)]
+    pub saved: Saved,
+    #[command(flatten)]
+    pub eks: EksFlags,
+    /// JSON has allowed and uncertain
+    #[arg(short, long, default_value = "text", ignore_case = true, value_name = "FORMAT")]
+    pub output: WhoCanFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum WhoCanFormat {
+    Text,
+    Json,
 }
 
 #[derive(Args)]

@@ -5,16 +5,17 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
+use super::entries::{self, EksCluster, NOT_KNOWN, Part};
 use super::live::Crds;
 use super::{Id, Kind, Manifest, Objects};
-use crate::access::Grant;
 use crate::access::aws_auth::{AwsAuth, NAME, NAMESPACE};
-use crate::access::decide::Input;
+use crate::access::decide::{Input, guard};
 use crate::access::entries::Settings;
+use crate::access::inventory::{self, Login, Unknown};
 use crate::access::mapping::{Mappings, stored};
-use crate::access::ownership::Claim;
 use crate::access::ownership::recover::recover;
 use crate::access::views::{Owner, warnings};
+use crate::access::{self, Grant};
 use crate::model::Object;
 use crate::offline::{Cluster as _, InMemory};
 
@@ -52,6 +53,24 @@ pub fn add_entries(cluster: &mut InMemory, objects: &Objects, settings: Settings
     objects.of(Kind::AccessEntry).try_for_each(|(id, manifest)| manifest.decode(id, |json| cluster.insert_entry(json)))
 }
 
+/// Whether something says whose the lines are, as it does in files that were saved from a cluster.
+pub fn has_record(cluster: &InMemory) -> bool {
+    cluster.aws_auth.body.record.is_ok() || cluster.ledger.body.exists()
+}
+
+/// Files with no record stand for a cluster in which the lines that equal their mappings are ours, and all that they
+/// ask for has been let through.
+pub fn for_declared_state(settings: access::Settings) -> access::Settings {
+    access::Settings { adopt: true, guard: guard::Settings { enabled: false, ..settings.guard }, ..settings }
+}
+
+/// `printed` are the entries that other tools have.
+pub fn logins(cluster: &InMemory, input: &Input, printed: &[Part], eks: &EksCluster) -> Vec<Login> {
+    let mut entries = entries::ack::logins(cluster, input, eks);
+    entries.extend(entries::joined(printed, eks));
+    inventory::logins(&cluster.aws_auth.body.map, &input.ownership.record, entries, input.now)
+}
+
 /// The CRD that most claims were made under.
 fn likely_crd(cluster: &InMemory) -> Rc<str> {
     let ledger = recover(&cluster.snapshot(), &Mappings::default()).ledger;
@@ -82,28 +101,28 @@ pub struct Access {
     pub owner: &'static str,
     /// The owner's name. The ledger has only its digest, so the mapping must be at hand.
     pub mapping: Option<String>,
+    /// The parts of an access entry that its source does not say.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<String>,
 }
 
 impl Access {
-    pub fn foreign(grant: &Grant) -> Self {
+    pub fn of(Login { grant, claim, unknown, .. }: &Login, input: &Input) -> Self {
+        let claim = claim.as_ref();
         Self {
             username: grant.username().into(),
             groups: grant.groups().map(String::from).collect(),
-            expires_at: None,
-            owner: Owner::Foreign.as_str(),
-            mapping: None,
+            expires_at: claim.and_then(|claim| claim.expires_at).map(|time| time.to_string()),
+            owner: Owner::of_claim(claim).as_str(),
+            mapping: claim.and_then(|claim| input.owner(claim)).map(|owner| owner.name.clone()),
+            unknown: unknown.iter().map(Unknown::to_string).collect(),
         }
     }
 
-    /// `claim` is the one about this very line or entry.
-    pub fn of(grant: &Grant, claim: Option<&Claim>, input: &Input) -> Self {
-        let Some(claim) = claim.filter(|claim| !claim.has_returned()) else { return Self::foreign(grant) };
-        Self {
-            expires_at: claim.expires_at.map(|time| time.to_string()),
-            owner: if claim.is_from_chart() { Owner::Chart } else { Owner::Mapping }.as_str(),
-            mapping: input.owner(claim).map(|owner| owner.name.clone()),
-            ..Self::foreign(grant)
-        }
+    /// With a mark for those that are not known.
+    pub fn shown_groups(&self) -> Vec<String> {
+        let has_more = self.unknown.contains(&Unknown::Groups.to_string());
+        self.groups.iter().cloned().chain(has_more.then(|| NOT_KNOWN.into())).collect()
     }
 
     pub fn is_foreign(&self) -> bool {
@@ -113,14 +132,4 @@ impl Access {
     pub fn grant(&self) -> Grant {
         Grant::new(&self.username, self.groups.iter().map(String::as_str))
     }
-}
-
-/// Stands for every principal of an account in `mapAccounts`.
-pub fn account_pattern(account: &str) -> String {
-    format!("arn:*:iam::{account}:*")
-}
-
-/// What those principals get.
-pub fn account_access() -> Access {
-    Access::foreign(&Grant::new("(the caller's ARN)", []))
 }

@@ -5,6 +5,7 @@ use strum::VariantArray;
 use crate::access::entries::ACCESS_ENTRY;
 use crate::access::mapping::MAPPING;
 use crate::model::Resource;
+use crate::rbac;
 use crate::sources::{APPLICATION, PROJECT, SOURCE};
 use crate::vendors::api::{SUBPROCESSOR, VENDOR};
 
@@ -25,11 +26,19 @@ pub enum Kind {
     Subprocessor,
     /// Of all Deployments, only the operator's.
     Deployment,
+    ClusterRole,
+    ClusterRoleBinding,
+    Role,
+    RoleBinding,
 }
 
 impl Kind {
     /// The kinds that the chart defines.
     pub const OURS: [Self; 4] = [Self::Mapping, Self::Source, Self::Vendor, Self::Subprocessor];
+
+    pub const RBAC: [Self; 4] = [Self::ClusterRole, Self::ClusterRoleBinding, Self::Role, Self::RoleBinding];
+    /// One of these that names no namespace goes to that of `--namespace`, or to `default`.
+    pub const PLACED_BY_KUBECTL: [Self; 4] = [Self::Deployment, Self::AccessEntry, Self::Role, Self::RoleBinding];
 
     pub fn resource(self) -> Resource {
         match self {
@@ -42,6 +51,10 @@ impl Kind {
             Self::Vendor => VENDOR,
             Self::Subprocessor => SUBPROCESSOR,
             Self::Deployment => DEPLOYMENT,
+            Self::ClusterRole => rbac::CLUSTER_ROLE,
+            Self::ClusterRoleBinding => rbac::CLUSTER_ROLE_BINDING,
+            Self::Role => rbac::ROLE,
+            Self::RoleBinding => rbac::ROLE_BINDING,
         }
     }
 
@@ -50,7 +63,19 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Mapping | Self::Vendor | Self::Subprocessor)
+        !matches!(
+            self,
+            Self::Mapping | Self::Vendor | Self::Subprocessor | Self::ClusterRole | Self::ClusterRoleBinding
+        )
+    }
+
+    /// Whether an object of it can give anyone access, aws-auth aside.
+    pub fn gives_access(self) -> bool {
+        matches!(self, Self::Mapping | Self::AccessEntry | Self::Source) || self.is_rbac()
+    }
+
+    pub fn is_rbac(self) -> bool {
+        Self::RBAC.contains(&self)
     }
 
     /// Whether it tells a controller what to do. The others are what a controller finds, or writes.

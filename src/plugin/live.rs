@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use kube::core::params::{GetParams, ListParams};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::cli::ClusterFlags;
@@ -13,6 +14,7 @@ use super::{Id, Kind, Manifest, Objects, deployment};
 use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::access::ownership::ledger;
 use crate::model::{CRD, Crd, Meta, Resource};
+use crate::rbac::{ApiResource, Missing};
 use crate::runtime::client::connect::{self, Client};
 use crate::runtime::client::kubeconfig::{self, Credentials};
 use crate::runtime::client::{Error, PLUGIN_FAILED, Source, exchange};
@@ -33,6 +35,10 @@ pub struct Cluster {
     client: Client,
     runtime: tokio::runtime::Runtime,
     pub url: String,
+    /// The context's.
+    pub namespace: String,
+    /// The kinds that an answer has to do without.
+    pub forbidden: Vec<Kind>,
     /// See [`Credentials::hint`].
     hint: &'static str,
     pub objects: Objects,
@@ -62,7 +68,9 @@ impl Cluster {
         let client = client.map_err(|cause| format!("cannot use the kubeconfig: {}", for_a_laptop(&cause)))?;
         let url = credentials.config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let hint = credentials.hint();
-        let cluster = Self { client, runtime, url, hint, objects: Objects::default(), crds: Crds::default() };
+        let namespace = credentials.config.default_namespace.clone();
+        let (forbidden, objects, crds) = Default::default();
+        let cluster = Self { client, runtime, url, namespace, forbidden, hint, objects, crds };
         cluster.send(exchange::ping()).map_err(|error| cluster.failure("anything", &error))?;
         Ok(cluster)
     }
@@ -78,6 +86,48 @@ impl Cluster {
             Err(error) if error.code() == Some(403) => Ok(false),
             result => result.map(|()| true).map_err(|error| self.failure(&kind.resource().name(), &error)),
         }
+    }
+
+    /// Those that we may not read make the answer [incomplete](Self::incomplete).
+    pub fn read_all_allowed(&mut self, kinds: &[Kind]) -> Result<(), String> {
+        for kind in kinds {
+            if !self.read_if_allowed(*kind, "")? {
+                self.forbidden.push(*kind);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn incomplete(&self) -> Vec<String> {
+        let what = |kind: &Kind| match kind {
+            Kind::AwsAuth => format!("read the ConfigMap {NAMESPACE}/{NAME}"),
+            _ => format!("list {}", kind.resource().name()),
+        };
+        let all: Vec<_> = self.forbidden.iter().map(what).collect();
+        Vec::from_iter(
+            (!all.is_empty()).then(|| format!("you may not {}, so the answer is incomplete", all.join(", or "))),
+        )
+    }
+
+    /// Once roles and bindings have been read.
+    pub fn missing_roles(&self) -> Missing {
+        if self.forbidden.iter().any(|kind| kind.is_rbac()) { Missing::IsUnknown } else { Missing::GivesNothing }
+    }
+
+    /// Those beyond the core group, from discovery. A group that does not answer is left out, as in kubectl.
+    pub fn resources(&self) -> impl Iterator<Item = ApiResource> {
+        let get = |path: &str| {
+            let request = hyper::Request::get(path).body(Vec::new()).ok()?;
+            serde_json::from_str::<Value>(&self.send(request).ok()?).ok()
+        };
+        let groups = get("/apis").and_then(|mut list| list["groups"].as_array_mut().map(std::mem::take));
+        let of_group = move |group: Value| {
+            let list = get(&format!("/apis/{}", group["preferredVersion"]["groupVersion"].as_str()?))?;
+            let name = group["name"].as_str()?.to_owned();
+            let resources = Vec::<ApiResource>::deserialize(&list["resources"]).ok()?;
+            Some(resources.into_iter().map(move |resource| ApiResource { group: name.clone(), ..resource }))
+        };
+        groups.into_iter().flatten().filter_map(of_group).flatten()
     }
 
     pub fn read_ledger(&mut self, warnings: &mut Vec<String>) -> Result<(), String> {

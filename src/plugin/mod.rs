@@ -8,6 +8,7 @@ mod access;
 mod cli;
 mod completion;
 mod deployment;
+mod entries;
 mod export;
 mod files;
 mod identity;
@@ -18,8 +19,11 @@ mod objects;
 mod output;
 mod plan;
 mod present;
+mod rights;
 mod schema;
 mod settings;
+mod survey;
+mod who_can;
 
 use kind::Kind;
 use objects::{File, Id, Invalid, Manifest, Objects, Place};
@@ -40,6 +44,7 @@ pub fn main() -> ExitCode {
     let result = match command {
         Command::Plan(flags) => plan::run(&flags, &cluster, &mut warnings),
         Command::Access(flags) => access::run(&flags, &cluster, &mut warnings),
+        Command::WhoCan(flags) => who_can::run(&flags, &cluster, &mut warnings),
         Command::Import(saved) => import::run(&saved, &cluster, &mut warnings),
         Command::Export(flags) => export::run(&flags, &cluster, &mut warnings),
         Command::Completion { shell } => Ok(Answer::success(completion::script(shell))),

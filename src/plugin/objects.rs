@@ -62,11 +62,13 @@ pub struct Manifest {
     /// None for an object of the cluster.
     pub place: Option<Place>,
     pub invalid: Option<Box<Invalid>>,
+    /// It is a role or a binding that was saved from a cluster, and so gives way to one that a file declares.
+    pub is_background: bool,
 }
 
 impl Manifest {
     pub fn stored(json: String) -> Self {
-        Self { json, place: None, invalid: None }
+        Self { json, place: None, invalid: None, is_background: false }
     }
 
     pub fn decode<T, E: fmt::Display>(&self, id: &Id, decode: impl FnOnce(&str) -> Result<T, E>) -> Result<T, String> {

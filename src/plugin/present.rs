@@ -1,8 +1,9 @@
-//! What `access`, `import` and `export` start from: aws-auth, mappings and settings as they are.
+//! What `import` and `export` start from: aws-auth, mappings and settings as they are.
 
 use jiff::Timestamp;
 
 use super::cli::{ClusterFlags, Saved};
+use super::entries::Printed;
 use super::files::Tree;
 use super::live::{Cluster, Crds};
 use super::settings::Settings;
@@ -25,6 +26,7 @@ pub struct Present {
     /// With no entries.
     pub cluster: InMemory,
     pub objects: Objects,
+    pub printed: Printed,
 }
 
 impl Present {
@@ -34,13 +36,12 @@ impl Present {
         subject: Subject,
         warnings: &mut Vec<String>,
     ) -> Result<Self, String> {
-        let (objects, crds) = match saved.filename.is_empty() {
+        let (Tree { objects, printed, .. }, crds) = match saved.filename.is_empty() {
             true => from_cluster(flags, subject, warnings)?,
             false => (from_files(saved, subject, warnings)?, Crds::default()),
         };
-        let settings = Settings::find(&objects, flags.operator_namespace.as_deref())?;
-        let settings = settings.map_or_else(|| Settings::defaults("default"), Ok)?;
-        Ok(Self { settings: settings.identity(), cluster: identity::cluster(&objects, &crds)?, objects })
+        let settings = Settings::found_or_default(&objects, flags.operator_namespace.as_deref())?;
+        Ok(Self { settings: settings.identity(), cluster: identity::cluster(&objects, &crds)?, objects, printed })
     }
 
     /// The planner's input, with aws-auth.
@@ -55,23 +56,29 @@ pub fn flaws(map: &Map) -> Vec<String> {
     warnings::of_text(map).into_iter().map(|note| note.message).collect()
 }
 
-fn from_files(saved: &Saved, subject: Subject, warnings: &mut Vec<String>) -> Result<Objects, String> {
-    let mut objects = Tree::read(&saved.filename, warnings)?.objects;
-    if subject == Subject::AwsAuth && !objects.has(Kind::AwsAuth) {
+fn from_files(saved: &Saved, subject: Subject, warnings: &mut Vec<String>) -> Result<Tree, String> {
+    let tree = Tree::read(&saved.filename, warnings)?;
+    if subject == Subject::AwsAuth && !tree.objects.has(Kind::AwsAuth) {
         return Err("the files hold no ConfigMap kube-system/aws-auth. Save it with: \
                     kubectl --namespace kube-system get configmap aws-auth gitops-runtime-ledger --ignore-not-found --output yaml"
             .into());
     }
-    for (id, manifest) in objects.of(Kind::Mapping).chain(objects.of(Kind::AwsAuth)) {
-        let invalid = manifest.invalid.iter();
-        warnings
-            .extend(invalid.map(|it| format!("{}: the API server would refuse the {id}: {}", it.place, it.message)));
-    }
-    objects.0.retain(|id, manifest| id.kind != Kind::Mapping || manifest.invalid.is_none());
-    Ok(objects)
+    Ok(Tree { objects: without_refused(tree.objects, warnings), ..tree })
 }
 
-fn from_cluster(flags: &ClusterFlags, subject: Subject, warnings: &mut Vec<String>) -> Result<(Objects, Crds), String> {
+/// An aws-auth stays, since it may have been saved from a cluster. So does a role that Helm or Argo CD would apply
+/// without its unknown fields.
+pub fn without_refused(mut objects: Objects, warnings: &mut Vec<String>) -> Objects {
+    objects.0.retain(|id, manifest| {
+        let is_read = matches!(id.kind, Kind::Mapping | Kind::AwsAuth) || id.kind.is_rbac();
+        let Some(invalid) = manifest.invalid.as_ref().filter(|_| is_read) else { return true };
+        warnings.push(format!("{}: the API server would refuse the {id}: {}", invalid.place, invalid.message));
+        id.kind == Kind::AwsAuth || (id.kind.is_rbac() && invalid.has_only_unknown_fields)
+    });
+    objects
+}
+
+fn from_cluster(flags: &ClusterFlags, subject: Subject, warnings: &mut Vec<String>) -> Result<(Tree, Crds), String> {
     let mut cluster = Cluster::open(flags)?;
     cluster.read(Kind::AwsAuth, "")?;
     cluster.read_ledger(warnings)?;
@@ -81,6 +88,7 @@ fn from_cluster(flags: &ClusterFlags, subject: Subject, warnings: &mut Vec<Strin
             warnings.push("you may not list AccessEntries, so some of these entries may exist already".into());
         }
     } else {
+        cluster.read_if_allowed(Kind::AccessEntry, "")?;
         let is_missing = !cluster.objects.has(Kind::AwsAuth);
         warnings.extend(is_missing.then(|| format!("{} has no ConfigMap kube-system/aws-auth", cluster.url)));
         if !cluster.read_if_allowed(Kind::Mapping, "")? {
@@ -88,5 +96,5 @@ fn from_cluster(flags: &ClusterFlags, subject: Subject, warnings: &mut Vec<Strin
         }
     }
     cluster.read_deployment(flags.operator_namespace.as_deref(), warnings)?;
-    Ok((cluster.objects, cluster.crds))
+    Ok((Tree { objects: cluster.objects, ..Tree::default() }, cluster.crds))
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::Kind;
 use crate::crds;
 use crate::go_yaml::{Field, Value};
+use crate::model::{LONGEST_NAME, is_dns_subdomain};
 
 type Schema = serde_json::Value;
 
@@ -16,7 +17,6 @@ type Schema = serde_json::Value;
 const DATE_TIME: &str = r"^\d{4}-\d\d-\d\dt([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$";
 const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
 const NOT_A_KEY: &str = "must be at most 63 letters, digits and -_. after an optional domain and slash";
-const LONGEST_NAME: usize = 253;
 
 /// The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +51,7 @@ impl Schemas {
         let mut by_kind: BTreeMap<_, _> = Kind::OURS.into_iter().filter_map(of_crd).collect();
         let config_map = json!({"data": texts(), "binaryData": texts(), "immutable": {"type": "boolean"}});
         by_kind.insert(Kind::AwsAuth, with_envelope(config_map, &["metadata"]));
+        by_kind.extend(Kind::RBAC.map(|kind| (kind, rbac_schema(kind))));
         Self { by_kind, patterns: RefCell::default() }
     }
 
@@ -70,7 +71,7 @@ impl Schemas {
     /// The key of a label.
     fn is_qualified_name(&self, text: &str) -> bool {
         let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
-        prefix.is_none_or(is_object_name) && !name.is_empty() && self.matches(LABEL_VALUE, name)
+        prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && self.matches(LABEL_VALUE, name)
     }
 
     fn is_date_time(&self, text: &str) -> bool {
@@ -81,6 +82,32 @@ impl Schemas {
 
 fn texts() -> Schema {
     json!({"type": "object", "additionalProperties": {"type": "string"}})
+}
+
+fn rbac_schema(kind: Kind) -> Schema {
+    let text = json!({"type": "string"});
+    let list = |items: &Schema| json!({"type": "array", "items": items});
+    let object = |properties: Schema| json!({"type": "object", "properties": properties});
+    let words = list(&text);
+    let rule = object(json!({
+        "verbs": words, "apiGroups": words, "resources": words, "resourceNames": words, "nonResourceURLs": words,
+    }));
+    let expression = object(json!({"key": text, "operator": text, "values": words}));
+    let selector = object(json!({"matchLabels": texts(), "matchExpressions": list(&expression)}));
+    let subject = object(json!({"apiGroup": text, "kind": text, "name": text, "namespace": text}));
+    let fields = match kind {
+        Kind::Role => json!({"rules": list(&rule)}),
+        Kind::ClusterRole => {
+            json!({"rules": list(&rule), "aggregationRule": object(json!({"clusterRoleSelectors": list(&selector)}))})
+        }
+        _ => {
+            json!({"subjects": list(&subject), "roleRef": object(json!({"apiGroup": text, "kind": text, "name": text}))})
+        }
+    };
+    let mut schema = with_envelope(fields, &["metadata"]);
+    schema["properties"]["apiVersion"] = json!({"type": "string", "enum": [kind.resource().api_version()]});
+    schema["properties"]["metadata"]["properties"]["name"] = json!({"type": "string", "pattern": "^[^/%]+$"});
+    schema
 }
 
 /// Adds the fields that every kind has. Whatever the server sets is ignored.
@@ -205,19 +232,13 @@ impl Check<'_> {
             }
             "label" if !self.schemas.is_qualified_name(text) => Some(NOT_A_KEY.into()),
             "annotation" if !self.schemas.is_qualified_name(&text.to_lowercase()) => Some(NOT_A_KEY.into()),
-            "name" if !is_object_name(text) => Some(format!(
+            "name" if !is_dns_subdomain(text) => Some(format!(
                 "may have at most {LONGEST_NAME} lower-case letters, digits, dashes and dots, \
                  and must start and end with a letter or a digit"
             )),
             _ => None,
         }
     }
-}
-
-fn is_object_name(text: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let is_part = |part: &str| !part.is_empty() && part.trim_matches('-') == part && part.bytes().all(is_allowed);
-    text.len() <= LONGEST_NAME && text.split('.').all(is_part)
 }
 
 fn wrong_type(expected: &str, found: &Value) -> &'static str {

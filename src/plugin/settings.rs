@@ -16,6 +16,8 @@ pub struct Settings {
     cli: Cli,
     /// The operator's own namespace.
     namespace: String,
+    /// The namespace and name of its ServiceAccount.
+    pub account: Option<(String, String)>,
     /// Which Deployment they are from. None for the defaults.
     pub origin: Option<String>,
     /// Why the operator may not do as these settings say.
@@ -26,7 +28,7 @@ impl Settings {
     /// `namespace` stands for both the operator's and Argo CD's.
     pub fn defaults(namespace: &str) -> Result<Self, String> {
         let cli = Cli::from_arguments(&[]).map_err(|error| error.to_string())?;
-        Ok(Self { cli, namespace: namespace.into(), origin: None, caveats: Vec::new() })
+        Ok(Self { cli, namespace: namespace.into(), account: None, origin: None, caveats: Vec::new() })
     }
 
     /// From the operator's Deployment, if that is among the objects. With `namespace`, only from one there.
@@ -41,6 +43,10 @@ impl Settings {
                  choose with --operator-namespace, or name the files of one cluster"
             )),
         }
+    }
+
+    pub fn found_or_default(objects: &Objects, namespace: Option<&str>) -> Result<Self, String> {
+        Self::find(objects, namespace)?.map_or_else(|| Self::defaults("default"), Ok)
     }
 
     fn of(id: &Id, manifest: &Manifest) -> Result<Self, String> {
@@ -63,7 +69,9 @@ impl Settings {
             ),
         ];
         let caveats = caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect();
-        Ok(Self { cli, namespace: id.namespace.clone(), origin: Some(origin), caveats })
+        let account = object["spec"]["template"]["spec"]["serviceAccountName"].as_str().unwrap_or("default");
+        let account = Some((id.namespace.clone(), account.into()));
+        Ok(Self { cli, namespace: id.namespace.clone(), account, origin: Some(origin), caveats })
     }
 
     pub fn is_on(&self, gate: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The ways past its namespaces that a source leaves open to its team. Each is permitted, and warned of.
 
+use super::argo::ProjectSpec;
 use super::glob::can_match;
 use super::project_fields::policy_parts;
 use super::{GroupKind, Settings, SourceSpec, denied_kinds, rules};
@@ -21,6 +22,32 @@ const CLUSTER_KINDS: [(&str, &str); 13] = [
     ("", "Namespace"),
     ("", "PersistentVolume"),
 ];
+
+/// With any of these a team gets the token of every ServiceAccount in a namespace.
+const TOKEN_KINDS: [(&str, &str); 10] = [
+    ("", "Pod"),
+    ("", "ReplicationController"),
+    ("", "Secret"),
+    ("apps", "DaemonSet"),
+    ("apps", "Deployment"),
+    ("apps", "ReplicaSet"),
+    ("apps", "StatefulSet"),
+    ("batch", "CronJob"),
+    ("batch", "Job"),
+    ("rbac.authorization.k8s.io", "RoleBinding"),
+];
+
+/// The patterns for the namespaces of the local cluster in which a project's team can run Pods, or give itself that right.
+pub fn namespaces_with_pods(settings: &Settings, project: &ProjectSpec) -> Vec<String> {
+    let is_allowed = |(group, kind): &(&str, &str)| {
+        let has = |list: &[GroupKind]| list.iter().any(|it| can_match(&it.group, group) && can_match(&it.kind, kind));
+        project.namespace_resource_whitelist.as_deref().is_none_or(has) && !has(&project.namespace_resource_blacklist)
+    };
+    if !TOKEN_KINDS.iter().any(is_allowed) {
+        return Vec::new();
+    }
+    rules::local_patterns(settings, &project.destinations).map(String::from).collect()
+}
 
 pub fn of(settings: &Settings, spec: &SourceSpec) -> Vec<Note> {
     let messages = [

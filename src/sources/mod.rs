@@ -43,6 +43,7 @@ pub use argo::{APPLICATION, Application, Destination, GroupKind, LOCAL_SERVER, P
 pub use block::{Block, Presence};
 pub use boundary::Boundary;
 pub use claims::{Holding, Ownership, Request};
+pub use escapes::namespaces_with_pods;
 pub use namespace_marks::Marks;
 pub use observed::Observed;
 pub use outputs::WantedProject;

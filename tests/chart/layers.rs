@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::support::*;
 
 /// From the top.
-const ROWS: [&[&str]; 10] = [
+const ROWS: [&[&str]; 11] = [
     &["lib", "main", "bin"],
     &["operator", "plugin"],
     &["cli"],
@@ -18,6 +18,7 @@ const ROWS: [&[&str]; 10] = [
     &["runtime"],
     &["offline", "crds"],
     &["access", "sources", "vendors", "bootstrap"],
+    &["rbac"],
     &["go_yaml", "model"],
 ];
 const FIRST_PURE_ROW: usize = 7;

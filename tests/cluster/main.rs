@@ -26,5 +26,6 @@ mod memory;
 mod milo;
 mod plugin;
 mod process;
+mod rbac;
 mod reuse;
 mod soak;

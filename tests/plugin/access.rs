@@ -29,7 +29,7 @@ fn saved() -> Value {
     aws_auth(json!({"mapRoles": ROLES, "mapUsers": USERS, "mapAccounts": "- 444455556666 # not 111122223333"}))
 }
 
-fn run_on(objects: &[Value], arguments: &[&str]) -> Run {
+pub fn run_on(objects: &[Value], arguments: &[&str]) -> Run {
     let folder = Folder::new();
     folder.write("saved.json", json!({"items": objects}).to_string());
     folder.run(&[arguments, &["--filename", "saved.json"]].concat())
@@ -71,7 +71,7 @@ fn a_key_that_cannot_be_parsed_lets_nobody_in_and_is_not_imported() {
     assert!(states(&run).contains(&"mapRoles dead".into()), "{run:?}");
     assert_has(run.err, "nobody in mapRoles can log in");
     assert_eq!(run_on(&broken, &["import"]).code, 2);
-    run_on(&[mapping("a")], &["access"]).expect_error("no ConfigMap kube-system/aws-auth");
+    run_on(&[vendor("a")], &["access"]).expect_error("no ConfigMap kube-system/aws-auth");
 }
 
 #[rstest]

@@ -5,10 +5,13 @@ mod support;
 
 mod access;
 mod backend;
+mod entries;
 mod files;
 mod harness;
 mod mappings;
 mod output;
+mod rights;
 mod run;
 mod sources;
+mod who_can;
 mod workflow;

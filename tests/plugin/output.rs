@@ -89,7 +89,7 @@ fn a_closed_pipe_keeps_the_exit_status_and_says_nothing() {
 
 /// Each `$ kubectl gitops` in a console block, with the lines up to the next command.
 #[rstest]
-fn the_examples_print_what_they_show(#[values("README.md", "docs/plugin.md")] page: &str) {
+fn the_examples_print_what_they_show(#[values("README.md", "docs/plugin.md", "docs/who-can-do-what.md")] page: &str) {
     let text = std::fs::read_to_string(root().join(page)).unwrap();
     let examples: Vec<_> = text.split("\n$ kubectl gitops ").skip(1).collect();
     assert!(!examples.is_empty());

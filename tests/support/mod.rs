@@ -13,6 +13,7 @@ pub mod operator;
 pub mod pki;
 pub mod process;
 pub mod proxy;
+pub mod rbac;
 pub mod relay;
 mod reuse;
 mod server;

@@ -56,5 +56,5 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: In the last hour, aws-auth has gained a system:masters entry that no mapping asks for. See the ForeignAdmin or Released Event on kube-system/aws-auth.
+            summary: In the last hour, the cluster has gained an admin that no mapping asks for. See the ForeignAdmin or Released Event on kube-system/aws-auth.
 {{- end }}

@@ -49,9 +49,14 @@ impl Line {
 
     /// Whether this is an `sso` line for the role `arn`, in any partition.
     pub fn sso_matches(&self, arn: &str) -> bool {
-        let start_of_role = self.arn.split_once(":iam:").and_then(|(_, pattern)| pattern.strip_suffix('*'));
-        self.is_sso && start_of_role.is_some_and(|start| arn.to_lowercase().contains(&start.to_lowercase()))
+        self.is_sso && sso_pattern_matches(&self.arn, arn)
     }
+}
+
+/// `pattern` is the ARN of an `sso` line.
+pub fn sso_pattern_matches(pattern: &str, arn: &str) -> bool {
+    let start_of_role = pattern.split_once(":iam:").and_then(|(_, rest)| rest.strip_suffix('*'));
+    start_of_role.is_some_and(|start| arn.to_lowercase().contains(&start.to_lowercase()))
 }
 
 /// Go also takes the long s for an s.

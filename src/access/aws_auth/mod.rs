@@ -14,7 +14,7 @@ mod tests;
 
 pub use config_map::AwsAuth;
 pub use key::Key;
-pub use line::{Line, PARTITIONS};
+pub use line::{Line, PARTITIONS, sso_pattern_matches};
 pub use list::List;
 pub use lookup::{Located, Lookup};
 pub use map::{ACCOUNTS, Broken, Map, NAME, NAMESPACE, Reading};

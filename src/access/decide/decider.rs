@@ -110,16 +110,19 @@ impl<'a> Decider<'a> {
         let ended = self.input.ownership.ledger.ended.0.get(&(line.principal, line.digest));
         let has_expired_before = claim.has_returned() && ended.is_some_and(|ended| ended.ending == Ending::Expired);
         let is_as_written = line.digest == claim.grant;
-        line.grant.is_a_persons_admin() && is_as_written && self.input.was_for_good(claim) && !has_expired_before
+        self.input.is_a_persons_admin(&line.arn, &line.grant)
+            && is_as_written
+            && self.input.was_for_good(claim)
+            && !has_expired_before
     }
 
     /// A line does not count beside an entry of ours, which overrides it or has let the cluster stop reading it.
     fn is_an_admin_without(&self, owned: Owned) -> bool {
         let principal = &owned.says().principal;
         match self.input.entries.as_ref().and_then(|known| known.foreign.get(principal)) {
-            Some(entry) => entry.is_synced && entry.line.grant.is_admin(),
+            Some(entry) => entry.is_synced && self.input.is_admin(&entry.line.arn, &entry.line.grant),
             None if self.entry(principal).is_some() => false,
-            None => admins_line(&self.lookup.foreign(principal, owned.line())).is_some(),
+            None => admins_line(&self.lookup.foreign(principal, owned.line()), self.input).is_some(),
         }
     }
 

@@ -6,11 +6,12 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::{Claiming, Ownership};
-use crate::access::Settings;
 use crate::access::entries::KnownEntries;
 use crate::access::mapping::{Mapping, MappingId, Mappings, Wanted};
 use crate::access::ownership::{CHART, Claim, Ending, OnDelete, Principal};
 use crate::access::recovery::Held;
+use crate::access::{Grant, Settings};
+use crate::rbac::AdminNames;
 
 /// What a deleted mapping last said. The record has no names, and may not have caught up.
 #[derive(Clone, Debug)]
@@ -49,9 +50,19 @@ pub struct Input {
     pub held: Held,
     /// None while no EKS cluster is named, and no entry is left of one that was.
     pub entries: Option<Rc<KnownEntries>>,
+    /// As the ClusterRoleBindings say, or as the ledger remembers while those cannot be read.
+    pub admins: Rc<AdminNames>,
 }
 
 impl Input {
+    pub fn is_admin(&self, arn: &str, grant: &Grant) -> bool {
+        grant.is_admin_among(&self.admins, arn)
+    }
+
+    pub fn is_a_persons_admin(&self, arn: &str, grant: &Grant) -> bool {
+        self.is_admin(arn, grant) && grant.is_for_people()
+    }
+
     pub fn owner(&self, claim: &Claim) -> Option<&Mapping> {
         self.mappings.get(&claim.owner).map(Rc::as_ref)
     }

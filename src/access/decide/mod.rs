@@ -153,7 +153,8 @@ impl<'a> Decider<'a> {
     }
 
     fn demotion_waits(&mut self, mapping: &Mapping, wanted: &Wanted, (claim, owned): Claimed) -> bool {
-        let is_a_demotion = self.is_an_admin(owned, claim) && !wanted.grant.is_a_persons_admin();
+        let is_a_demotion =
+            self.is_an_admin(owned, claim) && !self.input.is_a_persons_admin(&wanted.arn.text, &wanted.grant);
         if !is_a_demotion || claim.has_returned() {
             return false;
         }

@@ -19,6 +19,7 @@ pub fn after(plan: &Plan) -> Ledger {
         ended: ended(plan),
         on_foreign_lines: on_foreign_lines(decision, input),
         guard: input.ownership.ledger.guard.clone(),
+        admins: input.admins.to_store(),
     }
 }
 

@@ -69,7 +69,7 @@ impl KnownEntries {
                 self.others_awaiting_ack += usize::from(object.awaits_ack);
                 self.foreign.insert(object.line.principal, object.clone());
             }
-            AccessEntry::Unrelated { awaits_ack } => self.others_awaiting_ack += usize::from(*awaits_ack),
+            AccessEntry::Unrelated { awaits_ack, .. } => self.others_awaiting_ack += usize::from(*awaits_ack),
         }
     }
 

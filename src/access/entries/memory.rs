@@ -1,6 +1,7 @@
 //! What is known about entries beyond the cluster's present state.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::foreign::{Changes, LastSeen};
@@ -13,6 +14,7 @@ use crate::access::snapshot::Snapshot;
 use crate::access::step::WriteResult;
 use crate::access::views::others::{self, ForeignChange};
 use crate::access::views::{Notice, audit};
+use crate::rbac::AdminNames;
 
 /// Only one admin's write may come between two plans.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -34,6 +36,8 @@ pub struct EntryMemory {
     rejections: HashMap<Principal, Rejection>,
     rejections_so_far: u64,
     turn: AdminTurn,
+    /// As of the last snapshot.
+    admins: Rc<AdminNames>,
 }
 
 impl EntryMemory {
@@ -51,16 +55,21 @@ impl EntryMemory {
 
     /// Our unanswered writes that have succeeded, the entries that have ended, and what others have changed.
     pub fn audit(&mut self, snapshot: &Snapshot, input: &Input, now: Instant) -> Vec<Notice> {
+        self.admins = input.admins.clone();
         let mut notices = input.entries.as_ref().map(|known| self.confirm(known, now)).unwrap_or_default();
         let Changes { by_others, gone } = self.last_seen.compare(&snapshot.entries, snapshot.freshness);
         notices.extend(audit::of_gone_entries(&gone, input, snapshot.map()));
-        let changes = by_others.iter().filter_map(ForeignChange::of_entry).collect();
+        let changes = by_others.iter().filter_map(|it| ForeignChange::of_entry(it, &input.admins)).collect();
         notices.extend(others::notices(changes, &snapshot.aws_auth.body, snapshot.map(), input));
         notices
     }
 
     fn confirm(&mut self, known: &KnownEntries, now: Instant) -> Vec<Notice> {
-        self.unanswered.confirm(known, now).iter().flat_map(audit::of_entry_write).collect()
+        self.unanswered
+            .confirm(known, now)
+            .iter()
+            .flat_map(|write| audit::of_entry_write(write, &self.admins))
+            .collect()
     }
 
     /// The plan's writes are about to be made. It gives no turn if it may have missed an admin's write.
@@ -105,7 +114,7 @@ impl EntryMemory {
             WriteResult::Stored => {
                 self.rejections.remove(&write.principal);
                 self.unanswered.forget(&write.principal);
-                return audit::of_entry_write(write);
+                return audit::of_entry_write(write, &self.admins);
             }
             WriteResult::Refused(note) | WriteResult::Failed(note) => {
                 self.rejections_so_far += 1;

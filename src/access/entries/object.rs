@@ -8,14 +8,16 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::marks::{ANNOTATION, DELETION_POLICY, Holder, Identity, LABEL, Marks, READ_ONLY, object_name};
-use super::target::{ADMIN_POLICY, EntryType};
+use super::target::EntryType;
 use super::{Effect, Settings, Target};
 use crate::access::aws_auth::Line;
-use crate::access::grant::{ADMINS, Grant};
+use crate::access::grant::Grant;
 use crate::access::mapping::arn;
 use crate::access::ownership::{Claim, Principal, Unreadable};
 use crate::access::views::audit::Kind;
 use crate::model::{DecodeError, Meta, Object, Resource, clip, or_default};
+use crate::rbac::MASTERS;
+use crate::rbac::access_policies;
 
 pub const ACCESS_ENTRY: Resource = Resource::new("eks.services.k8s.aws", "v1alpha1", "AccessEntry", "accessentries");
 pub const FINALIZER: &str = "finalizers.eks.services.k8s.aws/AccessEntry";
@@ -101,9 +103,11 @@ pub type StoredEntry = Object<AccessEntry>;
 pub enum AccessEntry {
     Ours(Rc<Ours>),
     Foreign(Rc<Foreign>),
-    /// It is for another cluster, or for no principal that could be mapped.
+    /// It is not known to be for this cluster, or is for no principal that could be mapped.
     Unrelated {
         awaits_ack: bool,
+        /// While no cluster is named: the one that it is for, and what it says.
+        unplaced: Option<Rc<(String, Line)>>,
     },
 }
 
@@ -168,16 +172,20 @@ impl AccessEntry {
         let awaits_ack = is_in_our_namespace && !ack.has_looked;
         let marks = our_marks(meta, &parts.spec).filter(|_| is_in_our_namespace);
         let arn = marks.as_ref().map_or(&parts.spec.principal_arn, |marks| &marks.identity.arn);
-        let Ok((arn, _)) = arn::parse(clip(arn, 2048)) else { return Self::Unrelated { awaits_ack } };
+        let Ok((arn, _)) = arn::parse(clip(arn, 2048)) else { return Self::Unrelated { awaits_ack, unplaced: None } };
         // A copy under another name is somebody else's.
         let has_our_name = meta.name == object_name(&arn.text);
         if let Some(marks) = marks.filter(|_| has_our_name) {
             return Self::Ours(Ours::new(meta, parts, marks, &arn.text).into());
         }
-        if !settings.cluster.as_ref().map_or(has_our_name, |cluster| may_be_for(cluster, &parts)) {
-            return Self::Unrelated { awaits_ack };
-        }
         let line = as_line(&arn.text, shortened(&parts.spec.grant(parts.spec.entry_type())));
+        if !settings.cluster.as_ref().map_or(has_our_name, |cluster| may_be_for(cluster, &parts)) {
+            let cluster = clip(parts.spec.cluster_name.as_deref().unwrap_or_default(), LONGEST_FOREIGN_NAME);
+            return Self::Unrelated {
+                awaits_ack,
+                unplaced: settings.cluster.is_none().then(|| (cluster.into(), line).into()),
+            };
+        }
         let is_released = meta.annotation(DELETION_POLICY) == Some("retain");
         let is_unmarked = has_our_name && is_in_our_namespace && !is_released && meta.annotation(ANNOTATION).is_none();
         let marks = is_unmarked.then(|| Marks::lost(parts.spec.identity()));
@@ -231,14 +239,19 @@ impl Spec {
 
     fn grant(&self, entry_type: EntryType) -> Grant {
         entry_type.node_grant().unwrap_or_else(|| {
-            let is_admin = self.policies().flatten().any(|arn| arn.rsplit('/').next() == Some(ADMIN_POLICY));
+            let is_admin =
+                self.policies().flatten().any(|arn| access_policies::name(arn) == access_policies::CLUSTER_ADMIN);
             let groups = self.kubernetes_groups.iter().map(String::as_str);
-            Grant::new(&self.username, is_admin.then_some(ADMINS).into_iter().chain(groups))
+            Grant::new(&self.username, is_admin.then_some(MASTERS).into_iter().chain(groups))
         })
     }
 }
 
 impl Ack {
+    pub fn of_object(json: &str) -> Self {
+        serde_json::from_str(json).map(|parts: Parts| Self::of(&parts.status)).unwrap_or_default()
+    }
+
     fn of(status: &Status) -> Self {
         let find = |kind: &str| status.conditions.iter().find(|condition| condition.r#type == kind);
         let holds = |kind: &str| find(kind).filter(|condition| condition.status == "True");

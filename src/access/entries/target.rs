@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use crate::access::grant::{ADMINS, Grant};
+use crate::access::grant::Grant;
+use crate::rbac::MASTERS;
+use crate::rbac::access_policies;
 
-pub const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
 const AUTO_MODE_POLICY: &str = "AmazonEKSAutoNodePolicy";
 const NODE_GROUPS: [&str; 2] = ["system:bootstrappers", "system:nodes"];
 
@@ -60,7 +61,7 @@ impl Target {
     /// Sorted, and each once. None for a node, whose groups EKS sets.
     pub fn groups(&self) -> Option<Vec<&str>> {
         self.username()?;
-        let mut groups: Vec<_> = self.grant.groups().filter(|group| *group != ADMINS).collect();
+        let mut groups: Vec<_> = self.grant.groups().filter(|group| *group != MASTERS).collect();
         groups.sort();
         groups.dedup();
         Some(groups)
@@ -70,7 +71,7 @@ impl Target {
     pub fn policy(&self) -> Option<String> {
         let name = match self.entry_type {
             EntryType::Ec2 => AUTO_MODE_POLICY,
-            _ if self.grant.is_admin() => ADMIN_POLICY,
+            _ if self.grant.is_admin() => access_policies::CLUSTER_ADMIN,
             _ => return None,
         };
         let partition = self.arn.split(':').nth(1)?;

@@ -4,10 +4,11 @@ use strum::VariantArray;
 
 use super::Target;
 use super::target::EntryType;
-use crate::access::grant::{ADMINS, Grant};
+use crate::access::grant::Grant;
 use crate::access::mapping::{SESSION_NAMES, Wanted};
 use crate::access::ownership::TYPE_ANNOTATION;
 use crate::model::{Note, Reason};
+use crate::rbac::MASTERS;
 
 const RESERVED_PREFIXES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 
@@ -104,7 +105,7 @@ fn check_username(username: &str, is_role: bool) -> Result<(), String> {
 }
 
 fn check_group(group: &str) -> Result<(), String> {
-    if group.starts_with("system:") && group != ADMINS {
+    if group.starts_with("system:") && group != MASTERS {
         Err(format!("EKS refuses the group {group:?}, which starts with system:. Bind its roles to another group"))
     } else if group.contains("{{") {
         Err(format!("EKS is not known to fill in a placeholder in a group, as in {group:?}"))

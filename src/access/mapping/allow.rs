@@ -6,6 +6,7 @@
 use super::placeholders;
 use crate::access::Grant;
 use crate::model::{Note, Reason};
+use crate::rbac::Name;
 
 /// A name that starts with one of these needs a pattern that starts with it too.
 const RESERVED: [&str; 2] = ["system:", "eks:"];
@@ -34,6 +35,16 @@ impl AllowLists {
     /// Whether a grant that is in force may stay.
     pub fn lets_stay(&self, arn: &str, grant: &Grant) -> bool {
         self.check_with(&RESERVED_FOR_OLD_GRANTS, arn, grant).is_ok()
+    }
+
+    /// Whether a new grant may have this username or group.
+    pub fn admits(&self, name: &Name) -> bool {
+        let patterns = match name {
+            Name::Group(_) => &self.groups,
+            Name::User(_) => &self.usernames,
+        };
+        let has_an_account = self.accounts.as_ref().is_none_or(|accounts| !accounts.is_empty());
+        *self == Self::default() || (has_an_account && objection(name.text(), patterns.as_deref(), &RESERVED).is_none())
     }
 
     fn check_with(&self, reserved: &[&str], arn: &str, grant: &Grant) -> Result<(), Note> {

@@ -3,6 +3,7 @@
 //! The authenticator compares the caller's ARN with ours as whole strings, ignoring case. It turns
 //! a caller's role session into the role, with no path, and normalises nothing of ours.
 
+use super::SsoRole;
 use crate::access::aws_auth::{Key, PARTITIONS};
 use crate::model::{Note, Reason};
 
@@ -46,7 +47,8 @@ pub fn parse(given: &str) -> Result<(Arn, Vec<Note>), Note> {
             arn = Arn { text: role(name), key: Key::Roles, path_dropped: true };
             let message =
                 format!("the role's path is left out, since callers arrive without it: it is mapped as {}", arn.text);
-            warnings.push(Note::new(Reason::RolePathDropped, message));
+            // Identity Center gives its roles a path, and an access entry needs it.
+            warnings.extend(SsoRole::of(&arn.text).is_none().then(|| Note::new(Reason::RolePathDropped, message)));
         }
         ("iam", "user", 2..) | ("sts", "federated-user", 2) => {}
         ("iam", "root", 1) => {

@@ -5,11 +5,13 @@ mod api;
 pub mod arn;
 mod near_misses;
 pub mod placeholders;
+mod sso_role;
 pub mod stored;
 
 pub use allow::AllowLists;
 pub use api::{IAMIdentityMapping, MAPPING, MappingFields};
 pub use placeholders::{ACCOUNT_ID, NODE_NAME, SESSION_NAMES};
+pub use sso_role::SsoRole;
 pub use stored::{LIMITS, MappingBody, StoredMapping, Written};
 
 use std::collections::HashMap;
@@ -20,10 +22,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::aws_auth::NewLine;
-use super::grant::{ADMINS, Grant, NODE_GROUPS, NODE_PREFIX};
+use super::grant::{Grant, NODE_GROUPS, NODE_PREFIX};
 use super::ownership::record::owner_digest;
 use super::ownership::{Claim, Digest, ON_DELETE, OnDelete, Principal, expiry};
 use crate::model::{Note, Reason};
+use crate::rbac::MASTERS;
 use arn::Arn;
 
 /// Stands for a mapping in the ledger, and in a decision.
@@ -188,7 +191,7 @@ fn empty_username(grant: &Grant) -> Option<Note> {
 
 fn reserved_name(grant: &Grant) -> Option<Note> {
     let username = Some(grant.username()).filter(|name| !name.starts_with(NODE_PREFIX));
-    let is_usual = |group: &str| group == ADMINS || NODE_GROUPS.contains(&group);
+    let is_usual = |group: &str| group == MASTERS || NODE_GROUPS.contains(&group);
     let groups = grant.groups().filter(|group| !is_usual(group));
     let groups = groups.filter(|group| allow::is_reserved(group) && near_misses::meant_group(group).is_none());
     let name = username.filter(|name| allow::is_reserved(name)).into_iter().chain(groups).next()?;

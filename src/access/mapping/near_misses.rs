@@ -2,9 +2,10 @@
 
 use strsim::osa_distance;
 
-use crate::access::grant::{ADMINS, Grant, NODE_GROUPS};
+use crate::access::grant::{Grant, NODE_GROUPS};
 use crate::access::ownership::{ON_DELETE, TYPE_ANNOTATION};
 use crate::model::{Note, Reason};
+use crate::rbac::MASTERS;
 
 const DOMAIN: &str = "gitops-runtime.io";
 const MOST_SLIPS: usize = 2;
@@ -20,7 +21,7 @@ fn is_near(written: &str, known: &str) -> bool {
 
 /// The well-known group that `group` almost is.
 pub fn meant_group(group: &str) -> Option<&'static str> {
-    let known = || [ADMINS].into_iter().chain(NODE_GROUPS);
+    let known = || [MASTERS].into_iter().chain(NODE_GROUPS);
     if group.len() >= 100 || known().any(|known| known == group) {
         return None;
     }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{Digest, EndedLines, Newer, Principal, Record, Unreadable};
 use crate::access::aws_auth::{Lookup, Map};
 use crate::access::decide::guard;
+use crate::rbac::AdminNames;
 
 pub const NAME: &str = "gitops-runtime-ledger";
 pub const TITLE: &str = "the ConfigMap kube-system/gitops-runtime-ledger";
@@ -32,6 +33,9 @@ pub struct Ledger {
     /// The principals that have a mapping, but log in through a foreign line.
     pub on_foreign_lines: BTreeSet<Principal>,
     pub guard: guard::State,
+    /// Who was bound to `cluster-admin` when that could last be read.
+    #[serde(default, skip_serializing_if = "AdminNames::is_empty")]
+    pub admins: AdminNames,
 }
 
 impl Ledger {
@@ -118,7 +122,8 @@ mod tests {
             r#""ended":"xQziJtj9HGBDDDkX63mDTdt8e5","onForeignLines":["AAAAAAAAAAAAAAAA"],"#,
             r#""guard":{"passed":[["1970-01-01T00:00:05Z",2]],"cleared":[["demotion","AAAAAAAAAAAAAAAA"]],"#,
             r#""held":[{"kind":"revocation","principals":["xQziJtj9HGBDDDkX"],"leavesNoAdmin":true,"openUntil":null}],"#,
-            r#""confirmations":{"bkffdbacljjo":"1970-01-01T00:00:05Z"},"entriesWorkIn":"prod"}}"#
+            r#""confirmations":{"bkffdbacljjo":"1970-01-01T00:00:05Z"},"entriesWorkIn":"prod"},"#,
+            r#""admins":{"users":["kim"],"groups":["platform"]}}"#
         );
         let stored = stored("1", text);
         let ledger = stored.readable().unwrap();

@@ -4,18 +4,24 @@ use rstest::rstest;
 
 use super::driven::{Driven, Server, accepting, losing};
 use super::world::{World, full, mapping};
+use crate::access::Grant;
+use crate::access::decide::Input;
 use crate::access::ownership::Record;
 use crate::access::step::WriteResult;
 use crate::access::views::audit::{Kind, events};
 use crate::access::views::others::ForeignChange;
 use crate::access::views::{AuditLine, Census, LastMap, Owner};
 use crate::model::{Note, Reason};
+use crate::rbac::AdminNames;
 
 const ADMIN: &str = r#"{"username":"u","groups":["system:masters"]}"#;
 const NOBODY: &str = r#"{"username":"u","groups":[]}"#;
 
 fn line(change: Kind, mapping: &str, before: &str, after: &str) -> AuditLine {
-    let concerns_an_admin = before == ADMIN || after == ADMIN;
+    let grant = |json: &str| {
+        let given: serde_json::Value = serde_json::from_str(json).ok()?;
+        Some(Grant::new(given["username"].as_str()?, given["groups"].as_array()?.iter().filter_map(|it| it.as_str())))
+    };
     AuditLine {
         store: "aws-auth",
         change,
@@ -23,7 +29,7 @@ fn line(change: Kind, mapping: &str, before: &str, after: &str) -> AuditLine {
         mapping: mapping.into(),
         before: before.into(),
         after: after.into(),
-        concerns_an_admin,
+        grants: [before, after].map(grant),
     }
 }
 
@@ -48,6 +54,7 @@ fn a_large_write_has_events_for_its_admins_first_and_counts_the_rest() {
     let group = |n| if n == 29 { "system:masters" } else { "g" };
     let mappings: Vec<_> = (0..30).map(|n| mapping(&format!("m{n}"), &format!("R/m{n}"), &[group(n)])).collect();
     let lines = World::new("", "").apply(&mappings).lines;
+    let events = |lines| events(lines, &AdminNames::default());
     let notes = events(&lines);
     assert_eq!((lines.len(), notes.len(), events(&lines[..20]).len()), (30, 21, 20));
     assert_eq!(notes[0].message, full(&format!("R/m29 is now {ADMIN}, for the mapping \"m29\"")));
@@ -92,7 +99,9 @@ fn a_strangers_edit_on_top_of_an_unanswered_write_is_told_from_it() {
 /// What is reported at each text after the first.
 fn foreign_changes(texts: &[&str]) -> Vec<(AuditLine, bool)> {
     let mut last = LastMap::default();
-    let changes = texts.iter().flat_map(|text| last.compare(&World::new(text, "").map(), &Record::default()));
+    let changes = texts
+        .iter()
+        .flat_map(|text| last.compare(&World::new(text, "").map(), &Record::default(), &AdminNames::default()));
     changes.map(|ForeignChange { line, makes_an_admin, .. }| (line, makes_an_admin)).collect()
 }
 
@@ -139,7 +148,7 @@ fn our_own_admin_is_not_a_foreign_one_when_its_key_is_mended() {
 fn the_census_counts_each_principal_once_by_the_entry_in_use() {
     let mut world = World::new(&format!("{PLAIN_TEXT}{ADMIN_TEXT}"), "- userarn: R/a\n- userarn: U/b\n");
     world.apply(&[mapping("m", "R/m", &["system:masters"])]);
-    let census = Census::of(&world.map(), &world.record);
+    let census = Census::of(&world.map(), &world.record, &[], &Input::default());
     let counts = Owner::ALL.map(|owner| [false, true].map(|is_admin| census.count(owner, is_admin)));
     assert_eq!(counts, [[0, 1], [0, 0], [1, 1]]);
 }

@@ -109,7 +109,7 @@ impl Driven {
     /// Of the last pass, such as `Revoke a by unknown`, with the reason of each warning.
     pub fn trail(&self) -> Vec<String> {
         let short = |notice: &Notice| match notice {
-            Notice::Audit(line, manager) => {
+            Notice::Audit { line, manager, .. } => {
                 let by = if manager == FIELD_MANAGER { "us" } else { manager };
                 Some(format!("{} {} by {by}", line.change, line.arn.rsplit('/').next().unwrap()))
             }

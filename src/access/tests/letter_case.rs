@@ -30,7 +30,7 @@ fn lines_are_used_as_go_would(#[case] names: &[&str], #[case] expected: &[&str])
     let usages = usages(&Lookup::new(&map));
     assert_eq!(Vec::from_iter(usages.iter().map(|(_, usage)| usage.as_str())), expected);
     let caller = Caller::parse(&full("R/kis")).unwrap();
-    assert!(usages.iter().all(|(located, _)| caller.is_named_by(located.line)));
+    assert!(usages.iter().all(|(located, _)| caller.is_named_by(&located.line.arn)));
 }
 
 #[rstest]

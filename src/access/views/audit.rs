@@ -13,6 +13,7 @@ use crate::access::decide::{Input, LineChange, MappingOutcome, Plan, Removal, Re
 use crate::access::entries::{Effect, EntryWrite, Ours};
 use crate::access::mapping::{Mapping, Wanted, audit_name};
 use crate::model::{FIELD_MANAGER, Note, Reason};
+use crate::rbac::AdminNames;
 
 /// The two places that hold access.
 pub const AWS_AUTH: &str = "aws-auth";
@@ -47,8 +48,8 @@ pub struct AuditLine {
     /// The username, groups and any expiry, as JSON. Empty if there was no line.
     pub before: String,
     pub after: String,
-    /// It has `system:masters`, before or after.
-    pub concerns_an_admin: bool,
+    /// Those of `before` and `after`.
+    pub grants: [Option<Grant>; 2],
 }
 
 /// A grant, and when it expires.
@@ -64,10 +65,10 @@ fn shown(access: Option<Access>) -> String {
 
 impl AuditLine {
     pub fn new(change: Kind, arn: &str, mapping: String, before: Option<Access>, after: Option<Access>) -> Self {
-        let concerns_an_admin = before.into_iter().chain(after).any(|(grant, _)| grant.is_admin());
+        let grants = [before, after].map(|access| access.map(|(grant, _)| grant.clone()));
         let before = shown(before);
         let after = shown(after);
-        Self { change, store: AWS_AUTH, arn: arn.into(), mapping, before, after, concerns_an_admin }
+        Self { change, store: AWS_AUTH, arn: arn.into(), mapping, before, after, grants }
     }
 
     /// The line for a write of an AccessEntry.
@@ -76,9 +77,15 @@ impl AuditLine {
         Self { store: ACCESS_ENTRY, ..Self::new(effect.kind, &effect.arn, effect.mapping.clone(), before, after) }
     }
 
-    /// A move of a thousand mappings would otherwise bury the Events that matter.
-    fn deserves_an_event(&self) -> bool {
-        self.concerns_an_admin || !matches!(self.change, Kind::Copy | Kind::Remove | Kind::Retire)
+    /// Before and after.
+    pub fn is_an_admins(&self, admins: &AdminNames) -> [bool; 2] {
+        self.grants.each_ref().map(|grant| grant.as_ref().is_some_and(|it| it.is_admin_among(admins, &self.arn)))
+    }
+
+    /// `manager` is the field manager that made the change.
+    pub fn notice(self, manager: &str, admins: &AdminNames) -> Notice {
+        let [was_admin, is_admin] = self.is_an_admins(admins);
+        Notice::Audit { line: self.into(), manager: manager.into(), was_admin, is_admin }
     }
 
     fn event(&self) -> Note {
@@ -111,16 +118,16 @@ pub fn of_plan(plan: &Plan, aws_auth: &AwsAuth) -> Vec<Notice> {
     }
     let map = aws_auth.map.with(&plan.lists);
     let (lines, still_mapped) = our_changes(plan, &map);
-    let mut notices = of_our_write(lines);
+    let mut notices = of_our_write(lines, &plan.input.admins);
     notices.extend(others::notices(others::uncovered(plan), aws_auth, &map, &plan.input));
     notices.extend(warnings::after_writing(plan).into_iter().chain(still_mapped).map(Notice::Warning));
     notices
 }
 
 /// What there is to say once the write has succeeded. An entry lasts until ACK has let its object go.
-pub fn of_entry_write(write: &EntryWrite) -> Vec<Notice> {
+pub fn of_entry_write(write: &EntryWrite, admins: &AdminNames) -> Vec<Notice> {
     let change = |line: AuditLine| if write.revokes() { AuditLine { change: Kind::Remove, ..line } } else { line };
-    let mut notices = of_our_write(write.effect.iter().map(AuditLine::of_entry).map(change).collect());
+    let mut notices = of_our_write(write.effect.iter().map(AuditLine::of_entry).map(change).collect(), admins);
     notices.extend(write.warnings.iter().cloned().map(Notice::Warning));
     notices
 }
@@ -137,18 +144,18 @@ pub fn of_gone_entries(objects: &[Rc<Ours>], input: &Input, map: &Map) -> Vec<No
         remaining.correct(&mut line);
         let is_wanted = input.is_still_wanted(&object.line.principal, &object.claim);
         match line.change {
-            Kind::Revoke if is_wanted => notices.push(Notice::Audit(line, "unknown".into())),
+            Kind::Revoke if is_wanted => notices.push(line.notice("unknown", &input.admins)),
             Kind::Revoke => ours.push(line),
             _ => {}
         }
     }
-    notices.extend(of_our_write(ours));
+    notices.extend(of_our_write(ours, &input.admins));
     notices
 }
 
-fn of_our_write(lines: Vec<AuditLine>) -> Vec<Notice> {
-    let events = events(&lines).into_iter().map(Notice::Done);
-    lines.into_iter().map(|line| Notice::Audit(line, FIELD_MANAGER.into())).chain(events).collect()
+fn of_our_write(lines: Vec<AuditLine>, admins: &AdminNames) -> Vec<Notice> {
+    let events = events(&lines, admins).into_iter().map(Notice::Done);
+    lines.into_iter().map(|line| line.notice(FIELD_MANAGER, admins)).chain(events).collect()
 }
 
 /// With a warning for each revocation that ends no access. `map` is as the plan leaves it.
@@ -172,11 +179,13 @@ pub fn our_changes(plan: &Plan, map: &Map) -> (Vec<AuditLine>, Vec<Note>) {
 }
 
 /// The Normal Events for the lines of one write, those about admins first.
-pub fn events(lines: &[AuditLine]) -> Vec<Note> {
-    let lines: Vec<_> = lines.iter().filter(|line| line.deserves_an_event()).collect();
-    let admins = lines.iter().filter(|line| line.concerns_an_admin);
-    let others = lines.iter().filter(|line| !line.concerns_an_admin);
-    let mut events: Vec<_> = admins.chain(others).take(MOST_EVENTS).map(|line| line.event()).collect();
+pub fn events(lines: &[AuditLine], admins: &AdminNames) -> Vec<Note> {
+    let (mut lines, mut others): (Vec<_>, Vec<_>) =
+        lines.iter().partition(|line| line.is_an_admins(admins).contains(&true));
+    // A move of a thousand mappings would otherwise bury the Events that matter.
+    others.retain(|line| !matches!(line.change, Kind::Copy | Kind::Remove | Kind::Retire));
+    lines.extend(others);
+    let mut events: Vec<_> = lines.iter().take(MOST_EVENTS).map(|line| line.event()).collect();
     if lines.len() > MOST_EVENTS {
         let more = lines.len() - MOST_EVENTS;
         let message =

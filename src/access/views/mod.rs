@@ -1,6 +1,7 @@
 //! What a decision means to people: status, the audit trail, warnings, and who can log in.
 
 pub mod audit;
+mod census;
 pub mod logins;
 mod notice;
 pub mod others;
@@ -11,9 +12,10 @@ pub mod status;
 pub mod warnings;
 
 pub use audit::AuditLine;
+pub use census::Census;
+pub use logins::Owner;
 pub use logins::caller::Caller;
 pub use logins::usage::Usage;
-pub use logins::{Census, Owner};
 pub use notice::Notice;
 pub use others::LastMap;
 pub use preview::Preview;

@@ -6,7 +6,12 @@ use crate::model::Note;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     /// A change of access, and the field manager that made it.
-    Audit(AuditLine, String),
+    Audit {
+        line: Box<AuditLine>,
+        manager: String,
+        was_admin: bool,
+        is_admin: bool,
+    },
     /// Something that we have just done.
     Done(Note),
     /// Something that has just happened.

@@ -14,6 +14,7 @@ use crate::access::entries::Difference;
 use crate::access::ownership::{Principal, Record};
 use crate::access::quoted::Quoted;
 use crate::model::{self, Note, Reason};
+use crate::rbac::AdminNames;
 
 /// A change that we found, and did not make.
 #[derive(Debug, PartialEq)]
@@ -34,7 +35,7 @@ enum Place {
 
 impl ForeignChange {
     /// None if the two give the same.
-    fn between(before: Option<&Line>, after: Option<&Line>, place: Place) -> Option<Self> {
+    fn between(before: Option<&Line>, after: Option<&Line>, place: Place, admins: &AdminNames) -> Option<Self> {
         let [old, new] = [before, after].map(|line| line.map(|line| &line.grant));
         let kind = match (old, new) {
             _ if old == new => return None,
@@ -44,17 +45,18 @@ impl ForeignChange {
         };
         let line = AuditLine::new(kind, &after.or(before)?.arn, String::new(), old.map(for_ever), new.map(for_ever));
         let store = if matches!(place, Place::Key(_)) { AWS_AUTH } else { ACCESS_ENTRY };
+        let [was_admin, is_admin] = line.is_an_admins(admins);
         Some(Self {
             line: AuditLine { store, ..line },
             place,
-            makes_an_admin: new.is_some_and(Grant::is_admin) && !old.is_some_and(Grant::is_admin),
-            ends_an_admin: old.is_some_and(Grant::is_admin) && !new.is_some_and(Grant::is_admin),
+            makes_an_admin: is_admin && !was_admin,
+            ends_an_admin: was_admin && !is_admin,
             ends_a_node: old.is_some_and(Grant::is_for_nodes) && !new.is_some_and(Grant::is_for_nodes),
         })
     }
 
-    pub fn of_entry(Difference { key, before, after }: &Difference) -> Option<Self> {
-        Self::between(before.as_ref(), after.as_ref(), Place::AccessEntry(key.clone()))
+    pub fn of_entry(Difference { key, before, after }: &Difference, admins: &AdminNames) -> Option<Self> {
+        Self::between(before.as_ref(), after.as_ref(), Place::AccessEntry(key.clone()), admins)
     }
 
     fn manager<'a>(&self, aws_auth: &'a AwsAuth) -> &'a str {
@@ -68,7 +70,7 @@ impl ForeignChange {
         let AuditLine { arn, after, .. } = &self.line;
         let message = match &self.place {
             Place::Key(key) => format!(
-                "{} gained system:masters through a line in {key} that no mapping asks for, \
+                "{} became cluster admin through a line in {key} that no mapping asks for, \
                  written by the field manager {manager:?}: it is now {after}",
                 Quoted(arn)
             ),
@@ -92,7 +94,7 @@ impl ForeignChange {
     fn lost_last_admin(&self, manager: &str) -> Note {
         let AuditLine { arn, before, .. } = &self.line;
         let message = format!(
-            "the field manager {manager:?} took system:masters from {}, and no admin was left. Unless a mapping \
+            "the field manager {manager:?} took the rights of an admin from {}, and no admin was left. Unless a mapping \
              asks for it, or you have another way in, put it back: it was {before}",
             Quoted(arn)
         );
@@ -117,14 +119,16 @@ pub fn notices(changes: Vec<ForeignChange>, aws_auth: &AwsAuth, map: &Map, input
         warnings.extend(change.makes_an_admin.then(|| change.new_admin(manager)));
         warnings.extend(change.ends_a_node.then(|| change.lost_node(manager)));
         remaining.correct(&mut change.line);
-        notices.push(Notice::Audit(change.line, manager.into()));
+        notices.push(change.line.notice(manager, &input.admins));
     }
     notices.into_iter().chain(warnings.into_iter().map(Notice::Warning)).collect()
 }
 
 /// The foreign lines that take effect through a plan's revocations. Until then they changed no access.
 pub fn uncovered(plan: &Plan) -> Vec<ForeignChange> {
-    let change = |Placed { key, line, .. }: &Placed| ForeignChange::between(None, Some(line), Place::Key(key.name()));
+    let change = |Placed { key, line, .. }: &Placed| {
+        ForeignChange::between(None, Some(line), Place::Key(key.name()), &plan.input.admins)
+    };
     plan.decision.uncovered.iter().filter_map(change).collect()
 }
 
@@ -138,11 +142,11 @@ pub struct LastMap {
 
 impl LastMap {
     /// What has changed since the last call. The first call has nothing to compare with.
-    pub fn compare(&mut self, map: &Map, record: &Record) -> Vec<ForeignChange> {
+    pub fn compare(&mut self, map: &Map, record: &Record, admins: &AdminNames) -> Vec<ForeignChange> {
         let after = self.with_known_lists(map);
         let mut changes = Vec::new();
         if let Some(before) = &self.map {
-            changes = self.login_changes(before, &after, record);
+            changes = self.login_changes(before, &after, record, admins);
             changes.extend(accounts_change(&before.accounts, &after.accounts));
         }
         self.set(after);
@@ -174,7 +178,7 @@ impl LastMap {
         map
     }
 
-    fn login_changes(&self, before: &Map, after: &Map, record: &Record) -> Vec<ForeignChange> {
+    fn login_changes(&self, before: &Map, after: &Map, record: &Record, admins: &AdminNames) -> Vec<ForeignChange> {
         let has_changed = |key: &Key| !is_same(before.list(*key), after.list(*key));
         if !Key::BOTH.iter().any(has_changed) {
             return Vec::new();
@@ -188,9 +192,10 @@ impl LastMap {
         }
         let change = |(old, new): (Option<Located>, Option<Located>)| {
             let key = [new, old].into_iter().flatten().map(|login| login.list.key).find(has_changed)?;
-            let change = ForeignChange::between(old.map(|it| it.line), new.map(|it| it.line), Place::Key(key.name()))?;
+            let change =
+                ForeignChange::between(old.map(|it| it.line), new.map(|it| it.line), Place::Key(key.name()), admins)?;
             let is_news = |login: Located| {
-                Owner::of(&login, record) == Owner::Foreign && !self.was_admin_before_it_broke(login, before)
+                Owner::of(&login, record) == Owner::Foreign && !self.was_admin_before_it_broke(login, before, admins)
             };
             Some(ForeignChange { makes_an_admin: change.makes_an_admin && new.is_some_and(is_news), ..change })
         };
@@ -198,10 +203,17 @@ impl LastMap {
     }
 
     /// If the key broke before we first saw it, the broken text is all that there is to go by.
-    fn was_admin_before_it_broke(&self, Located { list, line, .. }: Located, before: &Map) -> bool {
+    fn was_admin_before_it_broke(
+        &self,
+        Located { list, line, .. }: Located,
+        before: &Map,
+        admins: &AdminNames,
+    ) -> bool {
         let Err(broken) = before.list(list.key) else { return false };
         match self.readable.get(&list.key) {
-            Some(list) => list.lines().any(|(_, old)| old.principal == line.principal && old.grant.is_admin()),
+            Some(list) => list
+                .lines()
+                .any(|(_, old)| old.principal == line.principal && old.grant.is_admin_among(admins, &old.arn)),
             None => broken.mention_of(&line.principal).is_some(),
         }
     }

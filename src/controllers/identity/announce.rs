@@ -11,7 +11,8 @@ pub fn announce(job: &Job, aws_auth: &Meta, notices: &[Notice]) {
     let resource = &Resource::CONFIG_MAP;
     for notice in notices {
         match notice {
-            Notice::Audit(AuditLine { change, store, arn, mapping, before, after, .. }, manager) => {
+            Notice::Audit { line, manager, was_admin, is_admin } => {
+                let AuditLine { change, store, arn, mapping, before, after, .. } = &**line;
                 tracing::info!(
                     change = change.to_string(),
                     arn,
@@ -20,6 +21,8 @@ pub fn announce(job: &Job, aws_auth: &Meta, notices: &[Notice]) {
                     after,
                     manager,
                     store,
+                    was_admin,
+                    is_admin,
                     "access changed"
                 );
             }
@@ -46,7 +49,7 @@ impl Gauges {
     pub fn new(metrics: &Metrics) -> Self {
         Self {
             unparsable: metrics.get("aws_auth_unparsable", "1 while a key of aws-auth cannot be parsed"),
-            identities: metrics.get("identities", "Principals that can log in through aws-auth"),
+            identities: metrics.get("identities", "Principals that can log in, through aws-auth or an AccessEntry"),
             held: metrics.get("revocations_held", "Losses of access that wait for identity.revocationGuard.confirm"),
             stuck: metrics.get("access_entry_deletions_stuck", "AccessEntries that should have gone, and have not"),
         }

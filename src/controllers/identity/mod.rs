@@ -92,7 +92,7 @@ impl<'a> Identity<'a> {
         self.plan_on_changes();
         // The chart's mappings do not wait for the CRD: they are the way back in.
         let caches = view.caches();
-        let optional: [&dyn Loads; 2] = [&view.ledger.cache, &view.entries.cache];
+        let optional: [&dyn Loads; 3] = [&view.ledger.cache, &view.entries.cache, &view.bindings.cache];
         let may_start = || {
             let is_loaded = context.phase_beside(&caches, &optional) <= Phase::Missing;
             is_loaded && view.ledger.freshness() != Freshness::Loading
@@ -121,6 +121,12 @@ impl<'a> Identity<'a> {
         self.view.entries.cache.on_change(move |_| on_entry_change());
         let on_ledger_change = plan_soon.clone();
         self.view.ledger.cache.on_change(move |_| on_ledger_change());
+        let on_admin_change = plan_soon.clone();
+        self.view.bindings.cache.on_change(move |change| {
+            if change.both().any(|binding| !binding.body.is_empty()) {
+                on_admin_change();
+            }
+        });
         let statuses = self.statuses.clone();
         let engine = self.engine.clone();
         self.view.mappings.on_change(move |change| {

@@ -14,6 +14,7 @@ use crate::access::mapping::{LIMITS, MAPPING, MappingBody};
 use crate::access::ownership::{StoredLedger, ledger};
 use crate::access::{Reviewer, Settings, Snapshot};
 use crate::model::{Body, Meta, Object, Resource};
+use crate::rbac::{AdminNames, CLUSTER_ROLE_BINDING};
 use crate::runtime::cache::{Cache, Loads, Phase, Watch};
 use crate::runtime::client::{Api, Error};
 use crate::runtime::reconcile::Verdict;
@@ -28,6 +29,7 @@ pub struct View {
     pub ledger: Optional<StoredLedger>,
     /// Those of every namespace.
     pub entries: Optional<AccessEntry>,
+    pub bindings: Optional<AdminNames>,
 }
 
 /// A cache that may be impossible to load, which must stop no revocation.
@@ -65,6 +67,7 @@ impl View {
             maps: Cache::start(api, wake, config_map(NAME)),
             ledger: Optional::start(api, wake, config_map(ledger::NAME)),
             entries: Optional::start(api, wake, entries),
+            bindings: Optional::start(api, wake, Watch::decoded(CLUSTER_ROLE_BINDING, AdminNames::decode)),
         }
     }
 
@@ -81,7 +84,13 @@ impl View {
             ledger_freshness: self.ledger.freshness(),
             entries: self.entries.cache.all(),
             freshness: self.entries.freshness(),
+            admins: self.admins().map(Rc::new),
         }
+    }
+
+    fn admins(&self) -> Option<AdminNames> {
+        let is_current = self.bindings.freshness() == Freshness::Current;
+        is_current.then(|| self.bindings.cache.all().iter().map(|binding| &binding.body).collect())
     }
 
     pub fn stored_ledger(&self) -> Rc<Object<StoredLedger>> {

@@ -520,3 +520,35 @@ fn lines_count_again_once_going_back_is_confirmed() {
     world.wait_for_guard();
     assert_eq!((world.rights("a"), world.holds.len()), (None, 0));
 }
+
+#[rstest]
+fn an_admin_by_a_binding_is_the_last_admin_too_and_stays_one_while_bindings_cannot_be_read(
+    #[values(|world: &mut World| world.unmap("admin"), |world: &mut World| world.map("admin", "dev"))] slip: fn(
+        &mut World,
+    ),
+    #[values("aws-auth", "access-entries")] backend: &'static str,
+) {
+    let mut world = World::guarded(backend, &[("admin", "platform"), ("dev", "dev")]);
+    world.bound_admins = Some(json!([{"kind": "Group", "name": "platform"}]));
+    world.settle();
+    world.bound_admins = None;
+    world.restart();
+    slip(&mut world);
+    world.wait_for_guard();
+    assert_eq!(world.rights("admin").unwrap(), "platform");
+    world.unmap("dev");
+    world.wait_for_guard();
+    assert_eq!(world.rights("dev"), None);
+}
+
+#[test]
+fn a_strangers_line_is_a_foreign_admin_by_a_binding_too_and_none_if_it_is_dead() {
+    let mut world = World::guarded("aws-auth", &[]);
+    world.bound_admins = Some(json!([{"kind": "Group", "name": "111122223333-admins"}]));
+    world.aws_auth["data"]["mapRoles"] = line("path/dead", ADMIN).into();
+    world.settle();
+    assert_eq!((world.trail.len(), world.warnings.len()), (0, 0));
+    world.aws_auth["data"]["mapRoles"] = line("theirs", "{{AccountID}}-admins").into();
+    world.settle();
+    world.assert_warns(Reason::ForeignAdmin, &role("theirs"));
+}

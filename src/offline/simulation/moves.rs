@@ -366,7 +366,7 @@ fn a_dry_run_says_each_step_and_takes_none() {
 #[test]
 fn others_objects_are_in_the_audit_trail() {
     let mut world = World::with("aws-auth", &[("a", "dev")]);
-    let policy = json!({"policyARN": "x/AmazonEKSClusterAdminPolicy", "accessScope": {"type": "cluster"}});
+    let policy = json!({"policyARN": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy", "accessScope": {"type": "cluster"}});
     world.store("theirs", foreign_object("a", json!({"clusterName": "prod", "accessPolicies": [policy]})));
     world.settle();
     assert_eq!(world.trail, ["Grant a access-entry"]);

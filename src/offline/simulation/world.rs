@@ -19,6 +19,7 @@ use crate::access::{Engine, Mode, Notice, Now, Settings, Snapshot, WriteResult};
 use crate::cli::{Cli, with_variables};
 use crate::model::{FIELD_MANAGER, Note, Object, Reason};
 use crate::offline::{self, Cluster, Pass};
+use crate::rbac::AdminNames;
 
 pub const ADMIN: &str = "system:masters";
 
@@ -46,6 +47,8 @@ pub struct World {
     pub backend: &'static str,
     pub freshness: Freshness,
     pub crd: &'static str,
+    /// The subjects of a binding to `cluster-admin`. None while bindings cannot be read.
+    pub bound_admins: Option<Value>,
     pub refuses_aws_auth: bool,
     /// The audit trail in short, such as `Revoke a aws-auth`.
     pub trail: Vec<String>,
@@ -78,6 +81,7 @@ impl World {
             backend,
             freshness: Freshness::Current,
             crd: "crd",
+            bound_admins: Some(json!([])),
             refuses_aws_auth: false,
             trail: Vec::new(),
             revoked: Vec::new(),
@@ -301,7 +305,7 @@ impl World {
 
     fn hear(&mut self, notice: Notice) {
         match notice {
-            Notice::Audit(line, manager) => {
+            Notice::Audit { line, manager, .. } => {
                 let name = line.arn.rsplit('/').next().unwrap();
                 self.revoked.extend((line.change == Kind::Revoke && manager == FIELD_MANAGER).then(|| name.into()));
                 self.trail.push(format!("{} {name} {}", line.change, line.store));
@@ -392,6 +396,11 @@ impl Cluster for Server<'_> {
             ledger_freshness: *ledger_freshness,
             entries: if are_visible { objects.values().map(entry).collect() } else { Vec::new() },
             freshness: *freshness,
+            admins: self.world.bound_admins.as_ref().map(|subjects| {
+                let role = json!({"kind": "ClusterRole", "name": "cluster-admin"});
+                let binding = json!({"metadata": {}, "roleRef": role, "subjects": subjects});
+                AdminNames::decode(&binding.to_string()).unwrap().body.into()
+            }),
         }
     }
 

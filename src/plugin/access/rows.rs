@@ -1,77 +1,103 @@
-//! One row for each line of aws-auth, whether it works or not.
+//! One row for each login, whether it works or not, and one for each name that someone has bound.
 
 use serde::Serialize;
 
-use crate::access::Grant;
-use crate::access::aws_auth::{ACCOUNTS, Key, Located, Lookup, Map};
-use crate::access::decide::Input;
-use crate::access::views::Usage;
-use crate::access::views::logins::usage::{accounts, usages};
-use crate::plugin::identity::{Access, account_access, account_pattern};
+use crate::access::inventory::{Inventory, Level, Login, Rights, Subject};
+use crate::plugin::identity::Access;
+use crate::plugin::rights::shown::{Held, Named, Step};
+use crate::plugin::survey::Survey;
 
 #[derive(Clone, Serialize)]
 pub struct Row {
     pub arn: String,
     #[serde(flatten)]
     pub access: Access,
-    pub admin: bool,
+    #[serde(flatten)]
+    pub powers: Powers,
     pub state: &'static str,
     /// Why it is not active.
     pub cause: Option<String>,
-    /// Where it stands in aws-auth, such as `mapRoles[0]`.
+    pub store: &'static str,
+    /// Where it stands in its store, such as `mapRoles[0]`.
     pub position: String,
 }
 
-impl Row {
-    fn new(arn: &str, access: Access, usage: &Usage, position: String) -> Self {
-        let admin = access.grant().is_admin();
-        Self { arn: arn.into(), access, admin, state: usage.as_str(), cause: usage.cause().map(String::from), position }
-    }
-
-    pub fn of_account(account: &str) -> Self {
-        Self::new(&account_pattern(account), account_access(), &Usage::Active, ACCOUNTS.into())
-    }
+/// What someone may do. For a login that does not work, what it would give.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Powers {
+    pub admin: bool,
+    pub can_become_admin: Option<Step>,
+    /// Without what Kubernetes gives to everyone.
+    pub roles: Vec<Role>,
 }
 
-/// In the order of the text.
-pub fn of_lines<'a>(input: &Input, map: &'a Map) -> Vec<(Located<'a>, Usage, Row)> {
-    let lookup = Lookup::new(map);
-    let row = |(located, usage): (Located<'a>, Usage)| {
-        let line = located.line;
-        let is_about_it = |claim: &_| lookup.as_claimed(&line.principal, claim).is_some_and(|it| it.is(&located));
-        let claim = input.ownership.record.0.get(&line.principal).filter(|claim| is_about_it(claim));
-        let row = Row::new(&line.arn, Access::of(&line.grant, claim, input), &usage, located.position());
-        (located, usage, row)
-    };
-    usages(&lookup).into_iter().map(row).collect()
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Role {
+    #[serde(flatten)]
+    pub held: Held,
+    /// We cannot see its rules.
+    pub unknown: bool,
 }
 
-/// What the authenticator drops: items with no ARN, and whole keys.
-pub fn of_lost(map: &Map) -> Vec<Row> {
-    let row = |arn, usage: &Usage, position| Row::new(arn, Access::foreign(&Grant::new("", [])), usage, position);
-    let mut rows = Vec::new();
-    for key in Key::BOTH {
-        match map.list(key) {
-            Ok(list) => {
-                let usage = Usage::Dead(format!("it has no {}, or an sso that is not valid", key.arn_field()));
-                let dropped = list.items.iter().enumerate().filter(|(_, item)| item.line.is_none());
-                rows.extend(dropped.map(|(index, _)| row("", &usage, format!("{}[{index}]", key.name()))));
-            }
-            Err(broken) => {
-                let cause = format!("{} cannot be parsed", key.name());
-                let usage = if broken.is_lost { Usage::Dead(cause) } else { Usage::Uncertain(cause) };
-                rows.extend(broken.mentions().into_iter().map(|arn| row(arn, &usage, key.name().into())));
-            }
+#[derive(Serialize)]
+pub struct BoundName {
+    #[serde(flatten)]
+    pub subject: Named,
+    #[serde(flatten)]
+    pub powers: Powers,
+}
+
+impl Powers {
+    pub fn of(rights: &Rights, inventory: &Inventory) -> Self {
+        let standing = inventory.standing(rights);
+        let permits = rights.permits().filter(|permit| !permit.basis.is_for_everyone());
+        let mut roles: Vec<_> =
+            permits.map(|it| Role { held: Held::of(&it.basis), unknown: it.rules.is_none() }).collect();
+        roles.sort();
+        roles.dedup();
+        Self { admin: standing.level == Level::Admin, can_become_admin: standing.route.as_ref().map(Step::of), roles }
+    }
+
+    pub fn level(&self) -> Level {
+        match (self.admin, &self.can_become_admin) {
+            (true, _) => Level::Admin,
+            (false, Some(_)) => Level::CanBecomeAdmin,
+            (false, None) => Level::Neither,
         }
     }
-    rows
+}
+
+impl Row {
+    pub fn of(login: &Login, Survey { inventory, input, .. }: &Survey) -> Self {
+        Self {
+            arn: login.arn.to_string(),
+            access: Access::of(login, input),
+            powers: Powers::of(&inventory.rights_of_login(login), inventory),
+            state: login.usage.as_str(),
+            cause: login.usage.cause().map(String::from),
+            store: login.origin.store().into(),
+            position: login.origin.position(),
+        }
+    }
 }
 
 /// Admins first, and then by ARN.
-pub fn all(input: &Input, map: &Map) -> Vec<Row> {
-    let mut rows: Vec<_> = of_lines(input, map).into_iter().map(|(_, _, row)| row).collect();
-    rows.extend(accounts(map).into_iter().map(Row::of_account));
-    rows.extend(of_lost(map));
-    rows.sort_by_cached_key(|row| (!row.admin, row.arn.is_empty(), row.arn.to_lowercase()));
+pub fn all(survey: &Survey) -> Vec<Row> {
+    let mut rows: Vec<_> = survey.inventory.logins.iter().map(|login| Row::of(login, survey)).collect();
+    rows.sort_by_cached_key(|row| (!row.powers.admin, row.arn.is_empty(), row.arn.to_lowercase()));
+    rows
+}
+
+/// Admins first. Kubernetes' own are left out, unless another binding names them too.
+pub fn bound_names(inventory: &Inventory) -> Vec<BoundName> {
+    let names = inventory.rbac.by_name().iter().filter(|(_, permits)| !permits.iter().all(|it| it.basis.is_built_in()));
+    let row = |name| {
+        let rights = inventory.rights(&Subject::Name(Clone::clone(name)));
+        BoundName { subject: Named::of_name(name), powers: Powers::of(&rights, inventory) }
+    };
+    let mut rows: Vec<_> = names.map(|(name, _)| row(name)).collect();
+    rows.sort_by_cached_key(|row| (!row.powers.admin, row.subject.clone()));
     rows
 }

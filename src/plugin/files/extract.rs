@@ -10,7 +10,7 @@ use super::recognise::Header;
 use crate::access::aws_auth::NAMESPACE;
 use crate::go_yaml::{Mistake, Value};
 use crate::plugin::schema::{Schemas, Severity};
-use crate::plugin::{File, Id, Invalid, Kind, Manifest, Place, deployment};
+use crate::plugin::{File, Id, Invalid, Kind, Manifest, Place, deployment, rights};
 
 /// One part of a file. Offsets count from its start.
 pub struct Extractor<'a> {
@@ -57,18 +57,31 @@ impl Extractor<'_> {
             Err(_) if is_others && !(self.mentioned)().contains(&kind) => return Ok(None),
             result => result?,
         };
-        let invalid = self.validate(kind, value, offset)?;
-        let Some(id) = identify(kind, &object) else { return Ok(None) };
+        let id = identify(kind, &object);
+        let invalid = self.validate(kind, value, offset, id.is_some())?.or_else(|| {
+            let message = rights::flaw(kind, &object)?;
+            Some(Box::new(Invalid { place: self.place(offset), message, has_only_unknown_fields: false }))
+        });
+        let Some(id) = id else { return Ok(None) };
         if kind == Kind::Deployment && deployment::operator_container(&object).is_none() {
             return Ok(None);
         }
+        let is_background =
+            kind.is_rbac() && ["uid", "resourceVersion"].iter().any(|it| object["metadata"].get(it).is_some());
         let json = declared(&id, &mut object).to_string();
-        Ok(Some((id, Manifest { json, place: Some(self.place(offset)), invalid })))
+        Ok(Some((id, Manifest { json, place: Some(self.place(offset)), invalid, is_background })))
     }
 
-    fn validate(&self, kind: Kind, value: &Value, offset: usize) -> Result<Option<Box<Invalid>>, Mistake> {
+    /// A broken role or binding is only refused, so that one which a repository has always had stops no plan.
+    fn validate(
+        &self,
+        kind: Kind,
+        value: &Value,
+        offset: usize,
+        has_name: bool,
+    ) -> Result<Option<Box<Invalid>>, Mistake> {
         let Some(violation) = self.schemas.check(kind, value, offset) else { return Ok(None) };
-        if violation.severity == Severity::Unreadable {
+        if violation.severity == Severity::Unreadable && !(kind.is_rbac() && has_name) {
             let cause = format!("the {} cannot be read: {}", kind.name(), violation.message);
             return Err(Mistake::fatal(violation.offset, cause));
         }
@@ -83,7 +96,8 @@ impl Extractor<'_> {
 fn refuse_bare_list(items: &[Value]) -> Result<(), Mistake> {
     let is_ours = |item: &&Value| {
         let header = Header::of(item, Header::default());
-        item.field("metadata").is_some() && header.recognise(item).is_ok_and(|kind| kind.is_some_and(Kind::is_input))
+        item.field("metadata").is_some()
+            && header.recognise(item).is_ok_and(|kind| kind.is_some_and(|it| it.is_input() || it.is_rbac()))
     };
     let cause = "kubectl reads no bare list: put --- between the objects, or make them the items of a List";
     items.iter().find(is_ours).map_or(Ok(()), |item| Err(Mistake::fatal(item.offset().unwrap_or_default(), cause)))
@@ -106,7 +120,7 @@ fn declared(id: &Id, object: &mut serde_json::Value) -> serde_json::Value {
         let marks = object["metadata"].get(field).and_then(|marks| marks.as_object()).into_iter().flatten();
         kept["metadata"][field] = marks.filter_map(|(key, text)| Some((key.as_str(), text.as_str()?))).collect();
     }
-    for field in ["spec", "data", "binaryData", "immutable"] {
+    for field in ["spec", "data", "binaryData", "immutable", "rules", "aggregationRule", "subjects", "roleRef"] {
         if let Some(value) = object.get_mut(field) {
             kept[field] = value.take();
         }

@@ -20,9 +20,10 @@ use std::sync::Arc;
 
 pub use unread::{NewlyUnread, Unread};
 
+use super::entries::Printed;
 use super::schema::Schemas;
 use super::{File, Id, Kind, Manifest, Objects, Place};
-use crate::go_yaml::{MOST_DEPTH, Mistake};
+use crate::go_yaml::{MOST_DEPTH, Mistake, Value};
 use crate::model::Document;
 use documents::{Lines, MOST_VALUES, parts};
 use extract::Extractor;
@@ -31,6 +32,8 @@ use recognise::{Header, mentioned};
 use walk::{Found, Walk};
 
 pub const STANDARD_INPUT: &str = "-";
+/// A repository may have templates of these, so a file that only seems to hold one matters only if it has changed.
+pub const OTHERS_ACCESS: [Kind; 2] = [Kind::ClusterRole, Kind::AccessEntry];
 const LARGEST_FILE: u64 = 64 << 20;
 /// With room for this much, most files take one read.
 const USUAL_FILE: usize = 8 << 10;
@@ -42,6 +45,7 @@ const MOST_BYTES_KEPT: usize = 256 << 20;
 pub struct Tree {
     pub objects: Objects,
     pub unread: Vec<Unread>,
+    pub printed: Printed,
 }
 
 impl Tree {
@@ -79,6 +83,10 @@ impl Tree {
         let may_differ = matches!(id.kind, Kind::Project | Kind::Application);
         match self.objects.0.entry(id) {
             Entry::Vacant(free) => drop(free.insert(manifest.into())),
+            Entry::Occupied(mut first) if first.get().is_background && !manifest.is_background => {
+                drop(first.insert(manifest.into()))
+            }
+            Entry::Occupied(first) if manifest.is_background && !first.get().is_background => {}
             Entry::Occupied(first) if may_differ || first.get().json == manifest.json => {}
             Entry::Occupied(first) => {
                 let [one, other] = [first.get(), &manifest].map(|it| it.place.as_ref().map(Place::to_string));
@@ -190,7 +198,7 @@ impl Reader<'_> {
             let mentioned = &|| kinds.as_slice();
             let extractor = Extractor { schemas: &self.schemas, file, lines: &lines, start: part.offset, mentioned };
             let located = |mistake: Mistake| (extractor.place(mistake.offset), mistake.cause);
-            let values = match part.values() {
+            let mut values = match part.values() {
                 Ok(values) => values,
                 Err(mistake) if mistake.loses_the_key => {
                     first_mistake.get_or_insert_with(|| located(mistake));
@@ -198,6 +206,7 @@ impl Reader<'_> {
                 }
                 Err(limit) => return Err(past_a_limit(located(limit))),
             };
+            has_an_object |= take_printed(&mut values, file, is_named, &mut self.tree.printed, self.warnings)?;
             has_an_object |= values.iter().any(|value| value.field("kind").is_some());
             if values.iter().any(installs_our_chart) {
                 self.warnings.push(format!(
@@ -213,7 +222,9 @@ impl Reader<'_> {
             found.into_iter().try_for_each(|(id, manifest)| self.keep(file, id, manifest))?;
         }
         match first_mistake {
-            Some(mistake) if is_named || !mentioned(text).is_empty() => return Err(unreadable(mistake, text)),
+            Some(mistake) if is_named || mentioned(text).iter().any(|kind| !OTHERS_ACCESS.contains(kind)) => {
+                return Err(unreadable(mistake, text));
+            }
             Some((place, cause)) => self.pass_over(Unread::new(place, cause, text)),
             None if has_an_object || parts.is_empty() => {}
             None => {
@@ -237,6 +248,26 @@ impl Reader<'_> {
         }
         self.tree.insert(id, manifest)
     }
+}
+
+/// Takes out what Terraform or the AWS CLI has printed, and says whether there was any.
+fn take_printed(
+    values: &mut Vec<Value>,
+    file: &File,
+    is_named: bool,
+    printed: &mut Printed,
+    warnings: &mut Vec<String>,
+) -> Result<bool, String> {
+    let count = values.len();
+    for value in std::mem::take(values) {
+        match printed.add(&file.name, &value) {
+            Ok(true) => {}
+            Ok(false) => values.push(value),
+            Err(cause) if is_named => return Err(format!("{}: {cause}", file.name)),
+            Err(cause) => warnings.push(format!("{} is left out: {cause}", file.name)),
+        }
+    }
+    Ok(values.len() < count)
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, as in kubectl.

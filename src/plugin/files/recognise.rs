@@ -11,6 +11,7 @@ use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::access::ownership::ledger;
 use crate::go_yaml::Value;
 use crate::plugin::Kind;
+use crate::rbac;
 
 const SLIPS_IN_A_KIND: usize = 2;
 /// Enough for `.io` in place of `.aws`.
@@ -43,8 +44,16 @@ impl<'a> Header<'a> {
             Some(Kind::AwsAuth) if is_system_object(value, ledger::NAME) => Ok(Some(Kind::Ledger)),
             Some(Kind::AwsAuth) => Ok(is_aws_auth(value).then_some(Kind::AwsAuth)),
             Some(kind) => Ok(Some(*kind)),
+            None if self.rbac_in_another_version().is_some() => Ok(self.rbac_in_another_version()),
             None => self.meant(value).map_or(Ok(None), |kind| Err(self.correction(kind))),
         }
+    }
+
+    /// The check of its schema then says what the API server would.
+    fn rbac_in_another_version(self) -> Option<Kind> {
+        let group = self.api_version.split('/').next().unwrap_or_default();
+        let is_meant = !group.contains('.') && !group.is_empty() || is_near(group, rbac::GROUP, SLIPS_IN_A_GROUP);
+        Kind::RBAC.into_iter().find(|kind| is_meant && kind.name() == self.kind)
     }
 
     fn meant(self, value: &Value) -> Option<Kind> {
@@ -125,6 +134,17 @@ pub fn mentioned(text: &str) -> Vec<Kind> {
         let others = [
             (Kind::AwsAuth, format!("{name}(?su:.)*{lists}|{lists}(?su:.)*{name}")),
             (Kind::Deployment, "--identity-mappings=".into()),
+            (Kind::AccessEntry, field("kind", r"AccessEntry\b") + "|aws_eks_access_|associatedAccessPolicies"),
+            // It stands for all four kinds.
+            (
+                Kind::ClusterRole,
+                [
+                    field("apiVersion", "rbac"),
+                    field("kind", "(ClusterRole|RoleBinding)"),
+                    field("path", "/(subjects|rules|roleRef)"),
+                ]
+                .join("|"),
+            ),
         ];
         let signs = Kind::OURS.into_iter().map(of_ours).chain(others);
         signs.filter_map(|(kind, sign)| Some((kind, Regex::new(&format!("(?i-u){sign}")).ok()?))).collect()

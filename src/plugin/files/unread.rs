@@ -24,8 +24,13 @@ impl Unread {
         Self { content: fingerprint((text, &place.file.within)), place, cause, kinds }
     }
 
-    pub fn that_may_hold_anything(self) -> Self {
-        Self { kinds: Kind::OURS.into(), ..self }
+    pub fn that_may_hold_anything(mut self) -> Self {
+        self.kinds.extend(Kind::OURS);
+        self
+    }
+
+    pub fn may_hold_any(&self, kinds: &[Kind]) -> bool {
+        kinds.iter().any(|kind| self.kinds.contains(kind))
     }
 }
 
@@ -44,6 +49,10 @@ impl<'a> NewlyUnread<'a> {
             by_path: new.clone().map(|file| (&*file.place.file.within, file)).collect(),
             by_kind: new.flat_map(|file| file.kinds.iter().map(move |kind| (*kind, file))).collect(),
         }
+    }
+
+    pub fn seeming_to_hold(&self, kind: Kind) -> Option<&'a Unread> {
+        self.by_kind.get(&kind).copied()
     }
 
     /// One that may hold an object that is missing from its tree.

@@ -1,6 +1,7 @@
 //! One layout for the terminal and for Markdown. Its types keep our words apart from users' text.
 
 use super::escape;
+use crate::access::inventory::Level;
 use crate::model::clip;
 
 /// GitHub refuses a comment of more than 65,536 characters. This leaves room for a job's own lines.
@@ -32,7 +33,11 @@ impl Line {
 
     /// The start of a line about one principal.
     pub fn marked(is_admin: bool) -> Self {
-        if is_admin { Self(vec![Span::Stressed("[admin]")]).words(" ") } else { Self::default() }
+        Self::of_level(if is_admin { Level::Admin } else { Level::Neither })
+    }
+
+    pub fn of_level(level: Level) -> Self {
+        level.mark().map(|mark| Self(vec![Span::Stressed(mark)]).words(" ")).unwrap_or_default()
     }
 
     /// A message or anything else that users' text may be in.
@@ -83,7 +88,20 @@ pub struct Item {
     pub details: Vec<Line>,
 }
 
+/// A line for each of the first items, and one that counts the rest.
+pub fn bounded<T>(items: &[T], most: usize, line: impl Fn(&T) -> Line) -> Vec<Line> {
+    items.iter().take(most).map(line).chain((items.len() > most).then(|| and_more(items.len() - most))).collect()
+}
+
+pub fn and_more(count: usize) -> Line {
+    Line::new(&format!("and {count} more: see ")).text("--output json")
+}
+
 impl Item {
+    pub fn remark(sign: char, headline: Line) -> Self {
+        Self { sign, headline, details: Vec::new() }
+    }
+
     fn markdown(&self) -> String {
         let mut text = format!("- {}\n", self.headline.markdown());
         for (index, detail) in self.details.iter().enumerate() {

@@ -25,3 +25,7 @@ pub fn csv<const N: usize>(rows: &[[String; N]]) -> Result<String, String> {
     let bytes = writer.into_inner().map_err(|error| failed(error.to_string()))?;
     Ok(String::from_utf8_lossy(&bytes).into())
 }
+
+pub fn headed<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<[String; N]> {
+    [head.map(String::from)].into_iter().chain(rows).collect()
+}

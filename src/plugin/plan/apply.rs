@@ -20,6 +20,10 @@ pub struct Applied {
 
 /// What is missing from the files is deleted, except aws-auth: the base may have a saved copy of that.
 pub fn to_base(base: &Objects, files: &Objects) -> Applied {
+    let was_declared = |id: &Id| base.0.get(id).is_some_and(|old| !old.is_background);
+    let mut files = files.clone();
+    // A saved copy must not hide that the object is deleted.
+    files.0.retain(|id, manifest| !manifest.is_background || !was_declared(id));
     let mut before = base.clone();
     // Were such an object left out, its deletion would show no revocation.
     before.0.retain(|_, manifest| manifest.invalid.as_ref().is_none_or(|it| it.has_only_unknown_fields));
@@ -29,7 +33,7 @@ pub fn to_base(base: &Objects, files: &Objects) -> Applied {
     for (id, manifest) in &files.0 {
         let is_as_before = base.0.get(id).is_some_and(|old| old.json == manifest.json);
         invalid.extend(refusal(id, manifest).map(|finding| Finding { new: !is_as_before, ..finding }));
-        if manifest.invalid.is_none() {
+        if may_be_stored(id, manifest) {
             after.0.insert(id.clone(), manifest.clone());
         }
     }
@@ -51,12 +55,17 @@ pub fn to_cluster(before: Objects, files: &Objects, prunes: bool) -> Result<Appl
     let mut invalid = Vec::new();
     for (id, manifest) in &files.0 {
         invalid.extend(refusal(id, manifest));
-        if manifest.invalid.is_none() {
+        if may_be_stored(id, manifest) {
             let merged = before.0.get(id).map(|stored| merge(id, stored, manifest)).transpose()?;
             after.0.insert(id.clone(), merged.map_or_else(|| manifest.clone(), Arc::new));
         }
     }
     Ok(Applied { before, after, invalid })
+}
+
+/// Helm and Argo CD apply a role without the fields that it does not know. With a misspelt `resourceNames`, that gives more.
+fn may_be_stored(id: &Id, manifest: &Manifest) -> bool {
+    manifest.invalid.as_ref().is_none_or(|invalid| id.kind.is_rbac() && invalid.has_only_unknown_fields)
 }
 
 fn refusal(id: &Id, manifest: &Manifest) -> Option<Finding> {
@@ -81,6 +90,14 @@ fn merge(id: &Id, stored: &Manifest, file: &Manifest) -> Result<Manifest, String
         if fields != fields_at(&old, path) {
             *path.iter().fold(&mut new, |value, name| &mut value[name]) = fields.into();
         }
+    }
+    if id.kind.is_rbac() {
+        // The rules of a role that aggregates are the controller's.
+        let is_left = |field: &str| {
+            field == "rules" && declared.get("aggregationRule").is_some() && declared.get(field).is_none()
+        };
+        let fields = ["rules", "aggregationRule", "subjects", "roleRef"].into_iter().filter(|field| !is_left(field));
+        fields.filter(|field| old[field] != declared[field]).for_each(|field| new[field] = declared[field].clone());
     }
     let json = if new == old { stored.json.clone() } else { new.to_string() };
     Ok(Manifest { json, ..file.clone() })

@@ -10,11 +10,13 @@ use super::apply::{self, Applied};
 use super::threads::side_by_side;
 use crate::model::Meta;
 use crate::plugin::cli::{ClusterFlags, PlanFlags};
-use crate::plugin::files::{NewlyUnread, STANDARD_INPUT, Tree, Unread};
+use crate::plugin::entries::{EksCluster, Part, ack};
+use crate::plugin::files::{NewlyUnread, OTHERS_ACCESS, STANDARD_INPUT, Tree, Unread};
 use crate::plugin::identity::most_common;
 use crate::plugin::live::{Cluster, Crds};
 use crate::plugin::settings::{COMPLIANCE, GIT_SOURCES, IDENTITY_MAPPINGS, Settings};
 use crate::plugin::{Id, Kind, Manifest, Objects};
+use crate::rbac::Missing;
 
 /// The creation time of an object that the files add.
 pub const NEWEST: &str = "9999";
@@ -22,7 +24,7 @@ pub const NEWEST: &str = "9999";
 const OF_ARGO_CD: [Kind; 3] = [Kind::Source, Kind::Project, Kind::Application];
 /// Each controller's gate, and what it reads.
 const CONTROLLERS: [(&str, &[Kind]); 3] = [
-    (IDENTITY_MAPPINGS, &[Kind::Mapping, Kind::AwsAuth]),
+    (IDENTITY_MAPPINGS, &[Kind::Mapping, Kind::AwsAuth, Kind::AccessEntry]),
     (GIT_SOURCES, &OF_ARGO_CD),
     (COMPLIANCE, &[Kind::Vendor, Kind::Subprocessor]),
 ];
@@ -30,6 +32,8 @@ const CONTROLLERS: [(&str, &[Kind]); 3] = [
 pub struct Side {
     pub objects: Objects,
     pub settings: Settings,
+    /// The access entries that Terraform or the AWS CLI has printed.
+    pub printed: Vec<Part>,
 }
 
 pub struct Comparison {
@@ -38,12 +42,18 @@ pub struct Comparison {
     /// The URL of the cluster that `before` was read from. With none it is the base, which no operator has seen.
     pub cluster: Option<String>,
     pub crds: Crds,
-    /// The gates whose objects were not read from the cluster, since the files cannot change them.
+    /// The gates whose controllers are not run, since the files cannot change what they do.
     pub untouched: Vec<&'static str>,
     /// The objects that the API server would not store.
     pub invalid: Vec<Finding>,
     pub notices: Vec<String>,
     pub now: Timestamp,
+    pub eks: EksCluster,
+    pub missing_roles: Missing,
+    /// What the change has that bears on access, and that was not read.
+    pub unread_changes: Vec<String>,
+    /// What we may not read of the cluster.
+    pub forbidden: Vec<String>,
 }
 
 /// An object that differs between the two sides.
@@ -60,7 +70,13 @@ impl Comparison {
             return Err("- is given twice, and standard input can be read only once: save one to a file".into());
         }
         if flags.base.is_empty() {
-            return Self::with_cluster(read_tree(&flags.filename, flags, warnings)?, flags, cluster, warnings);
+            let files = read_tree(&flags.filename, flags, warnings)?;
+            let names_a_cluster = cluster.kubeconfig.is_some() || cluster.context.is_some() || flags.prune;
+            // A plan of Terraform's has its own before.
+            return match files.printed.has_a_plan() && files.objects.0.is_empty() && !names_a_cluster {
+                true => Self::with_base(files, None, flags, cluster),
+                false => Self::with_cluster(files, flags, cluster, warnings),
+            };
         }
         let mut of_base = Vec::new();
         let trees = side_by_side(
@@ -69,27 +85,23 @@ impl Comparison {
         );
         warnings.extend(of_base);
         let (files, base) = trees?;
-        Self::with_base(files, base, flags, cluster)
+        Self::with_base(files, Some(base), flags, cluster)
     }
 
-    fn with_base(mut files: Tree, mut base: Tree, flags: &PlanFlags, cluster: &ClusterFlags) -> Result<Self, String> {
-        let [before, after] = settings([&base.objects, &files.objects], flags, cluster)?;
-        place_sources(&mut base, flags, &before)?;
-        place_sources(&mut files, flags, &after)?;
-        let Applied { before: stored, after: objects, invalid } = apply::to_base(&base.objects, &files.objects);
-        let before = Side { objects: stored, settings: before };
-        let after = Side { objects, settings: after };
-        let comparison = Self {
-            before,
-            after,
-            cluster: None,
-            crds: Crds::default(),
-            untouched: Vec::new(),
-            notices: apply::unknown_deletions(&base.objects, &files.objects),
-            invalid,
-            now: Timestamp::now(),
-        };
-        comparison.checked(&files.unread, &base.unread)
+    fn with_base(
+        mut files: Tree,
+        base: Option<Tree>,
+        flags: &PlanFlags,
+        cluster: &ClusterFlags,
+    ) -> Result<Self, String> {
+        let printed = files.printed.sides(base.as_ref().map(|base| &base.printed));
+        let mut base = base.unwrap_or_default();
+        let settings = settings([&base.objects, &files.objects], flags, cluster)?;
+        place_sources(&mut base, flags, &settings[0])?;
+        place_sources(&mut files, flags, &settings[1])?;
+        let mut comparison = Self::of(apply::to_base(&base.objects, &files.objects), settings, printed, flags)?;
+        comparison.notices.extend(apply::unknown_deletions(&base.objects, &files.objects));
+        comparison.checked(&files, Some(&base))
     }
 
     fn with_cluster(
@@ -100,53 +112,87 @@ impl Comparison {
     ) -> Result<Self, String> {
         let mut cluster = Cluster::open(cluster_flags)?;
         cluster.read_deployment(cluster_flags.operator_namespace.as_deref(), warnings)?;
-        let [present, upcoming] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
+        let settings = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
         let touches_all = flags.prune || files.objects.has(Kind::Deployment);
-        let mut untouched = Vec::new();
+        let is_touched = |(gate, kinds): &(&str, &[Kind])| {
+            (touches_all && settings[1].is_on(gate)) || kinds.iter().any(|kind| files.objects.has(*kind))
+        };
+        let untouched: Vec<_> = CONTROLLERS.iter().filter(|it| !is_touched(it)).map(|(gate, _)| *gate).collect();
+        let has_rights = !files.printed.is_empty() || Kind::RBAC.iter().any(|kind| files.objects.has(*kind));
+        let concerns_rights = has_rights || [IDENTITY_MAPPINGS, GIT_SOURCES].iter().any(|it| !untouched.contains(it));
+        let names_eks = settings.iter().any(|it| it.identity().entries.cluster.is_some());
         for (gate, kinds) in CONTROLLERS {
-            if (touches_all && upcoming.is_on(gate)) || kinds.iter().any(|kind| files.objects.has(*kind)) {
-                kinds.iter().try_for_each(|kind| cluster.read(*kind, ""))?;
-            } else {
-                untouched.push(gate);
+            let may_give_rights =
+                concerns_rights && (gate == IDENTITY_MAPPINGS || (gate == GIT_SOURCES && settings[1].is_on(gate)));
+            for kind in kinds {
+                match untouched.contains(&gate) || (*kind == Kind::AccessEntry && !names_eks) {
+                    false => cluster.read(*kind, "")?,
+                    true if may_give_rights && *kind != Kind::Application => cluster.read_all_allowed(&[*kind])?,
+                    true => {}
+                }
             }
         }
-        if !untouched.contains(&IDENTITY_MAPPINGS) {
+        if concerns_rights {
             cluster.read_ledger(warnings)?;
-            match [present, upcoming].iter().any(|it| it.identity().entries.cluster.is_some()) {
-                true => cluster.read(Kind::AccessEntry, "")?,
-                false => drop(cluster.read_if_allowed(Kind::AccessEntry, "")?),
-            }
+            cluster.read_all_allowed(&Kind::RBAC)?;
         }
-        let [before, after] = settings([&cluster.objects, &files.objects], flags, cluster_flags)?;
-        place_sources(&mut files, flags, &after)?;
-        let Applied { before: stored, after: objects, invalid } =
-            apply::to_cluster(cluster.objects, &files.objects, flags.prune)?;
-        let before = Side { objects: stored, settings: before };
-        let after = Side { objects, settings: after };
+        place_sources(&mut files, flags, &settings[1])?;
+        let applied = apply::to_cluster(std::mem::take(&mut cluster.objects), &files.objects, flags.prune)?;
         let comparison = Self {
-            before,
-            after,
+            untouched,
+            missing_roles: cluster.missing_roles(),
+            forbidden: cluster.incomplete(),
             cluster: Some(cluster.url),
             crds: cluster.crds,
-            untouched,
-            notices: Vec::new(),
-            invalid,
-            now: Timestamp::now(),
+            ..Self::of(applied, settings, files.printed.sides(None), flags)?
         };
-        comparison.checked(&files.unread, &[])
+        comparison.checked(&files, None)
+    }
+
+    /// As it is with no cluster. The arrays have before and after.
+    fn of(
+        applied: Applied,
+        settings: [Settings; 2],
+        printed: [Vec<Part>; 2],
+        flags: &PlanFlags,
+    ) -> Result<Self, String> {
+        let operators = settings.iter().find_map(|it| it.identity().entries.cluster);
+        let of_objects = [ack::parts(&applied.before)?, ack::parts(&applied.after)?];
+        let mut notices = Vec::new();
+        let parts = of_objects.iter().chain(&printed).flatten();
+        let eks = EksCluster::choose(flags.eks.cluster_name.as_deref(), operators, parts, &mut notices)?;
+        let ([old_settings, new_settings], [old_printed, new_printed]) = (settings, printed);
+        Ok(Self {
+            before: Side { objects: applied.before, settings: old_settings, printed: old_printed },
+            after: Side { objects: applied.after, settings: new_settings, printed: new_printed },
+            cluster: None,
+            crds: Crds::default(),
+            untouched: Vec::new(),
+            invalid: applied.invalid,
+            notices,
+            now: Timestamp::now(),
+            eks,
+            missing_roles: Missing::IsUnknown,
+            unread_changes: Vec::new(),
+            forbidden: Vec::new(),
+        })
     }
 
     /// Fails if an object counts as deleted that may be in a file which was passed over.
-    fn checked(self, unread: &[Unread], unread_in_base: &[Unread]) -> Result<Self, String> {
-        let unread = NewlyUnread::among(unread, unread_in_base);
+    fn checked(mut self, files: &Tree, base: Option<&Tree>) -> Result<Self, String> {
+        let unread = NewlyUnread::among(&files.unread, base.map_or(&[], |base| &base.unread));
         let missing = self.before.objects.0.iter().filter(|(id, _)| !self.after.objects.0.contains_key(id));
-        for (id, manifest) in missing.filter(|(id, _)| id.kind.is_input()) {
+        for (id, manifest) in missing.filter(|(id, _)| id.kind.is_input() || id.kind.gives_access()) {
             if let Some(Unread { place, cause, .. }) = unread.may_hold(id, manifest) {
                 return Err(format!(
                     "{place} cannot be read, and may hold the {id}, which would otherwise count as deleted: {cause}"
                 ));
             }
         }
+        let changed = OTHERS_ACCESS.into_iter().filter_map(|kind| unread.seeming_to_hold(kind));
+        let changed = changed.map(|it| format!("{} seems to hold RBAC or an access entry, but {}", it.place, it.cause));
+        self.unread_changes = changed.chain(files.printed.changes_left_out(base.map(|base| &base.printed))).collect();
+        self.unread_changes.dedup();
         Ok(self)
     }
 
@@ -179,7 +225,7 @@ impl Edit<'_> {
 
 fn read_tree(paths: &[PathBuf], flags: &PlanFlags, warnings: &mut Vec<String>) -> Result<Tree, String> {
     let mut tree = Tree::read(paths, warnings)?;
-    tree.default_namespace(&[Kind::Deployment, Kind::AccessEntry], flags.namespace.as_deref().unwrap_or("default"))?;
+    tree.default_namespace(&Kind::PLACED_BY_KUBECTL, flags.namespace.as_deref().unwrap_or("default"))?;
     Ok(tree)
 }
 

@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use super::fields::{FieldChange, ObjectChange};
 use super::report::{AccessChange, Action, Backends, HeldBatch, Move, Origins};
-use super::{Finding, Report};
+use super::{Finding, Report, rights};
 use crate::access::decide::guard::{CONFIRM, LossKind};
 use crate::access::entries::Backend;
 use crate::access::views::Owner;
 use crate::plugin::identity::Access;
 use crate::plugin::output::escape::word;
 use crate::plugin::output::page::{Item, Line, Page, Section};
+use crate::plugin::rights::shown::{Named, PRINCIPAL};
 
 pub fn page(report: &Report) -> Page {
     let findings = |all: &[Finding], is_new| all.iter().filter(|it| it.new == is_new).map(finding).collect::<Vec<_>>();
@@ -20,7 +21,9 @@ pub fn page(report: &Report) -> Page {
     Page {
         summary: summary(report),
         sections: vec![
+            section("Not read", remarks('!', &report.incomplete)),
             section("Refused", findings(&report.refusals, true)),
+            section("Rights", rights::layout::items(&report.rights)),
             section("Access", report.access.iter().map(access_change).collect()),
             section("Revocation guard", report.guard.iter().flat_map(|held| &held.batches).map(guard).collect()),
             section("Backend", backend(report).into_iter().chain(report.moves.iter().map(moved)).collect()),
@@ -29,13 +32,37 @@ pub fn page(report: &Report) -> Page {
             section("Warnings", findings(&report.warnings, true)),
             section("Refused before this change too", findings(&report.refusals, false)),
             section("Warned of before this change too", findings(&report.warnings, false)),
-            section("Notes", report.notices.iter().map(|notice| remark('*', Line::default().text(notice))).collect()),
+            section("Notes", remarks('*', &report.notices)),
         ],
         footer: footer(report),
     }
 }
 
+fn remarks(sign: char, texts: &[String]) -> Vec<Item> {
+    texts.iter().map(|text| Item::remark(sign, Line::default().text(text))).collect()
+}
+
 fn summary(report: &Report) -> String {
+    let changed = report.access.iter().filter(|change| change.admin).map(|change| Named::new(PRINCIPAL, &change.arn));
+    let moved = report.moves.iter().filter(|it| it.admin).map(|it| Named::new(PRINCIPAL, &it.arn));
+    let by_rights = report.rights.iter().filter(|change| change.concerns_admins()).flat_map(|it| it.subjects.clone());
+    let admins = changed.chain(moved).chain(by_rights).collect::<HashSet<_>>().len();
+    let near = report.rights.iter().filter(|change| change.raises() && !change.concerns_admins());
+    let near: usize = near.map(|change| change.subjects.len()).sum();
+    let mut text = match (counts(report), report.incomplete.is_empty()) {
+        (counts, true) if counts.is_empty() => "Plan: no change.".into(),
+        (counts, false) if counts.is_empty() => "Plan, incomplete: nothing changes in what could be read.".into(),
+        (counts, true) => format!("Plan: {counts}."),
+        (counts, false) => format!("Plan, incomplete: {counts}."),
+    };
+    text.extend((admins > 0).then(|| format!(" It concerns {}.", counted((admins, "admin", "admins")))));
+    text.extend((near > 0).then(|| format!(" {} can newly become admin.", counted((near, "subject", "subjects")))));
+    text.extend(report.failed_checks.iter().map(|check| format!(" It fails the check {check}.")));
+    text
+}
+
+fn counts(report: &Report) -> String {
+    let with_other_rights = report.rights.iter().map(|change| change.subjects.len()).sum();
     let access = |action| report.access.iter().filter(|change| change.action == action).count();
     let counts = [
         (access(Action::Grant), "grant", "grants"),
@@ -47,18 +74,13 @@ fn summary(report: &Report) -> String {
         (access(Action::Release), "release", "releases"),
         (report.moves.len(), "move", "moves"),
         (report.held_moves, "held move", "held moves"),
+        (with_other_rights, "change of rights", "changes of rights"),
         (report.sources.len(), "source", "sources"),
         (report.subprocessors.len(), "subprocessor", "subprocessors"),
         (report.new_refusals(), "new refusal", "new refusals"),
     ];
     let parts: Vec<_> = counts.into_iter().filter(|(count, ..)| *count > 0).map(counted).collect();
-    let changed = report.access.iter().filter(|change| change.admin).map(|change| &change.arn);
-    let moved = report.moves.iter().filter(|it| it.admin).map(|it| &it.arn);
-    match changed.chain(moved).collect::<HashSet<_>>().len() {
-        _ if parts.is_empty() => "Plan: no change.".into(),
-        0 => format!("Plan: {}.", parts.join(", ")),
-        admins => format!("Plan: {}. It concerns {}.", parts.join(", "), counted((admins, "admin", "admins"))),
-    }
+    parts.join(", ")
 }
 
 fn counted((count, one, several): (usize, &str, &str)) -> String {
@@ -72,16 +94,13 @@ fn footer(report: &Report) -> Vec<Line> {
     };
     let Origins { before, after } = &report.settings;
     let mut lines = Vec::from_iter(report.cluster.iter().map(|url| Line::new("Cluster: ").name(url)));
+    lines.push(Line::new("Rights: ").words(&report.rights_from));
     if before == after {
         lines.push(settings("Settings: ", after));
     } else {
         lines.extend([settings("Settings before: ", before), settings("Settings after: ", after)]);
     }
     lines
-}
-
-fn remark(sign: char, headline: Line) -> Item {
-    Item { sign, headline, details: Vec::new() }
 }
 
 fn finding(finding: &Finding) -> Item {
@@ -105,14 +124,14 @@ fn guard(HeldBatch { count, digest, noun, cause, advice, .. }: &HeldBatch) -> It
 
 fn backend(report: &Report) -> Option<Item> {
     let Backends { before, after } = report.backend;
-    let mut item = remark('~', Line::new(&format!("identity.backend: {before} -> {after}")));
+    let mut item = Item::remark('~', Line::new(&format!("identity.backend: {before} -> {after}")));
     if report.moves.iter().any(|it| it.admin && it.before == Backend::AwsAuth) {
         item.details.push(Line::new("Admins move one at a time, and each has no rights for up to 30 s."));
     }
     (before != after).then_some(item)
 }
 
-fn moved(Move { arn, admin, before, after }: &Move) -> Item {
+fn moved(Move { arn, admin, before, after, .. }: &Move) -> Item {
     let words = match (before, after) {
         (Backend::AwsAuth, Backend::Both) => " gains an access entry",
         (Backend::AwsAuth, _) => " gains an access entry, and leaves aws-auth",
@@ -121,7 +140,7 @@ fn moved(Move { arn, admin, before, after }: &Move) -> Item {
         (_, Backend::Both) => " returns to aws-auth, and keeps its access entry",
         _ => " returns to aws-auth, and loses its access entry",
     };
-    remark('>', Line::marked(*admin).name(arn).words(words))
+    Item::remark('>', Line::marked(*admin).name(arn).words(words))
 }
 
 fn access_change(change: &AccessChange) -> Item {
@@ -142,7 +161,7 @@ fn access_change(change: &AccessChange) -> Item {
     let sides: Vec<_> = change.before.iter().chain(after).collect();
     let mut details = vec![
         from_to("username: ", &sides, |access| vec![access.username.clone()]),
-        from_to("groups: ", &sides, |access| access.groups.clone()),
+        from_to("groups: ", &sides, Access::shown_groups),
     ];
     if sides.iter().any(|access| access.expires_at.is_some()) {
         details.push(from_to("expires: ", &sides, |access| vec![access.expires_at.clone().unwrap_or("never".into())]));

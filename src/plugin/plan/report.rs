@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 use serde::{Serialize, Serializer};
 
 use super::fields::ObjectChange;
+use super::rights::RightsChange;
 use super::{Comparison, Finding, Level};
 use crate::access::decide::guard::{self, Hold, LossKind, Verdict};
 use crate::access::entries::Backend;
+use crate::access::ownership::Principal;
 use crate::plugin::Kind;
 use crate::plugin::identity::Access;
 use crate::plugin::output::Status;
+use crate::plugin::rights;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,8 +35,10 @@ pub struct AccessChange {
     /// What the guard holds: a revocation or a demotion.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<LossKind>,
+    #[serde(skip)]
+    pub principal: Principal,
     pub arn: String,
-    /// It has `system:masters`, before or after.
+    /// It may do everything, before or after.
     pub admin: bool,
     pub before: Option<Access>,
     pub after: Option<Access>,
@@ -42,6 +47,8 @@ pub struct AccessChange {
 /// A principal that keeps its access, in another place.
 #[derive(Serialize)]
 pub struct Move {
+    #[serde(skip)]
+    pub principal: Principal,
     pub arn: String,
     pub admin: bool,
     #[serde(serialize_with = "as_text")]
@@ -119,6 +126,8 @@ pub struct Report {
     /// The operator only says what it would do about access.
     pub dry_run: bool,
     pub access: Vec<AccessChange>,
+    pub rights: Vec<RightsChange>,
+    pub rights_from: String,
     pub guard: Option<Held>,
     /// How many lines and entries the guard would begin to keep from going, whose mappings stay.
     #[serde(skip)]
@@ -131,6 +140,13 @@ pub struct Report {
     pub warnings: Vec<Finding>,
     /// About the plan itself: what it assumes, or leaves out.
     pub notices: Vec<String>,
+    /// What could not be read, and may bear on someone's rights.
+    pub incomplete: Vec<String>,
+    /// Some of that is a part of the change itself.
+    #[serde(skip)]
+    pub has_unread_changes: bool,
+    /// Those of `--fail-on`.
+    pub failed_checks: Vec<&'static str>,
 }
 
 impl Report {
@@ -146,6 +162,9 @@ impl Report {
             refusals: comparison.invalid.clone(),
             backend: Backends { before: before.settings.backend(), after: after.settings.backend() },
             notices: after.settings.caveats.iter().chain(&comparison.notices).cloned().chain(missing).collect(),
+            rights_from: rights::source(comparison.missing_roles),
+            incomplete: [&comparison.unread_changes[..], &comparison.forbidden].concat(),
+            has_unread_changes: !comparison.unread_changes.is_empty(),
             ..Self::default()
         }
     }
@@ -187,12 +206,17 @@ impl Report {
     }
 
     pub fn status(&self) -> Status {
-        let changes =
-            self.access.len() + self.moves.len() + self.held_moves + self.sources.len() + self.subprocessors.len();
-        match (self.new_refusals(), changes) {
-            (0, 0) => Status::Success,
-            (0, _) => Status::Notable,
-            _ => Status::Failure,
+        let changes = [
+            self.access.len(),
+            self.rights.len(),
+            self.moves.len(),
+            self.held_moves,
+            self.sources.len(),
+            self.subprocessors.len(),
+        ];
+        if self.new_refusals() > 0 || self.has_unread_changes || !self.failed_checks.is_empty() {
+            return Status::Failure;
         }
+        if changes.iter().all(|count| *count == 0) { Status::Success } else { Status::Notable }
     }
 }

@@ -156,7 +156,7 @@ fn drift_is_repaired_an_overdue_admin_is_withdrawn_and_what_others_made_is_left(
     assert_has(text(&condition(&creator, "AccessEntry")["message"]), "Resource already exists");
 
     cluster.reaches(&cluster.create(in_group("dev", "dev")), "True Mapped");
-    let policy = json!({"policyARN": "x/AmazonEKSClusterAdminPolicy", "accessScope": {"type": "cluster"}});
+    let policy = json!({"policyARN": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy", "accessScope": {"type": "cluster"}});
     let drift = json!({"spec": {"kubernetesGroups": ["more"], "accessPolicies": [policy], "tags": {"theirs": "kept"}}});
     let dev = path_of(&entry_of(&cluster, "dev"));
     cluster.patch(&dev, drift);

@@ -15,7 +15,7 @@ use run::{Run, plugin};
 use crate::support::*;
 
 /// As the cluster's admin.
-fn command(cluster: &Cluster, arguments: &[&str]) -> Command {
+pub fn command(cluster: &Cluster, arguments: &[&str]) -> Command {
     let mut command = plugin();
     command.env("KUBECONFIG", &cluster.kubeconfig).args(arguments);
     command

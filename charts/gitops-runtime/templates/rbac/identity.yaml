@@ -20,6 +20,10 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [get, create]
+  # Learn who is bound to cluster-admin, for the revocation guard, the gauges and the audit trail.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [list, watch]
   # Tell a deleted mapping from a deleted CRD, which must revoke nothing.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -23,11 +23,14 @@ pub struct Admins {
 impl Admins {
     pub fn of(input: &Input, lookup: &Lookup) -> Self {
         let mut admins = Self::default();
-        lookup.by_principal().filter_map(admins_line).for_each(|line| admins.add_line(line, input));
+        lookup
+            .by_principal()
+            .filter_map(|lines| admins_line(lines, input))
+            .for_each(|line| admins.add_line(line, input));
         let Some(known) = &input.entries else { return admins };
-        let foreign = known.foreign.iter().filter(|(_, it)| it.is_synced && it.line.grant.is_admin());
+        let foreign = known.foreign.iter().filter(|(_, it)| it.is_synced && is_admin(&it.line, input));
         admins.by_foreign_entry.extend(foreign.map(|(principal, _)| *principal));
-        for (principal, object) in known.ours.iter().filter(|(_, object)| makes_an_admin(object)) {
+        for (principal, object) in known.ours.iter().filter(|(_, object)| makes_an_admin(object, input)) {
             if object.deleted_at.is_none() && input.expiry(&object.claim).is_none() {
                 admins.by_our_entry.insert(*principal, object.marks.identity.cluster.clone());
             }
@@ -38,7 +41,7 @@ impl Admins {
     fn add_line(&mut self, line: &Line, input: &Input) {
         let principal = line.principal;
         let known = input.entries.as_ref();
-        let is_overridden = known.is_some_and(|known| has_a_lesser_entry(known, &principal));
+        let is_overridden = known.is_some_and(|known| has_a_lesser_entry(known, &principal, input));
         let Some(claim) = input.ownership.record.0.get(&principal) else {
             let has_our_entry = known.is_some_and(|known| known.living(&principal).is_some());
             self.by_foreign_line.extend((!is_overridden && !has_our_entry).then_some(principal));
@@ -73,23 +76,27 @@ impl Admins {
 }
 
 /// The one of a principal's lines by which it is sure to log in as admin.
-pub fn admins_line<'a>(lines: &[Located<'a>]) -> Option<&'a Line> {
-    if !lines.iter().any(|it| it.line.grant.is_admin()) {
+pub fn admins_line<'a>(lines: &[Located<'a>], input: &Input) -> Option<&'a Line> {
+    if !lines.iter().any(|it| is_admin(it.line, input)) {
         return None;
     }
     let used = in_use(lines);
-    let is_sure = |it: &Located| it.line.grant.is_a_persons_admin() && !it.line.is_sso;
+    let is_sure = |Located { line, .. }: &Located| input.is_a_persons_admin(&line.arn, &line.grant) && !line.is_sso;
     let line = used.first()?.line;
     (used.iter().all(is_sure) && never_matches(line).is_none()).then_some(line)
 }
 
+fn is_admin(line: &Line, input: &Input) -> bool {
+    input.is_admin(&line.arn, &line.grant)
+}
+
 /// An entry that is being edited may not have its policy yet.
-fn makes_an_admin(object: &Ours) -> bool {
-    object.is_synced() && object.line.grant.is_admin() && object.line.digest == object.claim.grant
+fn makes_an_admin(object: &Ours, input: &Input) -> bool {
+    object.is_synced() && is_admin(&object.line, input) && object.line.digest == object.claim.grant
 }
 
 /// An entry overrides the line, even while it has no policy yet.
-fn has_a_lesser_entry(known: &KnownEntries, principal: &Principal) -> bool {
-    let ours = known.ours.get(principal).is_some_and(|object| object.has_finalizer && !makes_an_admin(object));
-    ours || known.foreign.get(principal).is_some_and(|object| !object.line.grant.is_admin())
+fn has_a_lesser_entry(known: &KnownEntries, principal: &Principal, input: &Input) -> bool {
+    let ours = known.ours.get(principal).is_some_and(|object| object.has_finalizer && !makes_an_admin(object, input));
+    ours || known.foreign.get(principal).is_some_and(|object| !is_admin(&object.line, input))
 }

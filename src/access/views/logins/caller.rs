@@ -1,7 +1,7 @@
 //! One caller, as the authenticator sees it.
 
 use crate::access::Grant;
-use crate::access::aws_auth::{Line, letter_case};
+use crate::access::aws_auth::letter_case;
 use crate::access::mapping::{ACCOUNT_ID, NODE_NAME, SESSION_NAMES, arn};
 
 pub struct Caller {
@@ -26,11 +26,9 @@ impl Caller {
         })
     }
 
-    /// Whether the line is for this caller, or was surely meant to be.
-    pub fn is_named_by(&self, line: &Line) -> bool {
-        line.sso_matches(&self.arn)
-            || Self::parse(&letter_case::in_ascii(&line.arn))
-                .is_ok_and(|named| named.arn.eq_ignore_ascii_case(&self.arn))
+    /// Whether a line with this ARN is for the caller, or was surely meant to be.
+    pub fn is_named_by(&self, arn: &str) -> bool {
+        Self::parse(&letter_case::in_ascii(arn)).is_ok_and(|named| named.arn.eq_ignore_ascii_case(&self.arn))
     }
 
     /// Fills in the placeholders that are known. The error says why the login is denied.

@@ -18,6 +18,13 @@ pub enum Usage {
     Uncertain(String),
     /// Another line for the principal is used in its place.
     Shadowed(String),
+    /// An access entry is used in its place.
+    #[strum(serialize = "shadowed")]
+    Overridden(String),
+    /// It is used, although it has expired.
+    Overdue(String),
+    /// It has been asked for, and is not in force yet.
+    Pending(String),
     /// No caller ever matches it.
     Dead(String),
 }
@@ -30,12 +37,13 @@ impl Usage {
     pub fn cause(&self) -> Option<&str> {
         match self {
             Self::Active => None,
-            Self::Uncertain(cause) | Self::Shadowed(cause) | Self::Dead(cause) => Some(cause),
+            Self::Uncertain(cause) | Self::Overdue(cause) | Self::Pending(cause) => Some(cause),
+            Self::Shadowed(cause) | Self::Overridden(cause) | Self::Dead(cause) => Some(cause),
         }
     }
 
     pub fn may_be_used(&self) -> bool {
-        matches!(self, Self::Active | Self::Uncertain(_))
+        matches!(self, Self::Active | Self::Uncertain(_) | Self::Overdue(_))
     }
 }
 

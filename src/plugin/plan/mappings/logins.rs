@@ -1,81 +1,71 @@
-//! Who can log in, through a line of aws-auth or an access entry, and the difference between two such lists.
+//! The logins of one side by their principal, and the difference between two such lists.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use crate::access::Snapshot;
-use crate::access::aws_auth::Lookup;
-use crate::access::aws_auth::lookup::in_use;
 use crate::access::decide::Input;
 use crate::access::decide::guard::LossKind;
-use crate::access::entries::{AccessEntry, Backend};
+use crate::access::entries::Backend;
+use crate::access::inventory::{Login, Origin};
 use crate::access::ownership::Principal;
-use crate::access::views::Owner;
-use crate::access::views::logins::logins;
-use crate::access::views::logins::usage::accounts;
-use crate::plugin::identity::{Access, account_access, account_pattern};
+use crate::access::views::Usage;
+use crate::model::{Note, Reason};
+use crate::plugin::identity::Access;
 use crate::plugin::plan::report::{AccessChange, Action, Move};
 
-struct Login {
+/// The login that a principal gets.
+struct InUse {
+    principal: Principal,
     arn: String,
     access: Access,
     /// Where the principal has it.
     store: Backend,
 }
 
-pub struct Logins(BTreeMap<Principal, Login>);
+pub struct Logins {
+    pub all: Vec<Login>,
+    in_use: BTreeMap<Principal, InUse>,
+}
 
 impl Logins {
-    pub fn of(snapshot: &Snapshot, input: &Input) -> Self {
-        let record = &input.ownership.record;
-        let mut all: BTreeMap<Principal, Login> = BTreeMap::new();
-        for line in logins(snapshot.map()) {
-            let entry = line.line;
-            let claim = record.0.get(&entry.principal).filter(|_| Owner::of(&line, record) != Owner::Foreign);
-            let access = Access::of(&entry.grant, claim, input);
-            all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store: Backend::AwsAuth });
-        }
-        // Of two spellings any request may get either, so each counts.
-        for line in Lookup::new(snapshot.map()).by_principal().filter(|lines| lines.len() > 1).flat_map(in_use) {
-            let entry = line.line;
-            if all.get(&entry.principal).is_some_and(|login| login.access.grant() != entry.grant) {
-                let login = Login {
-                    arn: entry.arn.to_string(),
-                    access: Access::foreign(&entry.grant),
-                    store: Backend::AwsAuth,
-                };
-                all.insert(Principal::of(["spelling", &entry.arn]), login);
-            }
-        }
-        for arn in accounts(snapshot.map()).into_iter().map(account_pattern) {
-            all.insert(Principal::of_arn(&arn), Login { arn, access: account_access(), store: Backend::AwsAuth });
-        }
-        // An access entry overrides the line.
-        for stored in &snapshot.entries {
-            let (entry, claim) = match &stored.body {
-                AccessEntry::Ours(it) if it.marks.established || it.is_synced() => (&it.line, Some(&it.claim)),
-                AccessEntry::Foreign(it) => (&it.line, None),
-                _ => continue,
+    pub fn new(all: Vec<Login>, input: &Input) -> Self {
+        let overridden = all.iter().filter(|login| matches!(login.usage, Usage::Overridden(_)));
+        let overridden: HashSet<_> = overridden.map(|login| login.principal).collect();
+        let mut working: Vec<_> =
+            all.iter().rev().filter(|it| it.works() && !matches!(it.origin, Origin::Key(_))).collect();
+        working.sort_by_key(|login| !login.grant.is_admin());
+        let mut in_use: BTreeMap<Principal, InUse> = BTreeMap::new();
+        for login @ Login { principal, arn, grant, origin, .. } in working {
+            // Of two spellings any request may get either, so each counts.
+            let key = match in_use.get(principal) {
+                Some(first) if first.access.grant() == *grant => continue,
+                Some(_) => Principal::of(["spelling", arn]),
+                None => *principal,
             };
-            let has_line = all.get(&entry.principal).is_some_and(|login| login.store != Backend::AccessEntries);
-            let store = if has_line { Backend::Both } else { Backend::AccessEntries };
-            let access = Access::of(&entry.grant, claim, input);
-            all.insert(entry.principal, Login { arn: entry.arn.to_string(), access, store });
+            let store = match (origin.is_entry(), overridden.contains(principal)) {
+                (false, _) => Backend::AwsAuth,
+                (true, true) => Backend::Both,
+                (true, false) => Backend::AccessEntries,
+            };
+            in_use.insert(
+                key,
+                InUse { principal: *principal, arn: arn.to_string(), access: Access::of(login, input), store },
+            );
         }
-        Self(all)
+        Self { all, in_use }
     }
 
     /// `held` are those whose loss of access the guard has begun to hold.
     pub fn changes_to(&self, after: &Self, held: &HashMap<Principal, LossKind>) -> Vec<AccessChange> {
-        let principals: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
-        let change = |principal: &Principal| {
-            let arn = after.0.get(principal).or(self.0.get(principal))?.arn.clone();
-            let [before, after] = [self, after].map(|logins| logins.0.get(principal).map(|login| &login.access));
-            let held = held.get(principal).copied();
-            let action = action(before, after).or(held.map(|_| Action::Hold))?;
-            let admin = before.into_iter().chain(after).any(|access| access.grant().is_admin());
-            Some(AccessChange { action, held, arn, admin, before: before.cloned(), after: after.cloned() })
+        let keys: BTreeSet<_> = self.in_use.keys().chain(after.in_use.keys()).collect();
+        let change = |key: &Principal| {
+            let InUse { principal, arn, .. } = after.in_use.get(key).or(self.in_use.get(key))?;
+            let [before, after] = [self, after].map(|logins| logins.in_use.get(key).map(|login| login.access.clone()));
+            let held = held.get(key).copied();
+            let action = action(before.as_ref(), after.as_ref()).or(held.map(|_| Action::Hold))?;
+            let admin = before.iter().chain(&after).any(|access| access.grant().is_admin());
+            Some(AccessChange { action, held, principal: *principal, arn: arn.clone(), admin, before, after })
         };
-        principals.into_iter().filter_map(change).collect()
+        keys.into_iter().filter_map(change).collect()
     }
 
     /// The changes to `passing` that give other rights than `after` does, and so do not last.
@@ -83,7 +73,7 @@ impl Logins {
         let rights = |access: Option<&Access>| access.map(Access::grant);
         let mut changes = self.changes_to(passing, &HashMap::new());
         changes.retain(|change| {
-            let last = after.0.get(&Principal::of_arn(&change.arn)).map(|login| &login.access);
+            let last = after.in_use.get(&change.principal).map(|login| &login.access);
             let is_ours = [change.before.as_ref(), last].into_iter().flatten().any(|access| !access.is_foreign());
             let passing = rights(change.after.as_ref());
             is_ours && passing != rights(change.before.as_ref()) && passing != rights(last)
@@ -91,20 +81,30 @@ impl Logins {
         changes
     }
 
-    /// Those who have access on both sides, but in another place. Admins first.
+    /// Those who have access on both sides, but in another place.
     pub fn moves_to(&self, after: &Self) -> Vec<Move> {
-        let moved = |(principal, new): (&Principal, &Login)| {
-            let old = self.0.get(principal).filter(|old| old.store != new.store)?;
-            Some(Move {
-                arn: new.arn.clone(),
-                admin: new.access.grant().is_admin(),
-                before: old.store,
-                after: new.store,
-            })
+        let moved = |(key, new): (&Principal, &InUse)| {
+            let old = self.in_use.get(key).filter(|old| old.store != new.store)?;
+            let admin = new.access.grant().is_admin();
+            Some(Move { principal: new.principal, arn: new.arn.clone(), admin, before: old.store, after: new.store })
         };
-        let mut moves: Vec<_> = after.0.iter().filter_map(moved).collect();
-        moves.sort_by_cached_key(|it| (!it.admin, it.arn.to_lowercase()));
-        moves
+        after.in_use.iter().filter_map(moved).collect()
+    }
+
+    /// A warning for each foreign line that `after` adds, and that does nothing.
+    pub fn new_unused_lines(&self, after: &Self) -> Vec<Note> {
+        let is_a_line = |login: &&Login| matches!(login.origin, Origin::Line { .. });
+        let text = |login: &Login| (login.arn.clone(), login.grant.digest());
+        let known: HashSet<_> = self.all.iter().filter(is_a_line).map(text).collect();
+        let new = after.all.iter().filter(is_a_line).filter(|it| it.claim.is_none() && !known.contains(&text(it)));
+        let note = |login: &Login| {
+            let cause = login.usage.cause().filter(|_| !login.works())?;
+            Some(Note::new(
+                Reason::UnusedLine,
+                format!("{}, for {:?}, does nothing: {cause}", login.origin.position(), login.arn),
+            ))
+        };
+        new.filter_map(note).collect()
     }
 }
 

@@ -12,7 +12,8 @@ use crate::access::mapping::StoredMapping;
 use crate::access::{Engine, Notice, Now, Settings};
 use crate::model::Reason;
 use crate::offline::{Cluster as _, InMemory, Settled};
-use crate::plugin::identity::aws_auth_id;
+use crate::plugin::entries::{EksCluster, Part};
+use crate::plugin::identity::{self, aws_auth_id};
 use crate::plugin::plan::report::Held;
 use crate::plugin::plan::{Finding, Level};
 use crate::plugin::{Id, Kind};
@@ -56,9 +57,9 @@ impl Operator {
         Ok(Prediction { cluster, findings, held, guarded: last.guarded })
     }
 
-    pub fn logins(&self, cluster: &InMemory) -> Logins {
-        let snapshot = cluster.snapshot();
-        Logins::of(&snapshot, &snapshot.input(&self.settings, self.now))
+    pub fn logins(&self, cluster: &InMemory, printed: &[Part], eks: &EksCluster) -> Logins {
+        let input = cluster.snapshot().input(&self.settings, self.now);
+        Logins::new(identity::logins(cluster, &input, printed, eks), &input)
     }
 }
 

@@ -4,33 +4,41 @@ mod argo_cd;
 mod settle;
 mod stopped;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::json;
 
 use super::fields::{Fields, ObjectChange, differences, fields_of};
-use super::{Comparison, Report};
-use crate::model::{Crd, Document, Meta, Object, UID_LABEL};
+use super::rights::Team;
+use super::{Comparison, Finding, Report};
+use crate::model::{Crd, Document, Meta, Object, Reason, UID_LABEL};
 use crate::plugin::identity::{UNKNOWN_CRD, most_common};
 use crate::plugin::settings::GIT_SOURCES as GATE;
 use crate::plugin::{Id, Kind, Manifest};
-use crate::sources::{Application, Block, LIMITS, Presence, Project, Settings, StoredSource, decode, marks, warnings};
+use crate::sources::{
+    Application, Block, LIMITS, Presence, Project, Settings, StoredSource, decode, marks, namespaces_with_pods,
+    warnings,
+};
 use argo_cd::ArgoCd;
 use settle::{Controller, Source, Sources};
 
 const ARGO_CD_KINDS: [Kind; 2] = [Kind::Project, Kind::Application];
 
-pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), String> {
+/// Gives the teams before and after.
+pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<[Vec<Team>; 2], String> {
     let Comparison { before, after, crds, .. } = comparison;
     if !report.is_on(comparison, GATE, Kind::Source) {
-        return Ok(());
+        return Ok(Default::default());
     }
     let settings = [before, after].map(|side| side.settings.git_sources());
     let mut given = ArgoCd::new(&settings[0].argocd_namespace);
     let mut objects = ARGO_CD_KINDS.into_iter().flat_map(|kind| before.objects.of(kind));
     objects.try_for_each(|(id, manifest)| given.insert(id, manifest.clone()))?;
+    if comparison.untouched.contains(&GATE) {
+        return Ok(settings.map(|settings| teams(&given, &settings, &[])));
+    }
     let likely_uid = most_common(given.outputs().filter_map(|output| output.label(UID_LABEL))).unwrap_or(UNKNOWN_CRD);
     let crd = crds.read.get(&Kind::Source).cloned().unwrap_or(Crd { uid: likely_uid.into(), ..Crd::default() });
     let has_argo_cd = !ARGO_CD_KINDS.iter().any(|kind| crds.missing.contains(kind));
@@ -55,11 +63,24 @@ pub fn compare(comparison: &Comparison, report: &mut Report) -> Result<(), Strin
     findings.extend(stopped::findings(&settings[1], &next, |_| true)?);
 
     report.sources = changes(&present.seen_from(&next.home)?, &next, &new);
+    let teams = [teams(&present, &settings[0], &known), teams(&next, &settings[1], &findings)];
     report.add_findings(comparison, &known, findings);
     if after.settings.origin.is_none() && !new.is_empty() {
         report.notices.push(format!("with no Deployment to say so, Argo CD's namespace is taken to be {}", next.home));
     }
-    Ok(())
+    Ok(teams)
+}
+
+fn teams(argo_cd: &ArgoCd, settings: &Settings, findings: &[Finding]) -> Vec<Team> {
+    let escapes = findings.iter().rev().filter(|finding| finding.reason == Reason::EscapeAllowed.as_str());
+    let escapes: HashMap<_, _> = escapes.map(|finding| (&finding.name, &finding.message)).collect();
+    let of_teams = argo_cd.projects.iter().filter(|(name, project)| marks::owner(&project.meta) == Some(name));
+    let team = |(name, project): (&String, &Rc<Object<Project>>)| Team {
+        name: name.clone(),
+        namespaces: namespaces_with_pods(settings, &project.body.spec),
+        escape: escapes.get(name).copied().cloned(),
+    };
+    of_teams.map(team).collect()
 }
 
 /// As the controller's cache would hold them. Those in another namespace than Argo CD's take no room there.
