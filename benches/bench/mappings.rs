@@ -131,7 +131,7 @@ pub fn run() {
         ("cpu", "Cold start, CPU until quiet", " s", 2),
         ("complete", "Cold start, until aws-auth is complete", " s", 2),
         ("memory", "Peak memory", " MiB", 1),
-        ("cold writes", "Writes of aws-auth, cold start", "", 0),
+        ("cold writes", "Writes of aws-auth and the ledger, cold start", "", 0),
         ("restart writes", "Writes on a restart, Leases aside", "", 0),
         ("new", "One new mapping, until it is in aws-auth", " ms", 1),
         ("deleted", "One deleted mapping, until it is revoked", " ms", 1),

@@ -105,7 +105,7 @@ pub struct PassResult {
     pub guard: Verdict,
     /// The losses that the guard holds, or waits with.
     pub guarded: BTreeSet<LossId>,
-    /// None if the ledger cannot be read.
+    /// None if the ledger cannot be read, or if lines wait for it, so that they do not wait for this too.
     pub census: Option<Census>,
     /// How many entries should have gone, and have not.
     pub stuck: usize,
@@ -120,7 +120,8 @@ impl Attempt {
     /// The result of a pass that ends with this.
     pub(super) fn into_result(self) -> PassResult {
         let record = if self.is_in_force { &self.plan.record } else { &self.plan.input.ownership.record };
-        let census = Some(Census::of(&self.map(), record, &self.snapshot.entries, &self.plan.input));
+        let census = (!self.plan.awaits_ledger())
+            .then(|| Census::of(&self.map(), record, &self.snapshot.entries, &self.plan.input));
         let Self { snapshot, plan, mode, verdict, .. } = self;
         let waiting = plan.decision.losses.iter().filter(|(_, loss)| !loss.passes);
         let preview = (mode == Mode::DryRun).then(|| Preview::of(&plan.decision));

@@ -56,9 +56,9 @@ impl Gauges {
     }
 
     pub fn set(&self, result: &PassResult) {
-        let Some(census) = &result.census else { return };
         self.held.set(result.guard.held() as i64);
         self.stuck.set(result.stuck as i64);
+        let Some(census) = &result.census else { return };
         for (key, is_unparsable) in Key::BOTH.into_iter().zip(census.unparsable) {
             self.unparsable.get_or_create(&[("key", key.name())]).set(is_unparsable.into());
         }
