@@ -3,6 +3,7 @@
 FROM docker.io/library/rust:1.95-bookworm AS compiled
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
+COPY charts charts
 COPY src src
 RUN target=$(rustc --print host-tuple) \
  && RUSTFLAGS="-C target-feature=+crt-static" cargo rustc --release --locked --target "$target" \

@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod clusters;
 mod crowded;
 mod growth;
 mod isolation;
@@ -17,7 +18,7 @@ mod scale;
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 10] = [
+    let parts: [(&str, fn()); 11] = [
         ("mappings", mappings::run),
         ("crowded", crowded::run),
         ("isolation", isolation::run),
@@ -27,6 +28,7 @@ fn main() {
         ("recovery", recovery::run),
         ("plan", plan::run),
         ("rights", rights::run),
+        ("clusters", clusters::run),
         ("growth", growth::run),
     ];
     for (_, run) in parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|c| c == name)) {

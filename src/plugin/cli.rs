@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use strum::IntoStaticStr;
 
@@ -55,13 +55,26 @@ pub struct ClusterFlags {
 }
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("before").args(["base", "base_ref"])))]
 pub struct PlanFlags {
     /// The manifests after the change: files, folders, or - for standard input
-    #[arg(short, long, required = true, num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    #[arg(short, long, required_unless_present_any = ["each", "values"], num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
     /// The manifests before the change. Without this, the cluster is read
     #[arg(long, num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub base: Vec<PathBuf>,
+    /// Take the same paths at this Git revision as the base
+    #[arg(long, value_name = "REVISION")]
+    pub base_ref: Option<String>,
+    /// Plan every folder that matches as a cluster of its own, such as 'clusters/*'
+    #[arg(long, num_args = 1.., requires = "before", value_name = "PATTERN")]
+    pub each: Vec<String>,
+    /// Render the chart with these values, on both sides. With --each, it may be a name in each cluster's folder
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub values: Vec<PathBuf>,
+    /// Leave out the paths that match
+    #[arg(long, value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
+    pub exclude: Vec<PathBuf>,
     /// Count the cluster's objects that are missing from the files as deleted. With --base they always are
     #[arg(long)]
     pub prune: bool,
@@ -107,6 +120,15 @@ pub struct Saved {
     /// Read a file, a folder, or - for standard input, and not the cluster
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
+    /// Read the files at this Git revision
+    #[arg(long = "ref", requires = "filename", value_name = "REVISION")]
+    pub revision: Option<String>,
+    /// Render the chart with these values too
+    #[arg(long, requires = "filename", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub values: Vec<PathBuf>,
+    /// Leave out the paths that match
+    #[arg(long, requires = "filename", value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
+    pub exclude: Vec<PathBuf>,
 }
 
 #[derive(Args)]

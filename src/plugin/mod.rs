@@ -19,7 +19,10 @@ mod objects;
 mod output;
 mod plan;
 mod present;
+mod render;
+mod repository;
 mod rights;
+mod saved;
 mod schema;
 mod settings;
 mod survey;
@@ -49,8 +52,14 @@ pub fn main() -> ExitCode {
         Command::Export(flags) => export::run(&flags, &cluster, &mut warnings),
         Command::Completion { shell } => Ok(Answer::success(completion::script(shell))),
     };
+    without_repeats(&mut warnings);
     warnings.iter().for_each(|warning| complain("warning", warning));
     finish(result)
+}
+
+fn without_repeats(texts: &mut Vec<String>) {
+    let mut seen = std::collections::HashSet::new();
+    texts.retain(|text| seen.insert(text.clone()));
 }
 
 fn finish(result: Result<Answer, String>) -> ExitCode {

@@ -27,12 +27,36 @@ impl fmt::Display for Id {
     }
 }
 
-#[derive(Debug)]
+/// A file, or what a tool has made of an input.
+#[derive(Clone, Debug)]
 pub struct File {
     /// As the user would name it.
     pub name: String,
-    /// Its path below the folder that was given, which is the same in both trees.
+    /// The same on both sides, such as its path below the folder that was given.
     pub within: Box<Path>,
+    /// The file or folder to look in for its objects.
+    pub found_in: String,
+    /// Its lines mean nothing to the user.
+    pub is_rendered: bool,
+    /// It was named outright, and so may be no part of the repository.
+    pub is_named: bool,
+    /// Where its tool puts the objects that name no namespace.
+    pub namespace: Option<String>,
+    /// Stands for what its variables are taken from.
+    pub context: String,
+    /// Why its tool deletes none of its objects.
+    pub kept_by: Option<&'static str>,
+}
+
+impl File {
+    pub fn new(name: String, within: &Path) -> Self {
+        let (is_rendered, is_named, namespace, context, kept_by) = Default::default();
+        Self { found_in: name.clone(), name, within: within.into(), is_rendered, is_named, namespace, context, kept_by }
+    }
+
+    pub fn rendered(name: String, within: &Path) -> Self {
+        Self { is_rendered: true, ..Self::new(name, within) }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +67,7 @@ pub struct Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}", self.file.name, self.line)
+        if self.file.is_rendered { f.write_str(&self.file.name) } else { write!(f, "{}:{}", self.file.name, self.line) }
     }
 }
 
@@ -62,7 +86,7 @@ pub struct Manifest {
     /// None for an object of the cluster.
     pub place: Option<Place>,
     pub invalid: Option<Box<Invalid>>,
-    /// It is a role or a binding that was saved from a cluster, and so gives way to one that a file declares.
+    /// It is a role, a binding or aws-auth that was saved from a cluster, and so gives way to one that a file declares.
     pub is_background: bool,
 }
 

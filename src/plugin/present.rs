@@ -6,6 +6,7 @@ use super::cli::{ClusterFlags, Saved};
 use super::entries::Printed;
 use super::files::Tree;
 use super::live::{Cluster, Crds};
+use super::saved::SavedFiles;
 use super::settings::Settings;
 use super::{Kind, Objects, identity};
 use crate::access;
@@ -38,7 +39,7 @@ impl Present {
     ) -> Result<Self, String> {
         let (Tree { objects, printed, .. }, crds) = match saved.filename.is_empty() {
             true => from_cluster(flags, subject, warnings)?,
-            false => (from_files(saved, subject, warnings)?, Crds::default()),
+            false => (from_files(saved, flags, subject, warnings)?, Crds::default()),
         };
         let settings = Settings::found_or_default(&objects, flags.operator_namespace.as_deref())?;
         Ok(Self { settings: settings.identity(), cluster: identity::cluster(&objects, &crds)?, objects, printed })
@@ -56,8 +57,14 @@ pub fn flaws(map: &Map) -> Vec<String> {
     warnings::of_text(map).into_iter().map(|note| note.message).collect()
 }
 
-fn from_files(saved: &Saved, subject: Subject, warnings: &mut Vec<String>) -> Result<Tree, String> {
-    let tree = Tree::read(&saved.filename, warnings)?;
+fn from_files(
+    saved: &Saved,
+    flags: &ClusterFlags,
+    subject: Subject,
+    warnings: &mut Vec<String>,
+) -> Result<Tree, String> {
+    let SavedFiles { tree, incomplete, .. } = SavedFiles::read(saved, flags, warnings)?;
+    warnings.extend(incomplete);
     if subject == Subject::AwsAuth && !tree.objects.has(Kind::AwsAuth) {
         return Err("the files hold no ConfigMap kube-system/aws-auth. Save it with: \
                     kubectl --namespace kube-system get configmap aws-auth gitops-runtime-ledger --ignore-not-found --output yaml"

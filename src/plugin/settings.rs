@@ -40,7 +40,7 @@ impl Settings {
             [(id, manifest)] => Self::of(id, manifest).map(Some),
             [(one, _), (other, _), ..] => Err(format!(
                 "both the {one} and the {other} run the operator, and one release serves a cluster: \
-                 choose with --operator-namespace, or name the files of one cluster"
+                 choose with --operator-namespace, name the files of one cluster, or plan each cluster's with --each"
             )),
         }
     }

@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::cli::{ClusterFlags, Saved};
 use super::entries::{self, EksCluster, Printed};
-use super::files::{OTHERS_ACCESS, Tree};
+use super::files::Tree;
 use super::live::{Cluster, Crds};
 use super::present::{flaws, without_refused};
+use super::saved::SavedFiles;
 use super::settings::{IDENTITY_MAPPINGS, Settings};
 use super::{Kind, Objects, identity, rights};
 use crate::access::decide::plan::plan;
@@ -40,6 +41,8 @@ pub struct Provenance {
     pub cluster: Option<String>,
     pub eks_cluster: Option<String>,
     pub files: Vec<String>,
+    /// That of `--ref`.
+    pub commit: Option<String>,
     pub rights_from: String,
     /// What could not be read.
     pub incomplete: Vec<String>,
@@ -50,6 +53,7 @@ struct Found {
     objects: Objects,
     printed: Printed,
     incomplete: Vec<String>,
+    commit: Option<(String, Timestamp)>,
     cluster: Option<Cluster>,
 }
 
@@ -60,9 +64,12 @@ impl Survey {
         eks_name: Option<&str>,
         warnings: &mut Vec<String>,
     ) -> Result<Self, String> {
-        let found =
-            if saved.filename.is_empty() { from_cluster(flags, warnings)? } else { from_files(saved, warnings)? };
-        let Found { objects, printed, mut incomplete, cluster } = found;
+        let found = if saved.filename.is_empty() {
+            from_cluster(flags, warnings)?
+        } else {
+            from_files(saved, flags, warnings)?
+        };
+        let Found { objects, printed, mut incomplete, commit, cluster } = found;
         let settings = Settings::found_or_default(&objects, flags.operator_namespace.as_deref())?;
         let parts = printed.parts();
         let of_objects = entries::ack::parts(&objects)?;
@@ -77,7 +84,8 @@ impl Survey {
             Rbac::new(roles, missing)
         });
 
-        let now = Timestamp::now();
+        // What has expired since a commit was in force then.
+        let now = commit.as_ref().map_or_else(Timestamp::now, |(_, time)| *time);
         let state = present_state(&objects, cluster.as_ref().map(|it| &it.crds), &settings, now)?;
         let snapshot = state.snapshot();
         let input = snapshot.input(&settings.identity().into(), now);
@@ -89,7 +97,8 @@ impl Survey {
         let beyond_limits: Vec<_> = snapshot.map().broken().filter(|broken| !broken.is_lost).collect();
         incomplete.extend(beyond_limits.iter().map(|broken| broken.note.message.clone()));
         let provenance = Provenance {
-            generated_at: format!("{now:.0}"),
+            generated_at: format!("{:.0}", Timestamp::now()),
+            commit: commit.map(|(commit, _)| commit),
             cluster: cluster.as_ref().map(|cluster| cluster.url.clone()),
             eks_cluster: eks.name().map(String::from),
             files: saved.filename.iter().map(|path| path.display().to_string()).collect(),
@@ -137,22 +146,16 @@ fn pending(input: &Input, state: &InMemory) -> Vec<Login> {
     plan.decision.lines.iter().filter_map(login).collect()
 }
 
-fn from_files(saved: &Saved, warnings: &mut Vec<String>) -> Result<Found, String> {
-    let mut tree = Tree::read(&saved.filename, warnings)?;
-    tree.default_namespace(&Kind::PLACED_BY_KUBECTL, "default")?;
-    let Tree { objects, unread, printed } = tree;
+fn from_files(saved: &Saved, flags: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Found, String> {
+    let SavedFiles { tree: Tree { objects, printed, .. }, incomplete, commit } =
+        SavedFiles::read(saved, flags, warnings)?;
     let kinds = [Kind::AwsAuth, Kind::Mapping, Kind::AccessEntry, Kind::Deployment].into_iter().chain(Kind::RBAC);
-    if printed.is_empty() && !kinds.into_iter().any(|kind| objects.has(kind)) {
+    if printed.is_empty() && incomplete.is_empty() && !kinds.into_iter().any(|kind| objects.has(kind)) {
         return Err(
             "the files hold no ConfigMap kube-system/aws-auth, and no mapping, access entry, role or binding".into()
         );
     }
-    let unread = unread
-        .iter()
-        .filter(|file| file.may_hold_any(&[Kind::AwsAuth, Kind::Mapping]) || file.may_hold_any(&OTHERS_ACCESS));
-    let incomplete = unread.map(|file| format!("{} may bear on access, and was not read: {}", file.place, file.cause));
-    let incomplete = incomplete.chain(printed.left_out()).collect();
-    Ok(Found { objects: without_refused(objects, warnings), printed, incomplete, cluster: None })
+    Ok(Found { objects: without_refused(objects, warnings), printed, incomplete, commit, cluster: None })
 }
 
 fn from_cluster(flags: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Found, String> {
@@ -162,5 +165,11 @@ fn from_cluster(flags: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Foun
     cluster.read_ledger(warnings)?;
     cluster.read_deployment(flags.operator_namespace.as_deref(), warnings)?;
     let objects = std::mem::take(&mut cluster.objects);
-    Ok(Found { objects, printed: Printed::default(), incomplete: cluster.incomplete(), cluster: Some(cluster) })
+    Ok(Found {
+        objects,
+        printed: Printed::default(),
+        incomplete: cluster.incomplete(),
+        commit: None,
+        cluster: Some(cluster),
+    })
 }

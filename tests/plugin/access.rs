@@ -130,7 +130,7 @@ fn imported_mappings_adopt_their_entries_and_change_none() {
     let positions = [0, 1, 2, 3, 4, 7, 8].map(|n| format!("mapRoles[{n}]"));
     assert_eq!(skipped, [&positions[..], &["mapUsers[1]", "mapUsers[2]", "mapRoles[9]"].map(String::from)].concat());
 
-    let folder = Folder::of(&[saved()], &[operator(json!({"identity": {"adoptExisting": true}}))]);
+    let folder = Folder::of(&[from_a_cluster(saved())], &[operator(json!({"identity": {"adoptExisting": true}}))]);
     let plan = folder.write("files/imported.yaml", &run.out).plan();
     let empty_username = format!("EmptyUsername {}", text(&plan.json()["warnings"][0]["name"]));
     plan.expect(1, &["adopt root", "adopt dev.team", "adopt Dev_Team", &empty_username]);

@@ -71,15 +71,11 @@ fn the_same_mapping_written_otherwise_is_no_change(#[case] name: &str, #[case] c
 #[case::after_the_end(format!("{OTHER}...\n{CLEAN}"), "a.yaml:5: the document has ended")]
 #[case::in_a_later_document(format!("{OTHER}---\r\n{CLEAN}- x\n"), "a.yaml:13: ")]
 #[case::a_conflict(format!("<<<<<<< HEAD\n{CLEAN}=======\n>>>>>>> main\n"), "a.yaml:2: ")]
-#[case::a_template(CLEAN.replace("name: a\nspec", "name: {{ .Values.name }}\nspec"), "helm template")]
-#[case::another_version(CLEAN.replace("v1alpha1", "v1"), "write iamauthenticator.k8s.aws/v1alpha1 and IAMIdentityMapping")]
 #[case::another_case(CLEAN.replace("IAMI", "IamI"), "a.yaml:1: it has the apiVersion")]
 #[case::a_slip_in_the_group(CLEAN.replace("k8s.aws", "k8s.io"), "a.yaml:1: it has the apiVersion")]
 #[case::another_word(CLEAN.replace("IAMIdentity", "Role"), "a.yaml:1: it has the apiVersion")]
-#[case::sops(CLEAN.replace("iamauthenticator.k8s.aws", "ENC[a").replace("IAMIdentityMapping", "ENC[b]"), "a.yaml:1: it has the apiVersion")]
 #[case::wide_letters(yaml(&[vendor("v")]).replace("Vendor", "Ｖｅｎｄｏｒ"), "a.yaml:1: it has the apiVersion")]
 #[case::a_built_in_group(CLEAN.replace("iamauthenticator.k8s.aws", "apps"), "a.yaml:1: it has the apiVersion")]
-#[case::sops_as_a_whole(json!({"data": "ENC[AES256_GCM]", "sops": {}}).to_string(), "may hold the IAMIdentityMapping a")]
 #[case::aws_auth(yaml(&[aws_auth(json!({"mapRoles": "é"}))]) + "- x", "files/moved/a.yaml:")]
 #[case::no_kind(CLEAN.replace("kind:", "Kind:"), "a.yaml:1: it has the apiVersion")]
 #[case::no_header(CLEAN[CLEAN.find("metadata").unwrap()..].into(), "a.yaml:1: it has the apiVersion")]
@@ -87,9 +83,21 @@ fn the_same_mapping_written_otherwise_is_no_change(#[case] name: &str, #[case] c
 #[case::broken_json(format!("{:#}", mapping("a")).replace("\"a\"\n  },", "\"a\"\n  }"), "a.yaml:7: ")]
 #[case::two_versions(format!("{CLEAN}---\n{}", CLEAN.replace("viewers", "x")), "a.yaml:10: the IAMIdentityMapping a differs from the one at files/moved/a.yaml:1")]
 #[case::utf_16_with_no_mark(String::from_utf8(utf_16(CLEAN)).unwrap(), "a.yaml:1")]
-#[case::encrypted("\0GITCRYPT\0\u{1}".into(), "a.yaml:1 cannot be read, and may hold the IAMIdentityMapping a")]
 fn a_file_of_ours_that_cannot_be_read_is_an_error_with_its_line(#[case] content: String, #[case] error: &str) {
     against_clean("moved/a.yaml", content).plan().expect_error(error);
+}
+
+#[rstest]
+#[case::a_template(CLEAN.replace("name: a\nspec", "name: {{ .Values.name }}\nspec"), "helm template")]
+#[case::another_version(CLEAN.replace("v1alpha1", "v1"), "write iamauthenticator.k8s.aws/v1alpha1 and IAMIdentityMapping")]
+#[case::sops(CLEAN.replace("iamauthenticator.k8s.aws", "ENC[a").replace("IAMIdentityMapping", "ENC[b]"), "encrypted")]
+#[case::sops_as_a_whole(json!({"data": "ENC[AES256_GCM]", "sops": {}}).to_string(), "encrypted")]
+#[case::encrypted("\0GITCRYPT\0\u{1}".into(), "encrypted")]
+fn a_file_that_needs_another_tool_makes_the_plan_incomplete_and_deletes_nothing(
+    #[case] content: String,
+    #[case] fix: &str,
+) {
+    against_clean("moved/a.yaml", content).plan().expect_incomplete(fix);
 }
 
 #[rstest]
@@ -142,24 +150,10 @@ fn links_are_followed_and_loops_end() {
 }
 
 #[test]
-fn charts_and_kustomizations_are_pointed_out_and_not_evaluated() {
-    let folder = against_clean("a.yaml", CLEAN);
-    folder.write("files/kustomization.yaml", "resources: [a.yaml]\npatches: [{path: patch.yaml}]\n");
-    folder.write("files/patch.yaml", CLEAN.replace("  username: a\n", ""));
-    let release = json!({"spec": {"chart": {"spec": {"chart": "gitops-runtime"}}}});
-    folder.write("files/release.yaml", yaml(&[object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "", "r", release)]));
-    folder
-        .write("files/c/Chart.yaml", "name: c\n")
-        .write("files/c/templates/a.yaml", format!("{{{{- if .Values.a }}}}\n{CLEAN}"));
-    let run = folder.plan();
-    for said in [&run.expect(0, &[]).err, &run.out, &folder.plan_as("markdown").out] {
-        assert_has(said, "kubectl kustomize files | kubectl gitops plan --filename -");
-        assert_has(said, "files/patch.yaml:1 is left out");
-        assert_has(said, "files/release.yaml:1 installs the operator");
-        assert_has(said, "helm template files/c | kubectl gitops plan --filename -");
-    }
-    std::fs::remove_file(folder.path("files/a.yaml")).unwrap();
-    folder.plan().expect_error("files/c/templates/a.yaml:1 cannot be read, and may hold");
+fn an_object_that_moves_into_a_chart_is_not_deleted() {
+    let folder = against_clean("c/Chart.yaml", "name: c\n");
+    folder.write("files/c/templates/a.yaml", format!("{{{{- if .Values.a }}}}\n{CLEAN}"));
+    folder.plan().expect_incomplete("helm template files/c");
 }
 
 #[test]

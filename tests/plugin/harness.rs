@@ -90,3 +90,8 @@ pub fn operator(values: Value) -> Value {
 pub fn entry(name: &str, groups: &str) -> String {
     format!("- rolearn: {}\n  username: {name}\n  groups: [{groups}]\n", role(name))
 }
+
+/// As if it had been saved from a cluster.
+pub fn from_a_cluster(object: Value) -> Value {
+    merged(object, json!({"metadata": {"uid": "1"}}))
+}

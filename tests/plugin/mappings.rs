@@ -18,7 +18,7 @@ fn for_arn(name: &str, arn: &str) -> Value {
 }
 
 fn roles(text: String) -> Value {
-    aws_auth(json!({"mapRoles": text}))
+    from_a_cluster(aws_auth(json!({"mapRoles": text})))
 }
 
 fn users(names: &[&str]) -> Value {

@@ -4,10 +4,11 @@ use std::process::{Command, Output};
 
 use crate::support::*;
 
-/// With no variables, so that it finds no kubeconfig but one that a test names.
+/// It finds the pinned tools, and no kubeconfig but one that a test names.
 pub fn plugin() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-gitops"));
-    command.env_clear().env("HOME", "/nonexistent");
+    let tools = std::path::Path::new(tool("kubectl").get_program()).with_file_name("");
+    command.env_clear().env("HOME", "/nonexistent").env("PATH", format!("{}:/usr/bin:/bin", tools.display()));
     command
 }
 

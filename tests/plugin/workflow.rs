@@ -52,7 +52,7 @@ fn it_comments_and_fails_only_on_status_2(#[case] manifest: String, #[case] code
         let commit = shell("git init; git add .; git -c user.name=a -c user.email=a@example.com commit --message=a");
         assert_eq!(commit.code, 0, "{commit:?}");
     }
-    folder.write("bin/gh", GH);
+    folder.write("bin/gh", GH).write("temp/.keep", "");
     std::fs::set_permissions(folder.path("bin/gh"), PermissionsExt::from_mode(0o755)).unwrap();
 
     let step = text(&yaml_documents(&workflow())[0]["jobs"]["plan"]["steps"][2]["run"]);

@@ -127,8 +127,8 @@ fn csv(rows: &[Row], names: &[BoundName], provenance: &Provenance) -> Result<Str
         "cluster",
         "incomplete",
     ];
-    let Provenance { generated_at, cluster, eks_cluster, files, incomplete, .. } = provenance;
-    let source = cluster.iter().chain(eks_cluster).chain(files).cloned().collect::<Vec<_>>().join(" ");
+    let Provenance { generated_at, cluster, eks_cluster, files, commit, incomplete, .. } = provenance;
+    let source = cluster.iter().chain(eks_cluster).chain(files).chain(commit).cloned().collect::<Vec<_>>().join(" ");
     let origin = [generated_at.clone(), source, incomplete.join(". ")];
     let cells = |row: &Row| {
         let [generated_at, source, incomplete] = origin.clone();

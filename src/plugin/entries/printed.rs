@@ -36,6 +36,11 @@ impl Printed {
         self.0.is_empty()
     }
 
+    /// Whether the last document was from this file.
+    pub fn has(&self, file: &str) -> bool {
+        self.0.last().is_some_and(|(own, ..)| own == file)
+    }
+
     pub fn has_a_plan(&self) -> bool {
         self.0.iter().any(|(.., output)| output.before.is_some())
     }

@@ -31,6 +31,13 @@ pub fn parts(file: &str) -> Vec<Part<'_>> {
     parts
 }
 
+/// The documents that can be parsed, of those whose text `is_wanted`.
+pub fn objects_in(file: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<serde_json::Value> {
+    let wanted = if is_wanted(file) { parts(file) } else { Vec::new() };
+    let values = wanted.iter().filter(|part| is_wanted(part.text)).flat_map(|part| part.values().unwrap_or_default());
+    values.filter_map(|value| json::from_yaml(&value).ok()).filter(|value| !value.is_null()).collect()
+}
+
 impl<'a> Part<'a> {
     /// Where files were joined, a byte order mark follows the separator. YAML allows one only at the very start.
     fn of(file: &'a str, start: usize, end: usize) -> Self {

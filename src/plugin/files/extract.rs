@@ -7,7 +7,8 @@ use serde_json::json;
 use super::documents::Lines;
 use super::json::{check_keys, from_yaml};
 use super::recognise::Header;
-use crate::access::aws_auth::NAMESPACE;
+use crate::access::aws_auth::{NAME, NAMESPACE};
+use crate::access::ownership::KEEP_LINES;
 use crate::go_yaml::{Mistake, Value};
 use crate::plugin::schema::{Schemas, Severity};
 use crate::plugin::{File, Id, Invalid, Kind, Manifest, Place, deployment, rights};
@@ -53,11 +54,14 @@ impl Extractor<'_> {
 
     fn object(&self, kind: Kind, value: &Value, offset: usize) -> Result<Option<(Id, Manifest)>, Mistake> {
         let is_others = matches!(kind, Kind::AccessEntry | Kind::Project | Kind::Application | Kind::Deployment);
+        if value.field("sops").is_some() && (!is_others || kind == Kind::AccessEntry) {
+            return Err(Mistake::fatal(offset, "it is encrypted"));
+        }
         let mut object = match from_yaml(value) {
             Err(_) if is_others && !(self.mentioned)().contains(&kind) => return Ok(None),
             result => result?,
         };
-        let id = identify(kind, &object);
+        let id = identify(kind, &object, self.file.namespace.as_deref());
         let invalid = self.validate(kind, value, offset, id.is_some())?.or_else(|| {
             let message = rights::flaw(kind, &object)?;
             Some(Box::new(Invalid { place: self.place(offset), message, has_only_unknown_fields: false }))
@@ -66,8 +70,7 @@ impl Extractor<'_> {
         if kind == Kind::Deployment && deployment::operator_container(&object).is_none() {
             return Ok(None);
         }
-        let is_background =
-            kind.is_rbac() && ["uid", "resourceVersion"].iter().any(|it| object["metadata"].get(it).is_some());
+        let is_background = (kind.is_rbac() || kind == Kind::AwsAuth) && was_saved(&object["metadata"]);
         let json = declared(&id, &mut object).to_string();
         Ok(Some((id, Manifest { json, place: Some(self.place(offset)), invalid, is_background })))
     }
@@ -93,6 +96,14 @@ impl Extractor<'_> {
     }
 }
 
+/// Whether it has what only the API server or the operator writes.
+fn was_saved(metadata: &serde_json::Value) -> bool {
+    let mut annotations = metadata["annotations"].as_object().into_iter().flat_map(|annotations| annotations.keys());
+    let is_the_operators = |key: &String| key.starts_with("gitops-runtime.io/") && key != KEEP_LINES;
+    ["uid", "resourceVersion"].iter().any(|field| metadata.get(field).is_some())
+        || (metadata["name"] == NAME && annotations.any(is_the_operators))
+}
+
 fn refuse_bare_list(items: &[Value]) -> Result<(), Mistake> {
     let is_ours = |item: &&Value| {
         let header = Header::of(item, Header::default());
@@ -103,12 +114,12 @@ fn refuse_bare_list(items: &[Value]) -> Result<(), Mistake> {
     items.iter().find(is_ours).map_or(Ok(()), |item| Err(Mistake::fatal(item.offset().unwrap_or_default(), cause)))
 }
 
-/// The namespace is empty if the file names none.
-fn identify(kind: Kind, object: &serde_json::Value) -> Option<Id> {
+/// The namespace is empty if there is neither the object's own nor a `default`.
+fn identify(kind: Kind, object: &serde_json::Value, default: Option<&str>) -> Option<Id> {
     let metadata = &object["metadata"];
     let namespace = match kind {
         Kind::AwsAuth | Kind::Ledger => NAMESPACE,
-        _ => metadata["namespace"].as_str().filter(|_| kind.is_namespaced()).unwrap_or_default(),
+        _ => metadata["namespace"].as_str().or(default).filter(|_| kind.is_namespaced()).unwrap_or_default(),
     };
     Some(Id::new(kind, namespace, metadata["name"].as_str()?))
 }

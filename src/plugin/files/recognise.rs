@@ -45,8 +45,23 @@ impl<'a> Header<'a> {
             Some(Kind::AwsAuth) => Ok(is_aws_auth(value).then_some(Kind::AwsAuth)),
             Some(kind) => Ok(Some(*kind)),
             None if self.rbac_in_another_version().is_some() => Ok(self.rbac_in_another_version()),
-            None => self.meant(value).map_or(Ok(None), |kind| Err(self.correction(kind))),
+            None => self
+                .in_another_version()
+                .or_else(|| self.meant(value))
+                .map_or(Ok(None), |kind| Err(self.correction(kind))),
         }
+    }
+
+    /// Whether it is of a kind that gives access or is ours, and differs only in its version.
+    pub fn is_in_another_version(value: &Value) -> bool {
+        Header::of(value, Header::default()).in_another_version().is_some()
+    }
+
+    fn in_another_version(self) -> Option<Kind> {
+        let (group, version) = self.api_version.split_once('/')?;
+        let is_it =
+            |it: &Kind| (it.name(), it.resource().group) == (self.kind, group) && it.resource().version != version;
+        Kind::OURS.into_iter().chain([Kind::AccessEntry]).find(is_it)
     }
 
     /// The check of its schema then says what the API server would.

@@ -5,17 +5,16 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::generators::is_kustomization;
+use crate::plugin::render::is_kustomization;
 
 const MOST_ENTRIES: usize = 200_000;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const OF_TEMPLATES: [&str; 9] = ["jsonnet", "libsonnet", "cue", "gotmpl", "j2", "tftpl", "tmpl", "tpl", "template"];
 /// Other hidden folders are searched, since kubectl would apply what they hold.
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
 pub struct Found {
     pub path: PathBuf,
-    /// It is one of a Helm chart's templates.
-    pub is_template: bool,
     /// It is an ordinary file, or a link to one.
     pub is_file: bool,
 }
@@ -25,38 +24,33 @@ pub struct Found {
 pub struct Walk {
     visited: HashSet<PathBuf>,
     entries: usize,
-    pub charts: Vec<PathBuf>,
 }
 
 impl Walk {
     /// In the order of their paths.
-    pub fn files_in(&mut self, root: &Path) -> Result<Vec<Found>, String> {
+    pub fn files_in(&mut self, root: &Path, is_excluded: &dyn Fn(&Path) -> bool) -> Result<Vec<Found>, String> {
         let mut files = Vec::new();
-        let mut templates = HashSet::new();
         // A folder is found under its own name before a link's.
         let mut entries = WalkDir::new(root)
             .follow_links(true)
             .sort_by_key(|it| (it.path_is_symlink(), it.file_name().to_owned()))
-            .into_iter();
+            .into_iter()
+            .filter_entry(|entry| entry.depth() == 0 || !is_excluded(entry.path()));
         while let Some(entry) = entries.next() {
             self.count()?;
             let (path, is_file) = match entry {
                 Ok(entry) if entry.file_type().is_dir() => {
                     if !self.enters(entry.path())? {
                         entries.skip_current_dir();
-                    } else if entry.path().join("Chart.yaml").is_file() {
-                        templates.insert(entry.path().join("templates"));
-                        self.charts.push(entry.into_path());
                     }
                     continue;
                 }
-                Ok(entry) if is_manifest(entry.path()) => (entry.path().to_owned(), entry.file_type().is_file()),
+                Ok(entry) if may_be_an_input(entry.path()) => (entry.path().to_owned(), entry.file_type().is_file()),
                 Ok(_) => continue,
                 Err(error) if error.loop_ancestor().is_some() => continue,
                 Err(error) => (broken_link(&error)?, false),
             };
-            let is_template = path.ancestors().any(|folder| templates.contains(folder));
-            files.push(Found { path, is_template, is_file });
+            files.push(Found { path, is_file });
         }
         files.sort_by_cached_key(|found| found.path.as_os_str().to_owned());
         Ok(files)
@@ -83,7 +77,14 @@ fn broken_link(error: &walkdir::Error) -> Result<PathBuf, String> {
     link.map(PathBuf::from).ok_or_else(|| format!("cannot read a folder: {error}"))
 }
 
-fn is_manifest(path: &Path) -> bool {
-    let has_extension = |extension| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-    EXTENSIONS.into_iter().any(has_extension) || is_kustomization(path)
+pub fn is_manifest(path: &Path) -> bool {
+    has_extension(path, &EXTENSIONS)
+}
+
+fn may_be_an_input(path: &Path) -> bool {
+    is_manifest(path) || is_kustomization(path) || has_extension(path, &OF_TEMPLATES)
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }

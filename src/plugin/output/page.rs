@@ -5,7 +5,7 @@ use crate::access::inventory::Level;
 use crate::model::clip;
 
 /// GitHub refuses a comment of more than 65,536 characters. This leaves room for a job's own lines.
-const LONGEST_COMMENT: usize = 60_000;
+pub const LONGEST_COMMENT: usize = 60_000;
 /// So that one item cannot crowd all others out of a comment.
 const LONGEST_SPAN: usize = 2_100;
 const LONGEST_ITEM: usize = 8_000;
@@ -57,7 +57,7 @@ impl Line {
         self.text(names.iter().map(|name| escape::word(name)).collect::<Vec<_>>().join(", "))
     }
 
-    fn plain(&self) -> String {
+    pub fn plain(&self) -> String {
         let plain = |span: &Span| match span {
             Span::Ours(words) => words.clone(),
             Span::Stressed(words) => (*words).into(),
@@ -66,7 +66,7 @@ impl Line {
         self.0.iter().map(plain).collect()
     }
 
-    fn markdown(&self) -> String {
+    pub fn markdown(&self) -> String {
         let marked = |span: &Span| match span {
             Span::Ours(words) => words.clone(),
             Span::Stressed(words) => format!("**{words}**"),
@@ -144,13 +144,13 @@ impl Page {
         text + &self.summary + "\n"
     }
 
-    /// Fits in a comment. Each section gets a share of the room, and says how many items it leaves out.
-    pub fn markdown(&self) -> String {
+    /// Each section gets a share of the room, and says how many items it leaves out.
+    pub fn markdown_within(&self, room: usize) -> String {
         let mut text = format!("### {}\n", self.summary);
         let footer: String = self.footer.iter().map(|line| format!("\n{}\n", line.markdown())).collect();
         let rendered: Vec<Vec<_>> = self.sections().map(|it| it.items.iter().map(Item::markdown).collect()).collect();
         let sizes: Vec<usize> = rendered.iter().map(|items| items.iter().map(String::len).sum()).collect();
-        let share = fair_share(sizes, LONGEST_COMMENT.saturating_sub(footer.len()));
+        let share = fair_share(sizes, room.saturating_sub(footer.len()));
         for (section, items) in self.sections().zip(rendered) {
             text += &format!("\n#### {}\n\n", section.title);
             let end = text.len().saturating_add(share);

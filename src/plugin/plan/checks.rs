@@ -7,7 +7,7 @@ use super::fields::FieldChange;
 use super::report::{AccessChange, Action};
 use crate::plugin::cli::Check;
 
-/// A plan that is incomplete can pass no check.
+/// A plan that is incomplete, or has a change that cannot be judged, can pass no check.
 pub fn fails(check: Check, report: &Report) -> bool {
     let has_new_admin = report.rights.iter().any(|change| change.raises() || change.gains_the_unknown());
     let has_new_access = || {
@@ -15,7 +15,10 @@ pub fn fails(check: Check, report: &Report) -> bool {
             || report.access.iter().any(gains_a_login)
             || report.sources.iter().any(|source| source.action != "remove" && source.fields.iter().any(widens))
     };
-    has_new_admin || !report.incomplete.is_empty() || (check == Check::NewAccess && has_new_access())
+    has_new_admin
+        || !report.incomplete.is_empty()
+        || !report.unjudged.is_empty()
+        || (check == Check::NewAccess && has_new_access())
 }
 
 /// A new username or group counts even if no binding that we know names it, since one that we do not know may.

@@ -1,17 +1,17 @@
 //! The objects and the settings, before and after the files are applied.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 
 use super::Finding;
 use super::apply::{self, Applied};
-use super::threads::side_by_side;
+use super::gaps::{Gaps, hidden_objects};
+use super::inputs::Trees;
 use crate::model::Meta;
 use crate::plugin::cli::{ClusterFlags, PlanFlags};
 use crate::plugin::entries::{EksCluster, Part, ack};
-use crate::plugin::files::{NewlyUnread, OTHERS_ACCESS, STANDARD_INPUT, Tree, Unread};
+use crate::plugin::files::Tree;
 use crate::plugin::identity::most_common;
 use crate::plugin::live::{Cluster, Crds};
 use crate::plugin::settings::{COMPLIANCE, GIT_SOURCES, IDENTITY_MAPPINGS, Settings};
@@ -50,8 +50,7 @@ pub struct Comparison {
     pub now: Timestamp,
     pub eks: EksCluster,
     pub missing_roles: Missing,
-    /// What the change has that bears on access, and that was not read.
-    pub unread_changes: Vec<String>,
+    pub gaps: Gaps,
     /// What we may not read of the cluster.
     pub forbidden: Vec<String>,
 }
@@ -64,28 +63,23 @@ pub struct Edit<'a> {
 }
 
 impl Comparison {
-    pub fn read(flags: &PlanFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Self, String> {
-        let is_piped = |path: &&PathBuf| path.as_os_str() == STANDARD_INPUT;
-        if flags.filename.iter().chain(&flags.base).filter(is_piped).count() > 1 {
-            return Err("- is given twice, and standard input can be read only once: save one to a file".into());
-        }
-        if flags.base.is_empty() {
-            let files = read_tree(&flags.filename, flags, warnings)?;
-            let names_a_cluster = cluster.kubeconfig.is_some() || cluster.context.is_some() || flags.prune;
-            // A plan of Terraform's has its own before.
-            return match files.printed.has_a_plan() && files.objects.0.is_empty() && !names_a_cluster {
-                true => Self::with_base(files, None, flags, cluster),
-                false => Self::with_cluster(files, flags, cluster, warnings),
-            };
-        }
-        let mut of_base = Vec::new();
-        let trees = side_by_side(
-            || read_tree(&flags.filename, flags, warnings),
-            || read_tree(&flags.base, flags, &mut of_base),
-        );
-        warnings.extend(of_base);
-        let (files, base) = trees?;
-        Self::with_base(files, Some(base), flags, cluster)
+    pub fn read(
+        trees: Trees,
+        flags: &PlanFlags,
+        cluster: &ClusterFlags,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, String> {
+        let Trees { files, base, .. } = trees;
+        let gaps = Gaps::between(&files, base.as_ref())?;
+        let names_a_cluster = cluster.kubeconfig.is_some() || cluster.context.is_some() || flags.prune;
+        // A plan of Terraform's has its own before.
+        let needs_no_cluster =
+            base.is_some() || (files.printed.has_a_plan() && files.objects.0.is_empty() && !names_a_cluster);
+        let comparison = match needs_no_cluster {
+            true => Self::with_base(files, base, flags, cluster)?,
+            false => Self::with_cluster(files, flags, cluster, warnings)?,
+        };
+        Ok(Self { gaps, ..comparison })
     }
 
     fn with_base(
@@ -99,9 +93,11 @@ impl Comparison {
         let settings = settings([&base.objects, &files.objects], flags, cluster)?;
         place_sources(&mut base, flags, &settings[0])?;
         place_sources(&mut files, flags, &settings[1])?;
-        let mut comparison = Self::of(apply::to_base(&base.objects, &files.objects), settings, printed, flags)?;
+        let hidden = hidden_objects(&base.objects, &files, Some(&base))?;
+        let applied = apply::to_base(&base.objects, &files.objects, &hidden);
+        let mut comparison = Self::of(applied, settings, printed, flags)?;
         comparison.notices.extend(apply::unknown_deletions(&base.objects, &files.objects));
-        comparison.checked(&files, Some(&base))
+        Ok(comparison)
     }
 
     fn with_cluster(
@@ -137,16 +133,24 @@ impl Comparison {
             cluster.read_all_allowed(&Kind::RBAC)?;
         }
         place_sources(&mut files, flags, &settings[1])?;
-        let applied = apply::to_cluster(std::mem::take(&mut cluster.objects), &files.objects, flags.prune)?;
-        let comparison = Self {
+        let stored = std::mem::take(&mut cluster.objects);
+        let is_planned = |id: &Id| {
+            id.kind.is_input()
+                && CONTROLLERS.iter().any(|(gate, kinds)| !untouched.contains(gate) && kinds.contains(&id.kind))
+        };
+        let mut inputs = stored.clone();
+        inputs.0.retain(|id, _| is_planned(id));
+        let hidden = if flags.prune { hidden_objects(&inputs, &files, None)? } else { Vec::new() };
+        let mut applied = apply::to_cluster(stored, &files.objects, flags.prune, &hidden)?;
+        applied.notices.extend(apply::lacking(&inputs, &files.objects).filter(|_| !flags.prune));
+        Ok(Self {
             untouched,
             missing_roles: cluster.missing_roles(),
             forbidden: cluster.incomplete(),
             cluster: Some(cluster.url),
             crds: cluster.crds,
             ..Self::of(applied, settings, files.printed.sides(None), flags)?
-        };
-        comparison.checked(&files, None)
+        })
     }
 
     /// As it is with no cluster. The arrays have before and after.
@@ -158,7 +162,7 @@ impl Comparison {
     ) -> Result<Self, String> {
         let operators = settings.iter().find_map(|it| it.identity().entries.cluster);
         let of_objects = [ack::parts(&applied.before)?, ack::parts(&applied.after)?];
-        let mut notices = Vec::new();
+        let mut notices = applied.notices;
         let parts = of_objects.iter().chain(&printed).flatten();
         let eks = EksCluster::choose(flags.eks.cluster_name.as_deref(), operators, parts, &mut notices)?;
         let ([old_settings, new_settings], [old_printed, new_printed]) = (settings, printed);
@@ -173,27 +177,9 @@ impl Comparison {
             now: Timestamp::now(),
             eks,
             missing_roles: Missing::IsUnknown,
-            unread_changes: Vec::new(),
+            gaps: Gaps::default(),
             forbidden: Vec::new(),
         })
-    }
-
-    /// Fails if an object counts as deleted that may be in a file which was passed over.
-    fn checked(mut self, files: &Tree, base: Option<&Tree>) -> Result<Self, String> {
-        let unread = NewlyUnread::among(&files.unread, base.map_or(&[], |base| &base.unread));
-        let missing = self.before.objects.0.iter().filter(|(id, _)| !self.after.objects.0.contains_key(id));
-        for (id, manifest) in missing.filter(|(id, _)| id.kind.is_input() || id.kind.gives_access()) {
-            if let Some(Unread { place, cause, .. }) = unread.may_hold(id, manifest) {
-                return Err(format!(
-                    "{place} cannot be read, and may hold the {id}, which would otherwise count as deleted: {cause}"
-                ));
-            }
-        }
-        let changed = OTHERS_ACCESS.into_iter().filter_map(|kind| unread.seeming_to_hold(kind));
-        let changed = changed.map(|it| format!("{} seems to hold RBAC or an access entry, but {}", it.place, it.cause));
-        self.unread_changes = changed.chain(files.printed.changes_left_out(base.map(|base| &base.printed))).collect();
-        self.unread_changes.dedup();
-        Ok(self)
     }
 
     pub fn is_live(&self) -> bool {
@@ -221,12 +207,6 @@ impl Edit<'_> {
             Some(_) => meta.resource_version += "1",
         }
     }
-}
-
-fn read_tree(paths: &[PathBuf], flags: &PlanFlags, warnings: &mut Vec<String>) -> Result<Tree, String> {
-    let mut tree = Tree::read(paths, warnings)?;
-    tree.default_namespace(&Kind::PLACED_BY_KUBECTL, flags.namespace.as_deref().unwrap_or("default"))?;
-    Ok(tree)
 }
 
 fn place_sources(tree: &mut Tree, flags: &PlanFlags, settings: &Settings) -> Result<(), String> {

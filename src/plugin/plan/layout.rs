@@ -16,22 +16,21 @@ use crate::plugin::output::page::{Item, Line, Page, Section};
 use crate::plugin::rights::shown::{Named, PRINCIPAL};
 
 pub fn page(report: &Report) -> Page {
-    let findings = |all: &[Finding], is_new| all.iter().filter(|it| it.new == is_new).map(finding).collect::<Vec<_>>();
+    let findings = |all: &[Finding]| all.iter().filter(|it| it.new).map(finding).collect::<Vec<_>>();
     let section = |title, items| Section { title, items };
     Page {
         summary: summary(report),
         sections: vec![
             section("Not read", remarks('!', &report.incomplete)),
-            section("Refused", findings(&report.refusals, true)),
+            section("Changed, and cannot be judged", remarks('?', &report.unjudged)),
+            section("Refused", findings(&report.refusals)),
             section("Rights", rights::layout::items(&report.rights)),
             section("Access", report.access.iter().map(access_change).collect()),
             section("Revocation guard", report.guard.iter().flat_map(|held| &held.batches).map(guard).collect()),
             section("Backend", backend(report).into_iter().chain(report.moves.iter().map(moved)).collect()),
             section("Sources", report.sources.iter().map(object_change).collect()),
             section("Subprocessors", report.subprocessors.iter().map(object_change).collect()),
-            section("Warnings", findings(&report.warnings, true)),
-            section("Refused before this change too", findings(&report.refusals, false)),
-            section("Warned of before this change too", findings(&report.warnings, false)),
+            section("Warnings", findings(&report.warnings)),
             section("Notes", remarks('*', &report.notices)),
         ],
         footer: footer(report),
@@ -50,13 +49,16 @@ fn summary(report: &Report) -> String {
     let near = report.rights.iter().filter(|change| change.raises() && !change.concerns_admins());
     let near: usize = near.map(|change| change.subjects.len()).sum();
     let mut text = match (counts(report), report.incomplete.is_empty()) {
-        (counts, true) if counts.is_empty() => "Plan: no change.".into(),
+        (counts, true) if counts.is_empty() && report.unjudged.is_empty() => "Plan: no change.".into(),
+        (counts, true) if counts.is_empty() => "Plan: nothing changes in what could be read.".into(),
         (counts, false) if counts.is_empty() => "Plan, incomplete: nothing changes in what could be read.".into(),
         (counts, true) => format!("Plan: {counts}."),
         (counts, false) => format!("Plan, incomplete: {counts}."),
     };
     text.extend((admins > 0).then(|| format!(" It concerns {}.", counted((admins, "admin", "admins")))));
     text.extend((near > 0).then(|| format!(" {} can newly become admin.", counted((near, "subject", "subjects")))));
+    let unjudged = report.unjudged.len();
+    text.extend((unjudged > 0).then(|| format!(" {} cannot be judged.", counted((unjudged, "change", "changes")))));
     text.extend(report.failed_checks.iter().map(|check| format!(" It fails the check {check}.")));
     text
 }
@@ -87,6 +89,12 @@ fn counted((count, one, several): (usize, &str, &str)) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
+pub fn unchanged_inputs(count: usize) -> Option<Line> {
+    (count > 0).then(|| {
+        Line::new(&format!("Not evaluated, and no part of this change: {}", counted((count, "input", "inputs"))))
+    })
+}
+
 fn footer(report: &Report) -> Vec<Line> {
     let settings = |label: &str, origin: &Option<String>| match origin {
         Some(origin) => Line::new(label).text(origin),
@@ -94,6 +102,14 @@ fn footer(report: &Report) -> Vec<Line> {
     };
     let Origins { before, after } = &report.settings;
     let mut lines = Vec::from_iter(report.cluster.iter().map(|url| Line::new("Cluster: ").name(url)));
+    let old = |all: &[Finding]| all.iter().filter(|finding| !finding.new).count();
+    let old = [(old(&report.refusals), "refusal", "refusals"), (old(&report.warnings), "warning", "warnings")];
+    let old: Vec<_> = old.into_iter().filter(|(count, ..)| *count > 0).map(counted).collect();
+    lines.extend(
+        (!old.is_empty())
+            .then(|| Line::new(&format!("From before this change: {}. See ", old.join(", "))).text("--output json")),
+    );
+    lines.extend(unchanged_inputs(report.unchanged_inputs));
     lines.push(Line::new("Rights: ").words(&report.rights_from));
     if before == after {
         lines.push(settings("Settings: ", after));

@@ -6,9 +6,12 @@
 
 mod apply;
 mod checks;
+mod clusters;
 mod comparison;
 mod fields;
 mod findings;
+mod gaps;
+mod inputs;
 mod layout;
 mod mappings;
 mod report;
@@ -20,24 +23,53 @@ mod vendors;
 pub use comparison::NEWEST;
 use comparison::{Comparison, Edit, Side};
 use findings::{Finding, Level};
+use inputs::Trees;
 use report::Report;
 
 use super::cli::{ClusterFlags, PlanFlags, PlanFormat};
+use super::output::page::LONGEST_COMMENT;
 use super::output::{self, Answer};
+use super::without_repeats;
 use threads::side_by_side;
 
 pub fn run(flags: &PlanFlags, cluster: &ClusterFlags, warnings: &mut Vec<String>) -> Result<Answer, String> {
-    let comparison = Comparison::read(flags, cluster, warnings)?;
-    let mut report = compare(&comparison)?;
+    let mut outcomes = Vec::new();
+    for (folder, trees) in inputs::read(flags, cluster)? {
+        let result = trees.and_then(|trees| report(trees, flags, cluster, warnings));
+        if flags.each.is_empty() {
+            return answer(&result?, flags.output);
+        }
+        outcomes.push(clusters::Outcome::new(folder.display().to_string(), result));
+    }
+    clusters::answer(&outcomes, flags.output)
+}
+
+fn report(
+    mut trees: Trees,
+    flags: &PlanFlags,
+    cluster: &ClusterFlags,
+    all_warnings: &mut Vec<String>,
+) -> Result<Report, String> {
+    let mut warnings = std::mem::take(&mut trees.warnings);
+    let comparison = Comparison::read(trees, flags, cluster, &mut warnings);
+    warnings.extend(comparison.iter().flat_map(|comparison| comparison.gaps.warnings.clone()));
+    all_warnings.extend(warnings.iter().cloned());
+    let mut report = compare(&comparison?)?;
     report.failed_checks = flags.fail_on.iter().filter(|it| checks::fails(**it, &report)).map(<&str>::from).collect();
+    report.notices.extend(flags.exclude.iter().map(|pattern| format!("--exclude leaves out {}", pattern.display())));
     // A comment and a program see only the output, and must know what the plan leaves out.
     if !matches!(flags.output, PlanFormat::Text) {
-        report.notices.extend(warnings.iter().cloned());
+        report.notices.extend(warnings);
     }
-    let text = match flags.output {
-        PlanFormat::Text => layout::page(&report).plain(),
-        PlanFormat::Markdown => layout::page(&report).markdown(),
-        PlanFormat::Json => output::json(&report)?,
+    without_repeats(&mut report.notices);
+    Ok(report)
+}
+
+fn answer(report: &Report, format: PlanFormat) -> Result<Answer, String> {
+    let text = match format {
+        PlanFormat::Text => layout::page(report).plain(),
+        PlanFormat::Markdown => layout::page(report).markdown_within(LONGEST_COMMENT),
+        PlanFormat::Json => output::json(report)?,
     };
     Ok(Answer { text, status: report.status() })
 }

@@ -145,6 +145,10 @@ pub struct Report {
     /// Some of that is a part of the change itself.
     #[serde(skip)]
     pub has_unread_changes: bool,
+    /// The inputs that have changed, and whose effect we cannot see.
+    pub unjudged: Vec<String>,
+    /// How many were not evaluated, and have not changed.
+    pub unchanged_inputs: usize,
     /// Those of `--fail-on`.
     pub failed_checks: Vec<&'static str>,
 }
@@ -161,10 +165,20 @@ impl Report {
             settings: Origins { before: before.settings.origin.clone(), after: after.settings.origin.clone() },
             refusals: comparison.invalid.clone(),
             backend: Backends { before: before.settings.backend(), after: after.settings.backend() },
-            notices: after.settings.caveats.iter().chain(&comparison.notices).cloned().chain(missing).collect(),
+            notices: after
+                .settings
+                .caveats
+                .iter()
+                .chain(&comparison.notices)
+                .chain(&comparison.gaps.notices)
+                .cloned()
+                .chain(missing)
+                .collect(),
             rights_from: rights::source(comparison.missing_roles),
-            incomplete: [&comparison.unread_changes[..], &comparison.forbidden].concat(),
-            has_unread_changes: !comparison.unread_changes.is_empty(),
+            incomplete: [&comparison.gaps.incomplete[..], &comparison.forbidden].concat(),
+            has_unread_changes: !comparison.gaps.incomplete.is_empty(),
+            unjudged: comparison.gaps.unjudged.clone(),
+            unchanged_inputs: comparison.gaps.unchanged,
             ..Self::default()
         }
     }
@@ -205,18 +219,15 @@ impl Report {
         self.refusals.iter().filter(|refusal| refusal.new).count()
     }
 
+    pub fn has_changes(&self) -> bool {
+        let Self { access, rights, moves, held_moves, sources, subprocessors, .. } = self;
+        access.len() + rights.len() + moves.len() + held_moves + sources.len() + subprocessors.len() > 0
+    }
+
     pub fn status(&self) -> Status {
-        let changes = [
-            self.access.len(),
-            self.rights.len(),
-            self.moves.len(),
-            self.held_moves,
-            self.sources.len(),
-            self.subprocessors.len(),
-        ];
         if self.new_refusals() > 0 || self.has_unread_changes || !self.failed_checks.is_empty() {
             return Status::Failure;
         }
-        if changes.iter().all(|count| *count == 0) { Status::Success } else { Status::Notable }
+        if self.has_changes() { Status::Notable } else { Status::Success }
     }
 }

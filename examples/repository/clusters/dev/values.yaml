@@ -1,0 +1,7 @@
+# The values of the gitops-runtime chart in this cluster.
+identity:
+  mappings:
+    - name: break-glass
+      arn: arn:aws:iam::111122223333:role/break-glass-dev
+      username: break-glass:{{SessionName}}
+      groups: [system:masters]
