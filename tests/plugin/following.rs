@@ -292,5 +292,5 @@ fn all_that_argo_cd_reads_in_a_chart_counts(#[case] file: &str, #[case] content:
 fn an_input_that_fails_blocks_only_a_change_of_what_it_may_read(#[case] input: Value, #[case] file: &str) {
     let fleet = fleet(&[input]);
     fleet.write("src/main.go", "package main").plan(ROOT).expect(0, &[]);
-    fleet.write(file, "{}").plan(ROOT).expect_incomplete(ROOT);
+    fleet.write(file, "{kind: Other}").plan(ROOT).expect_incomplete(ROOT);
 }
