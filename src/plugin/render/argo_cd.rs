@@ -43,7 +43,7 @@ impl Renderer<'_> {
             }]);
         };
         let path = text(&source["path"]);
-        let Some(folder) = sandbox.resolve(Path::new(""), path).filter(|it| sandbox.root.join(it).is_dir()) else {
+        let Some(folder) = sandbox.resolve_folder(Path::new(""), path) else {
             return Ok(vec![input.failed(&format!("its path {path:?} is not among the repository's files"))?]);
         };
         if self.excluded.has(&folder) {
@@ -158,7 +158,7 @@ impl Input<'_> {
             let sandbox = source_of_file.map(|source| self.sandbox_for(source)).transpose()?.flatten();
             match sandbox.map(|sandbox| (sandbox, sandbox.resolve(&folder.unwrap_or_default(), path))) {
                 Some((sandbox, Some(file))) => {
-                    release.values.push(String::from_utf8_lossy(&sandbox.read(&file)).into());
+                    release.values.push(sandbox.text(&file));
                     release.reads.insert(file);
                 }
                 Some(_) if source["helm"]["ignoreMissingValueFiles"] == true && !given.contains([':', '*']) => {}
@@ -176,7 +176,7 @@ fn with_overrides(source: &Value, sandbox: &Sandbox, folder: &Path, application:
     let mut merged = source.clone();
     let names = [".argocd-source.yaml".into(), format!(".argocd-source-{application}.yaml")];
     for file in names.iter().filter_map(|name| sandbox.resolve(folder, name)) {
-        let overrides = objects_in(&String::from_utf8_lossy(&sandbox.read(&file)), |_| true);
+        let overrides = objects_in(&sandbox.text(&file), |_| true);
         overrides.iter().filter(|it| it.is_object()).for_each(|overrides| json_patch::merge(&mut merged, overrides));
     }
     for fixed in ["repoURL", "path", "targetRevision"].into_iter().filter(|field| source.get(field).is_some()) {

@@ -42,7 +42,7 @@ impl Renderer<'_> {
             return input.unjudged("its source is not this repository", &source).map(Some);
         };
         let sandbox = home.sandbox()?;
-        let Some(folder) = sandbox.resolve(Path::new(""), path).filter(|it| sandbox.root.join(it).is_dir()) else {
+        let Some(folder) = sandbox.resolve_folder(Path::new(""), path) else {
             return input.failed(&format!("its path {path:?} {NOT_THERE}")).map(Some);
         };
         if self.excluded.has(&folder) {
@@ -183,7 +183,7 @@ fn add_local_chart(release: &mut Release, sandbox: &Sandbox, chart: &Value) -> R
     release.chart = Some(locate(text(&chart["chart"]))?);
     for file in items(&chart["valuesFiles"]).iter().map(|path| locate(text(path))) {
         let file = file?;
-        release.values.push(String::from_utf8_lossy(&sandbox.read(&file)).into());
+        release.values.push(sandbox.text(&file));
         release.reads.insert(file);
     }
     Ok(())
@@ -199,7 +199,7 @@ fn generated_resources(sandbox: &Sandbox, folder: &Path) -> Vec<PathBuf> {
         let is_yaml = file.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
         let is_ignored =
             file.iter().any(|part| [".github", ".circleci", ".sops.yaml"].iter().any(|name| part == *name));
-        let documents = || objects_in(&String::from_utf8_lossy(&sandbox.read(file)), |_| true);
+        let documents = || objects_in(&sandbox.text(file), |_| true);
         // One that cannot be parsed is listed, and fails the build as it would in Flux.
         is_yaml && !is_ignored && documents().first().is_none_or(|first| first.get("kind").is_some())
     };

@@ -38,7 +38,7 @@ impl Release {
     /// With those of the charts in the repository that it depends on.
     pub fn files_of_chart(&self, sandbox: &Sandbox) -> Vec<PathBuf> {
         let Some(folder) = &self.chart else { return Vec::new() };
-        let chart = objects_in(&String::from_utf8_lossy(&sandbox.read(&folder.join("Chart.yaml"))), |_| true);
+        let chart = objects_in(&sandbox.text(&folder.join("Chart.yaml")), |_| true);
         let dependencies = chart.iter().flat_map(|chart| items(&chart["dependencies"]));
         let local =
             dependencies.filter_map(|it| sandbox.resolve(folder, text(&it["repository"]).strip_prefix("file://")?));

@@ -125,14 +125,14 @@ impl Scan<'_> {
             items(&chart["additionalValuesFiles"]).iter().chain([&chart["valuesFile"]]).filter_map(Value::as_str);
         let local = values.chain([home]).filter_map(|path| self.sandbox.resolve(folder, path));
         for file in local.flat_map(|path| self.sandbox.files_at(&path)) {
-            self.reach.shaping += &String::from_utf8_lossy(&self.sandbox.read(&file));
+            self.reach.shaping += &self.sandbox.text(&file);
             self.reach.files.insert(file);
         }
     }
 
     /// `entry` is their configuration, or its file. A folder could make any configuration at all.
     fn plugins(&mut self, folder: &Path, entry: &str, depth: usize) {
-        if let Some(path) = self.sandbox.resolve(folder, entry).filter(|path| self.sandbox.root.join(path).is_dir()) {
+        if let Some(path) = self.sandbox.resolve_folder(folder, entry) {
             self.folder(&path, depth + 1);
         }
         let configuration = if is_inline(entry) { entry.into() } else { self.shaping_file(folder, entry) };
@@ -166,7 +166,7 @@ impl Scan<'_> {
     /// Gives its text.
     fn shaping_file(&mut self, folder: &Path, path: &str) -> String {
         let Some(file) = self.locate(folder, path) else { return String::new() };
-        let content = String::from_utf8_lossy(&self.sandbox.read(&file)).into_owned();
+        let content = self.sandbox.text(&file);
         self.reach.shaping += &content;
         self.reach.files.insert(file);
         content

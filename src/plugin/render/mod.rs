@@ -100,7 +100,7 @@ impl Piece {
         let mut content = settings.to_owned();
         if let Some(home) = &self.home {
             let sandbox = home.sandbox()?;
-            let names_more = |file: &PathBuf| catalog::may_name_inputs(&String::from_utf8_lossy(&sandbox.read(file)));
+            let names_more = |file: &PathBuf| catalog::may_name_inputs(&sandbox.text(file));
             content += &format!("{}{:?}", digest(sandbox, &self.reads), home.submodules()?);
             content.extend(
                 (self.reads.is_empty() || self.reads.iter().any(names_more)).then(|| digest_of_access(sandbox)),
@@ -293,10 +293,8 @@ fn digest_of_access(sandbox: &Sandbox) -> String {
     let digest = || {
         let bears_on_access =
             |text: &str| !mentioned(text).is_empty() || text.contains(MASTERS) || catalog::may_name_inputs(text);
-        let counts = |file: &PathBuf| {
-            is_kustomization(file)
-                || (is_manifest(file) && bears_on_access(&String::from_utf8_lossy(&sandbox.read(file))))
-        };
+        let counts =
+            |file: &PathBuf| is_kustomization(file) || (is_manifest(file) && bears_on_access(&sandbox.text(file)));
         digest_with_paths(sandbox, &sandbox.files_at(Path::new("")).into_iter().filter(counts).collect())
     };
     sandbox.digest_of_access.get_or_init(digest).clone()
@@ -308,7 +306,7 @@ fn digest_with_paths(sandbox: &Sandbox, files: &BTreeSet<PathBuf>) -> String {
 }
 
 fn kinds_in<'a>(sandbox: &Sandbox, files: impl IntoIterator<Item = &'a PathBuf>) -> Vec<Kind> {
-    files.into_iter().flat_map(|file| mentioned(&String::from_utf8_lossy(&sandbox.read(file)))).collect()
+    files.into_iter().flat_map(|file| mentioned(&sandbox.text(file))).collect()
 }
 
 fn text(value: &Value) -> &str {

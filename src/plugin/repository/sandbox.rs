@@ -49,6 +49,11 @@ impl Sandbox {
         Some(whole.canonicalize().ok()?.strip_prefix(&self.root).ok()?.into())
     }
 
+    /// The same, if it leads to a folder.
+    pub fn resolve_folder(&self, folder: &Path, path: &str) -> Option<PathBuf> {
+        self.resolve(folder, path).filter(|found| self.root.join(found).is_dir())
+    }
+
     /// The files at or below a path, and those that links there lead to. All are from the root.
     pub fn files_at(&self, path: &Path) -> Vec<PathBuf> {
         let entries = WalkDir::new(self.root.join(path)).follow_links(true).sort_by_file_name().into_iter().flatten();
@@ -59,6 +64,10 @@ impl Sandbox {
     /// Empty for what is no file.
     pub fn read(&self, path: &Path) -> Vec<u8> {
         std::fs::read(self.root.join(path)).unwrap_or_default()
+    }
+
+    pub fn text(&self, path: &Path) -> String {
+        String::from_utf8_lossy(&self.read(path)).into_owned()
     }
 
     /// A new one, beside the copy.
