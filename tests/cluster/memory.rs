@@ -53,6 +53,9 @@ fn a_change_is_looked_at_only_by_the_source_that_reads_it() {
 #[test]
 fn a_follower_refuses_from_its_caches_and_lists_nothing() {
     let cluster = with_webhook();
+    // A kind that is missing is asked for again every two seconds.
+    cluster.create(stand_in_crd("eks.services.k8s.aws/v1alpha1", "AccessEntry", "Namespaced", true));
+    cluster.await_crds();
     let leader = cluster.launch().off_the_service().start();
     until("a leader", || leader.leads("host"));
     let proxy = Proxy::to(&cluster);
