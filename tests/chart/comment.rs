@@ -1,10 +1,10 @@
 //! `ci/e2e-comment`, on sample events, against a stand-in for GitHub's API.
 
-use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
 use rstest::rstest;
 
+use crate::support::stand_in::*;
 use crate::support::*;
 
 const HEAD: &str = "1111111111111111111111111111111111111111";
@@ -15,9 +15,9 @@ struct Outcome {
     statuses: Vec<String>,
 }
 
-fn reply(line: &str) -> (u16, Value) {
+fn reply(path: &str) -> (u16, Value) {
     let pull = |state, repository: Value| json!({"state": state, "head": {"sha": HEAD, "repo": repository}});
-    match line.split(' ').nth(1).unwrap().trim_start_matches("/repos/org/repo/") {
+    match path.trim_start_matches("/repos/org/repo/") {
         "collaborators/writer/permission" => (200, json!({"permission": "write"})),
         "collaborators/reader/permission" => (200, json!({"permission": "read"})),
         "pulls/1" => (200, pull("open", json!({"full_name": "org/repo"}))),
@@ -31,21 +31,17 @@ fn reply(line: &str) -> (u16, Value) {
 
 fn script(arguments: &[&str], event: Value) -> Outcome {
     tool("jq");
-    let (folder, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let (address, output) = (listener.local_addr().unwrap(), folder.path().join("output"));
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("output");
     std::fs::write(folder.path().join("event"), event.to_string()).unwrap();
-    let server = std::thread::spawn(move || {
-        let mut statuses = Vec::new();
-        for client in listener.incoming().flatten() {
-            let Ok((head, body)) = read_request(&client) else { break };
-            assert_has(&head, "Bearer token");
-            if let Ok(status) = serde_json::from_slice::<Value>(&body) {
-                statuses.push(format!("{} {}", head.split(' ').nth(1).unwrap(), text(&status["state"])));
-            }
-            let (code, body) = reply(&head);
-            write_response(&client, code, &body).unwrap();
+    let (posted, statuses) = std::sync::mpsc::channel();
+    let github = StandIn::start(move |Asked { method, path, head, body }| {
+        assert_has(head, "Bearer token");
+        if method == "POST" {
+            posted.send(format!("{path} {}", text(&body["state"]))).unwrap();
         }
-        statuses
+        let (code, body) = reply(&path);
+        json_reply(code, body)
     });
     let mut command = Command::new(root().join("ci/e2e-comment"));
     command.env_clear().env("PATH", format!("{}/.tools/main/bin:{}", root().display(), std::env::var("PATH").unwrap()));
@@ -55,15 +51,10 @@ fn script(arguments: &[&str], event: Value) -> Outcome {
         ("GITHUB_RUN_ID", "7"),
         ("GITHUB_SERVER_URL", "https://git.example"),
     ]);
-    command
-        .env("GITHUB_API_URL", format!("http://{address}"))
-        .env("GITHUB_EVENT_PATH", "event")
-        .env("GITHUB_OUTPUT", &output);
-    let result = attempt(command.current_dir(&folder).args(arguments));
-    drop(TcpStream::connect(address));
-    result.unwrap();
+    command.env("GITHUB_API_URL", &github.url).env("GITHUB_EVENT_PATH", "event").env("GITHUB_OUTPUT", &output);
+    run(command.current_dir(&folder).args(arguments));
     assert!(!folder.path().join("ran").exists());
-    Outcome { statuses: server.join().unwrap(), output: std::fs::read_to_string(output).unwrap_or_default() }
+    Outcome { statuses: statuses.try_iter().collect(), output: std::fs::read_to_string(output).unwrap_or_default() }
 }
 
 #[rstest]

@@ -1,6 +1,7 @@
 //! The scripts in `ci/`, in a copy of the checkout, with stand-ins for the programs that would change the machine.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use rstest::rstest;
@@ -20,19 +21,19 @@ cp "$6/Dockerfile" built.Dockerfile"#;
 const CARGO: &str = r#"mkdir -p "target/$5/release" && touch "target/$5/release/gitops-operator""#;
 const RUSTC: &str = r#"if [ "$2" = host-tuple ]; then echo native; else echo "$PWD/ci"; fi"#;
 
-struct Machine {
+pub struct Machine {
     folder: TempDir,
 }
 
 impl Machine {
-    fn new(system: &str, processor: &str) -> Self {
+    pub fn new(system: &str, processor: &str) -> Self {
         let machine = Self { folder: tempfile::tempdir().unwrap() };
         run(Command::new("cp")
             .current_dir(root())
             .args(["-R", "ci", "charts", "Dockerfile"])
             .arg(machine.folder.path()));
         std::fs::create_dir(machine.folder.path().join("bin")).unwrap();
-        machine.stand_in("uname", &format!(r#"if [ "$1" = -s ]; then echo {system}; else echo {processor}; fi"#));
+        machine.is(system, processor);
         machine.stand_in("docker", DOCKER);
         machine.stand_in("cargo", CARGO);
         machine.stand_in("rustc", RUSTC);
@@ -46,8 +47,16 @@ impl Machine {
         machine
     }
 
+    pub fn is(&self, system: &str, processor: &str) {
+        self.stand_in("uname", &format!(r#"if [ "$1" = -s ]; then echo {system}; else echo {processor}; fi"#));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     /// It notes its arguments, and then runs `script`.
-    fn stand_in(&self, name: &str, script: &str) {
+    pub fn stand_in(&self, name: &str, script: &str) {
         let path = self.folder.path().join("bin").join(name);
         // Written by another process: a file that this one has open may be inherited, and is then too busy to run.
         let program = format!("#!/bin/sh\necho \"$*\" >>\"$0.calls\"\n{script}\n");
@@ -56,18 +65,18 @@ impl Machine {
     }
 
     /// Runs a line of shell in the copy, with no variable of ours.
-    fn shell(&self, line: &str) -> Result<String, String> {
+    pub fn shell(&self, line: &str) -> Result<String, String> {
         let path = format!("{}/bin:{}", self.folder.path().display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("sh");
         shell.env_clear().env("PATH", path).env("HOME", self.folder.path());
         attempt(shell.current_dir(&self.folder).args(["-c", line]))
     }
 
-    fn read(&self, path: &str) -> String {
-        std::fs::read_to_string(self.folder.path().join(path)).unwrap_or_default()
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.path(path)).unwrap_or_default()
     }
 
-    fn calls(&self, name: &str) -> String {
+    pub fn calls(&self, name: &str) -> String {
         self.read(&format!("bin/{name}.calls"))
     }
 }

@@ -7,6 +7,7 @@ pub mod cluster;
 mod etcd;
 pub mod helm;
 pub mod kube;
+pub mod manual;
 pub mod network;
 pub mod objects;
 pub mod operator;
@@ -17,6 +18,7 @@ pub mod rbac;
 pub mod relay;
 mod reuse;
 mod server;
+pub mod stand_in;
 pub mod strangers;
 pub mod webhook;
 
