@@ -8,11 +8,12 @@
 //! (`document`). Items are handed over one by one and aliases share their values, so memory stays
 //! small for any text.
 //!
-//! kubectl has the same parser, so the plugin reads manifests with [`read_document`].
+//! kubectl has the same parser, so manifests and kubeconfigs are read with [`read_document`].
 
 mod characters;
 mod cursor;
 mod document;
+mod json;
 mod limits;
 mod mistake;
 mod resolve;
@@ -24,6 +25,7 @@ mod value;
 pub use characters::is_forbidden;
 pub use cursor::{BYTE_ORDER_MARK, LINE_ENDS, first_content, line_number};
 pub use document::{Document, Outline, Shape, read_document, read_list};
+pub use json::to_json;
 pub use limits::MOST_DEPTH;
 pub use mistake::Mistake;
 pub use value::{Field, Value};

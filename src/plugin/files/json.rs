@@ -7,7 +7,7 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::go_yaml::{Field, MOST_DEPTH, Mistake, Value};
+use crate::go_yaml::{Field, MOST_DEPTH, Mistake, Value, to_json};
 
 /// Each value of the stream that starts at `start`. YAML 1.1 lacks some of JSON's escapes.
 pub fn values(text: &str, start: usize, most_values: usize) -> Result<Vec<Value<'static>>, Mistake> {
@@ -110,21 +110,7 @@ fn owned(text: String) -> Value<'static> {
 /// Leaves out fields that are null, as `kubectl apply` does. A repeated key is a mistake here, although
 /// kubectl takes the last: a reviewer would read the first.
 pub fn from_yaml(value: &Value) -> Result<serde_json::Value, Mistake> {
-    Ok(match value {
-        Value::Null => serde_json::Value::Null,
-        Value::Bool(truth) => (*truth).into(),
-        Value::Integer(number) => serde_json::Number::from_i128(*number).into(),
-        Value::Float(number, _) if number.is_finite() => (*number).into(),
-        Value::Float(_, offset) => return Err(Mistake::fatal(*offset, ".inf and .nan need quotes")),
-        Value::Text(text) => (**text).into(),
-        Value::List(items) => items.iter().map(from_yaml).collect::<Result<_, _>>()?,
-        Value::Map(fields) => {
-            check_keys(fields)?;
-            let given = fields.iter().filter(|field| !matches!(field.value, Value::Null));
-            let pair = |field: &Field| Ok((field.name().unwrap_or_default().to_owned(), from_yaml(&field.value)?));
-            given.map(pair).collect::<Result<_, Mistake>>()?
-        }
-    })
+    to_json(value, check_keys)
 }
 
 pub fn check_keys(fields: &[Field]) -> Result<(), Mistake> {
