@@ -50,14 +50,18 @@ fn is_loopback(server: &Uri) -> bool {
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
-/// `NO_PROXY`, less the forms that Go reads and the matcher does not: `HOST:PORT`, `*.DOMAIN`, and `*` for addresses.
+/// `NO_PROXY`, less the forms that Go and the matcher read differently: `HOST:PORT`, `*.DOMAIN`, `*` for addresses,
+/// and `.DOMAIN`, which in Go leaves out the domain itself.
 fn exempt_hosts(list: &str, server: &Uri) -> String {
     let port = format!(":{}", server.port_u16().unwrap_or(if is_plain(server) { 80 } else { 443 }));
-    let hosts = list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(|entry| match entry {
-        "*" => "*,0.0.0.0/0,::/0",
-        _ => entry.strip_suffix(&port).unwrap_or(entry).trim_start_matches('*').trim_matches(['[', ']']),
+    let entries = list.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+    let hosts = entries.map(|entry| match entry.strip_suffix(&port).unwrap_or(entry) {
+        _ if entry == "*" => "*,0.0.0.0/0,::/0",
+        host if host.starts_with("*.") => host.trim_start_matches('*'),
+        host => host.trim_matches(['[', ']']),
     });
-    hosts.collect::<Vec<_>>().join(",")
+    let own_subdomains = format!(".{}", server.host().unwrap_or_default());
+    hosts.filter(|host| !host.eq_ignore_ascii_case(&own_subdomains)).collect::<Vec<_>>().join(",")
 }
 
 #[cfg(test)]
@@ -76,6 +80,10 @@ mod tests {
     #[case("https://api.milo.test", "*.milo.test", false)]
     #[case("https://api.milo.test", "milo.test:443", false)]
     #[case("https://api.milo.test:6443", "milo.test:443", true)]
+    #[case("https://milo.test", ".milo.test", true)]
+    #[case("https://milo.test", "*.Milo.test:443", true)]
+    #[case("https://milo.test", ".milo.test,milo.test", false)]
+    #[case("https://api.milo.test", "*milo.test", true)]
     #[case("https://notmilo.test", "milo.test", true)]
     #[case("https://192.0.2.1", "192.0.2.0/24", false)]
     #[case("https://192.0.2.1", "*", false)]
