@@ -116,7 +116,8 @@ fn eksctl_gets_each_entry_that_the_operator_would_make_and_the_others_are_named(
     });
     assert_eq!((run.code, yaml_documents(&run.out)), (0, vec![expected]));
     assert_nothing_is_hidden(&run);
-    assert_eq!(run.err.lines().count(), 5, "{run:?}");
+    assert_eq!(run.err.lines().count(), 6, "{run:?}");
+    [&run.out, &run.err].into_iter().for_each(|said| assert_has(said, "never updates"));
     for name in ["duplicate", "expiring", "misspelt", "reserved", "taken"] {
         assert_has(&run.err, &format!("apping {name}: "));
     }

@@ -3,8 +3,12 @@
 use super::Entry;
 use crate::plugin::output::escape::yaml;
 
+pub const NEVER_UPDATES: &str = "eksctl only creates entries, and never updates or removes one: when a mapping changes \
+    or goes, first run eksctl delete accessentry for its principal";
+
 pub fn config(cluster: &str, region: Option<&str>, entries: &[Entry]) -> String {
-    let mut lines = ["apiVersion: eksctl.io/v1alpha5", "kind: ClusterConfig", "metadata:"].map(String::from).to_vec();
+    let mut lines = vec![format!("# {NEVER_UPDATES}")];
+    lines.extend(["apiVersion: eksctl.io/v1alpha5", "kind: ClusterConfig", "metadata:"].map(String::from));
     lines.push(format!("  name: {}", yaml(cluster)));
     lines.extend(region.map(|region| format!("  region: {}", yaml(region))));
     lines.push("accessConfig:".into());

@@ -40,6 +40,7 @@ pub fn run(flags: &ExportFlags, cluster: &ClusterFlags, warnings: &mut Vec<Strin
         ExportFormat::Terraform => terraform::resources(&name, &entries),
         ExportFormat::Eksctl => {
             warnings.extend(flags.region.is_none().then(|| "eksctl needs metadata.region: give --region".into()));
+            warnings.push(eksctl::NEVER_UPDATES.into());
             eksctl::config(&name, flags.region.as_deref(), &entries)
         }
     }))
