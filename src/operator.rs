@@ -47,7 +47,7 @@ async fn serve(cli: Cli) -> Result<(), String> {
     process.metrics.get::<Gauge>("debug_mode", "1 in debug mode").set(cli.debug.into());
     admission::expiry_gauge(&process.metrics);
 
-    let host = Api::new(Server::new(&process, "host", Source::host(cli.kubeconfig.as_deref())?).await?);
+    let host = Api::new(Server::new(&process, "host", Source::host(cli.kubeconfig.as_deref())?)?);
     let readiness = Rc::new(Readiness::default());
     serve_probes(&cli, &process, &readiness)?;
     let webhook =
@@ -156,7 +156,7 @@ async fn planes(
         planes.push(Plane { api: host.clone(), election, workers, needed: None, is_essential: true });
     }
     if let Some(path) = cli.milo_kubeconfig.as_ref().filter(|_| !on_milo.is_empty()) {
-        let api = Api::new(Server::new(&host.server.process, "milo", Source::milo(path)).await?);
+        let api = Api::new(Server::new(&host.server.process, "milo", Source::milo(path))?);
         let election = cli.leader_elect.then(|| milo_election(cli, &api.server, path)).transpose()?;
         let workers = workers.spawn(&api, &on_milo)?;
         // Milo must not stop the host's controllers, since revocations must go on.

@@ -42,7 +42,7 @@ pub fn main() -> ExitCode {
     if let Some(choices) = completion::for_kubectl(std::env::args_os()) {
         return finish(Ok(Answer::success(choices)));
     }
-    let Cli { command, cluster } = Cli::parse();
+    let Cli { command, cluster } = Cli::parse_from(cli::spread_globs(std::env::args_os()));
     let mut warnings = Vec::new();
     let result = match command {
         Command::Plan(flags) => plan::run(&flags, &cluster, &mut warnings),

@@ -22,7 +22,7 @@ impl SavedFiles {
         let (paths, values, operator_namespace) =
             (saved.filename.clone(), saved.values.clone(), flags.operator_namespace.clone());
         let mut tree = side.read(&Selection { paths, values, operator_namespace, may_be_missing: false }, warnings)?;
-        tree.default_namespace(&Kind::PLACED_BY_KUBECTL, "default")?;
+        tree.default_namespace(&Kind::PLACED_BY_KUBECTL, saved.namespace.as_deref().unwrap_or("default"))?;
 
         let with = |concern| tree.unread.iter().filter(move |input| input.concern == concern);
         if let Some(mistake) = with(Concern::Mistake).next() {

@@ -7,6 +7,7 @@ mod access;
 mod backend;
 mod entries;
 mod files;
+mod flags;
 mod following;
 mod harness;
 mod mappings;

@@ -1,4 +1,4 @@
-//! The rights that lead to more. `docs/who-can-do-what.md` has this table in words.
+//! The rights that lead to more. `docs/who-can-do-what.md` lists them in words.
 
 use crate::access::entries::ACCESS_ENTRY;
 use crate::access::mapping::MAPPING;

@@ -1,5 +1,8 @@
 //! The plugin's commands and flags.
 
+mod globs;
+mod kubectl;
+
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, ValueHint};
@@ -7,12 +10,15 @@ use clap_complete::Shell;
 use strum::IntoStaticStr;
 
 use crate::model::namespace;
+pub use globs::spread_globs;
+pub use kubectl::ClusterFlags;
 
 pub const PROGRAM: &str = "kubectl-gitops";
+const WHERE_ASKED: &str = "Where the request is made [default: the context's namespace], and the namespace of the files' objects that name none";
 
 /// Shows who gains and loses access before a change is applied. It only reads.
 #[derive(Parser)]
-#[command(name = PROGRAM, bin_name = "kubectl gitops", version)]
+#[command(name = PROGRAM, bin_name = "kubectl gitops", version, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -41,24 +47,10 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Finding the cluster and the operator")]
-pub struct ClusterFlags {
-    /// The kubeconfig, in place of KUBECONFIG and ~/.kube/config
-    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context, in place of the current one
-    #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
-    /// Look for the operator's Deployment only in this namespace
-    #[arg(long, global = true, value_name = "NAME", value_parser = namespace)]
-    pub operator_namespace: Option<String>,
-}
-
-#[derive(Args)]
 #[command(group(ArgGroup::new("before").args(["base", "base_ref"])))]
 pub struct PlanFlags {
     /// The manifests after the change: files, folders, or - for standard input
-    #[arg(short, long, required_unless_present_any = ["each", "values"], num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    #[arg(short, long, short_alias = 'k', alias = "kustomize", required_unless_present_any = ["each", "values"], num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
     /// The manifests before the change. Without this, the cluster is read
     #[arg(long, num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
@@ -117,8 +109,8 @@ pub enum PlanFormat {
 
 #[derive(Args)]
 pub struct Saved {
-    /// Read a file, a folder, or - for standard input, and not the cluster
-    #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    /// Read files, folders, or - for standard input, and not the cluster
+    #[arg(short, long, short_alias = 'k', alias = "kustomize", value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
     /// Read the files at this Git revision
     #[arg(long = "ref", requires = "filename", value_name = "REVISION")]
@@ -129,6 +121,9 @@ pub struct Saved {
     /// Leave out the paths that match
     #[arg(long, requires = "filename", value_name = "PATTERN", value_hint = ValueHint::AnyPath)]
     pub exclude: Vec<PathBuf>,
+    /// The namespace of the files' objects that name none [default: default]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    pub namespace: Option<String>,
 }
 
 #[derive(Args)]
@@ -155,6 +150,7 @@ pub enum AccessFormat {
 }
 
 #[derive(Args)]
+#[command(mut_arg("namespace", |flag| flag.help(WHERE_ASKED)))]
 pub struct WhoCanFlags {
     /// Such as get, create or *
     pub verb: String,
@@ -163,9 +159,6 @@ pub struct WhoCanFlags {
     /// Such as exec or log
     #[arg(long, value_name = "NAME")]
     pub subresource: Option<String>,
-    /// Where the request is made [default: the context's namespace, or default]
-    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
-    pub namespace: Option<String>,
     /// Ask about a request across all namespaces
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,

@@ -1,8 +1,10 @@
 //! Reads a cluster, which it finds as kubectl does. Every request is a GET.
 
+mod connection;
+mod credentials;
+mod exec;
+
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use kube::core::params::{GetParams, ListParams};
 use serde::Deserialize;
@@ -15,13 +17,10 @@ use crate::access::aws_auth::{NAME, NAMESPACE};
 use crate::access::ownership::ledger;
 use crate::model::{CRD, Crd, Meta, Resource};
 use crate::rbac::{ApiResource, Missing};
-use crate::runtime::client::connect::{self, Client};
-use crate::runtime::client::kubeconfig::{self, Credentials};
-use crate::runtime::client::{Error, PLUGIN_FAILED, Source, exchange};
+use crate::runtime::client::{Error, exchange};
+use connection::Connection;
 
 const PAGE: u32 = 500;
-const DEADLINE: Duration = Duration::from_secs(30);
-const NO_CREDENTIALS: &str = "the kubeconfig's exec plugin or auth-provider gave no token: see that kubectl can log in";
 
 /// What is known of the CRDs of the kinds that were listed.
 #[derive(Default)]
@@ -32,15 +31,12 @@ pub struct Crds {
 }
 
 pub struct Cluster {
-    client: Client,
-    runtime: tokio::runtime::Runtime,
+    connection: Connection,
     pub url: String,
     /// The context's.
     pub namespace: String,
     /// The kinds that an answer has to do without.
     pub forbidden: Vec<Kind>,
-    /// See [`Credentials::hint`].
-    hint: &'static str,
     pub objects: Objects,
     pub crds: Crds,
 }
@@ -61,17 +57,12 @@ struct PageMeta {
 impl Cluster {
     /// Fails unless the server answers, and accepts the credentials.
     pub fn open(flags: &ClusterFlags) -> Result<Self, String> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
-        let credentials = runtime.block_on(credentials(flags))?;
-        let client = runtime.block_on(async { connect::client(&credentials, "kubectl-gitops") });
-        let client = client.map_err(|cause| format!("cannot use the kubeconfig: {}", for_a_laptop(&cause)))?;
-        let url = credentials.config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let hint = credentials.hint();
-        let namespace = credentials.config.default_namespace.clone();
+        let connection = Connection::open(flags)?;
+        let url = connection.credentials.config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let namespace = connection.credentials.namespace.clone().unwrap_or_else(|| "default".into());
         let (forbidden, objects, crds) = Default::default();
-        let cluster = Self { client, runtime, url, namespace, forbidden, hint, objects, crds };
-        cluster.send(exchange::ping()).map_err(|error| cluster.failure("anything", &error))?;
+        let cluster = Self { connection, url, namespace, forbidden, objects, crds };
+        cluster.connection.send(exchange::ping()).map_err(|error| cluster.failure("anything", &error))?;
         Ok(cluster)
     }
 
@@ -118,7 +109,7 @@ impl Cluster {
     pub fn resources(&self) -> impl Iterator<Item = ApiResource> {
         let get = |path: &str| {
             let request = hyper::Request::get(path).body(Vec::new()).ok()?;
-            serde_json::from_str::<Value>(&self.send(request).ok()?).ok()
+            serde_json::from_str::<Value>(&self.connection.send(request).ok()?).ok()
         };
         let groups = get("/apis").and_then(|mut list| list["groups"].as_array_mut().map(std::mem::take));
         let of_group = move |group: Value| {
@@ -175,13 +166,13 @@ impl Cluster {
     }
 
     fn get(&self, resource: &Resource, namespace: &str, name: &str) -> Result<String, Error> {
-        self.send(resource.collection(namespace).get(name, &GetParams::default())?)
+        self.connection.send(resource.collection(namespace).get(name, &GetParams::default())?)
     }
 
     fn list(&mut self, kind: Kind, namespace: &str) -> Result<(), Error> {
         let mut params = ListParams::default().limit(PAGE);
         loop {
-            let text = self.send(kind.resource().collection(namespace).list(&params)?)?;
+            let text = self.connection.send(kind.resource().collection(namespace).list(&params)?)?;
             let page: Page = serde_json::from_str(&text)?;
             page.items.into_iter().flatten().try_for_each(|item| self.keep(kind, item.get()))?;
             params.continue_token = page.metadata.next.filter(|token| !token.is_empty());
@@ -199,44 +190,8 @@ impl Cluster {
         Ok(())
     }
 
-    fn send(&self, request: exchange::Request) -> Result<String, Error> {
-        // A page holds many objects.
-        let reply = exchange::text_within(usize::MAX, &self.client, request);
-        let reply = async { tokio::time::timeout(DEADLINE, reply).await };
-        self.runtime.block_on(reply).map_err(|_| Error::Unreachable(format!("no answer in {DEADLINE:?}")))?
-    }
-
     fn failure(&self, what: &str, error: &Error) -> String {
-        let hint = if matches!(error.code(), Some(401 | 403)) { self.hint } else { "" };
-        format!("cannot read {what} from {}: {}{hint}", self.url, for_a_laptop(&error.to_string()))
-    }
-}
-
-/// The operator's wording is for its image.
-fn for_a_laptop(cause: &str) -> String {
-    cause.replace(PLUGIN_FAILED, NO_CREDENTIALS)
-}
-
-async fn credentials(flags: &ClusterFlags) -> Result<Credentials, String> {
-    let paths = kubeconfigs(flags);
-    if flags.kubeconfig.is_none() && !paths.iter().any(|path| path.exists()) {
-        if flags.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-            return Source::InCluster.load().await;
-        }
-        return Err("found no kubeconfig: set --kubeconfig or KUBECONFIG. To work with no cluster, \
-                    give plan a --base, and the other commands a --filename"
-            .into());
-    }
-    kubeconfig::load(&paths, flags.context.as_deref()).await.map_err(|cause| {
-        let names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-        format!("cannot use the kubeconfig {}: {cause}", names.join(":"))
-    })
-}
-
-fn kubeconfigs(flags: &ClusterFlags) -> Vec<PathBuf> {
-    match (&flags.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
-        (Some(path), _) => vec![path.clone()],
-        (None, Some(list)) => std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
-        (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
+        let hint = if matches!(error.code(), Some(401 | 403)) { self.connection.credentials.hint() } else { "" };
+        format!("cannot read {what} from {}: {error}{hint}", self.url)
     }
 }

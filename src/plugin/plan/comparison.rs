@@ -71,7 +71,7 @@ impl Comparison {
     ) -> Result<Self, String> {
         let Trees { files, base, .. } = trees;
         let gaps = Gaps::between(&files, base.as_ref())?;
-        let names_a_cluster = cluster.kubeconfig.is_some() || cluster.context.is_some() || flags.prune;
+        let names_a_cluster = cluster.name_a_cluster() || flags.prune;
         // A plan of Terraform's has its own before.
         let needs_no_cluster =
             base.is_some() || (files.printed.has_a_plan() && files.objects.0.is_empty() && !names_a_cluster);

@@ -61,7 +61,7 @@ impl Question {
             ));
         }
         let default = survey.cluster.as_ref().map_or("default", |cluster| &cluster.namespace);
-        let namespace = match &flags.namespace {
+        let namespace = match &flags.saved.namespace {
             _ if (&*group, &*resource) == ("", "namespaces") => name,
             Some(namespace) if verb == "bind" && resource == CLUSTER_ROLE.plural => namespace,
             _ if flags.all_namespaces || !namespaced => "",

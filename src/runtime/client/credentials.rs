@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kube::Config;
 
-use super::kubeconfig::{self, Credentials};
+use super::kubeconfig::Credentials;
 
 pub enum Source {
     /// kube itself reloads the service account's token and CA.
@@ -36,9 +36,9 @@ impl Source {
         }
     }
 
-    pub async fn load(&self) -> Result<Credentials, String> {
+    pub fn load(&self) -> Result<Credentials, String> {
         let loaded = match self {
-            Self::Files { paths, .. } => kubeconfig::load(paths, None).await,
+            Self::Files { paths, .. } => Credentials::load(paths),
             Self::InCluster => Config::incluster().map_err(|e| e.to_string()).map(|config| Credentials {
                 namespace: Some(config.default_namespace.clone()),
                 config,
@@ -65,26 +65,26 @@ impl Source {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn a_list_of_files_is_merged_past_a_missing_one_and_an_empty_context() {
+    #[test]
+    fn a_list_of_files_is_merged_past_a_missing_one_and_an_empty_context() {
         let folder = tempfile::tempdir().unwrap();
         let paths = ["missing", "first", "second"].map(|name| folder.path().join(name));
         let first = "current-context: ''\nclusters: [{name: a, cluster: {server: 'http://127.0.0.1:1/a@b'}}]";
         std::fs::write(&paths[1], first).unwrap();
         std::fs::write(&paths[2], "current-context: a\ncontexts: [{name: a, context: {cluster: a}}]").unwrap();
-        let loaded = Source::Files { paths: paths.into(), setting: "" }.load().await.unwrap();
+        let loaded = Source::Files { paths: paths.into(), setting: "" }.load().unwrap();
         assert_eq!(loaded.config.cluster_url, "http://127.0.0.1:1/a@b");
     }
 
-    #[tokio::test]
-    async fn an_unchanged_kubeconfig_keeps_its_digest() {
+    #[test]
+    fn an_unchanged_kubeconfig_keeps_its_digest() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let config = "current-context: a
 contexts: [{name: a, context: {cluster: a, user: a}}]
 clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}]
 users: [{name: a, user: {as-user-extra: {a: [], b: [], c: [], d: [], e: [], f: []}}}]";
         std::fs::write(&file, config).unwrap();
-        let digest = async || Source::milo(file.path()).load().await.unwrap().digest;
-        assert_eq!([digest().await, digest().await], [digest().await, digest().await]);
+        let digest = || Source::milo(file.path()).load().unwrap().digest;
+        assert_eq!([digest(), digest()], [digest(), digest()]);
     }
 }

@@ -14,3 +14,4 @@ pub use api::{Api, LIST_PATIENCE};
 pub use credentials::Source;
 pub use error::{Error, PLUGIN_FAILED, Retry};
 pub use server::Server;
+pub use tls::Identity;

@@ -44,8 +44,8 @@ struct State {
 
 impl Server {
     /// Reads the credentials, and follows them from then on. Sends nothing yet.
-    pub async fn new(process: &Arc<Process>, plane: &'static str, source: Source) -> Result<Arc<Self>, String> {
-        let credentials = Arc::new(source.load().await?);
+    pub fn new(process: &Arc<Process>, plane: &'static str, source: Source) -> Result<Arc<Self>, String> {
+        let credentials = Arc::new(source.load()?);
         let digest = credentials.digest.clone();
         connect::client(&credentials, &process.identity).map_err(|cause| source.unusable(&cause))?;
         let help = "1 if the last request to a control plane was served";
@@ -182,7 +182,7 @@ impl Server {
     }
 
     async fn rotate(&self, digest: &mut String) -> Result<(), String> {
-        let fresh = self.source.load().await?;
+        let fresh = self.source.load()?;
         if fresh.digest == *digest {
             return Ok(());
         }

@@ -18,6 +18,7 @@ use rustls::{
 const KEY_KINDS: &str = "RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519";
 
 /// A client certificate and its key, as PEM.
+#[derive(Clone)]
 pub struct Identity {
     pub certificate: Vec<u8>,
     pub key: Vec<u8>,

@@ -40,7 +40,7 @@ fn the_cluster_is_found_as_kubectl_finds_it_and_is_only_read() {
     assert_has(access(&|it| it.env("KUBECONFIG", &elsewhere).arg("--kubeconfig").arg(&good)).out, "role/workers");
     assert_has(access(&|it| it.env("KUBECONFIG", with_exec(format!("echo '{credential}'")))).out, "role/workers");
     access(&|it| it.env("KUBECONFIG", &list)).expect_error("\"missing\", is not among its contexts");
-    access(&|it| it.env("KUBECONFIG", with_exec("exit 1".into()))).expect_error("see that kubectl can log in");
+    access(&|it| it.env("KUBECONFIG", with_exec("exit 1".into()))).expect_error("exec plugin /bin/sh failed");
     let closed = json!({"server": format!("http://127.0.0.1:{}", free_port())});
     access(&|it| it.env("KUBECONFIG", cluster.write("closed", kubeconfig(closed.clone(), json!({}), ""))))
         .expect_error("cannot read");

@@ -2,6 +2,7 @@
 
 mod backend;
 mod connecting;
+mod like_kubectl;
 mod live;
 #[path = "../../plugin/run.rs"]
 pub mod run;
