@@ -145,6 +145,21 @@ impl Reason {
         self.into()
     }
 
+    /// Whether it can be a problem, a warning or a failure. The others tell of success.
+    pub fn is_trouble(self) -> bool {
+        use Reason::*;
+        let is_a_good_state = matches!(
+            self,
+            Reconciled | Mapped | Synced | DataSecretCreated | NotPaused | SourceUnchanged | Initialized
+        );
+        let is_a_change_of_access = matches!(
+            self,
+            Granted | Updated | Revoked | Removed | Released | Adopted | Moved | MoreChanges | Confirmed
+        );
+        let is_a_notice = matches!(self, Disclosed | DisclosureChanged | Withdrawn);
+        !(is_a_good_state || is_a_change_of_access || is_a_notice)
+    }
+
     /// Whether the problem lies in another object, and ends when that one goes.
     pub fn is_conflict(self) -> bool {
         matches!(

@@ -46,7 +46,7 @@ impl Metrics {
         let registered = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut text = String::new();
         // Writing to a String cannot fail.
-        let _ = prometheus_client::encoding::text::encode(&mut text, &registered.registry);
+        let _ = prometheus_client::encoding::prometheus_text::encode(&mut text, &registered.registry);
         text
     }
 }

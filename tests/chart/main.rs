@@ -4,6 +4,7 @@
 mod support;
 
 mod access_entries;
+mod alerts;
 mod aws_auth;
 mod comment;
 mod crds;

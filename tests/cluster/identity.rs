@@ -179,8 +179,8 @@ fn an_unparsable_key_a_failed_read_and_a_newer_record_cause_no_write() {
     let dev = cluster.create(mapping("dev"));
     let user = cluster.create(with_spec(mapping("user"), json!({"arn": "arn:aws:iam::111122223333:user/ops/user"})));
     let operator = cluster.launch().through(&proxy).start();
-    eventually("a failed read", || {
-        operator.metric("reconcile_errors_total{controller=\"IdentityMappings\",reason=\"WatchFailed\"}")
+    until("a failed read", || {
+        operator.metric("reconcile_errors_total{controller=\"IdentityMappings\",reason=\"WatchFailed\"}") > Some(0.0)
     });
     assert!(cluster.writes_of(&operator).is_empty());
 

@@ -55,7 +55,7 @@ fn probes_pass_without_the_api_server_and_no_log_line_has_a_secret_or_a_colour()
 }
 
 #[test]
-fn every_metric_that_the_alerts_dashboard_and_docs_name_is_exported() {
+fn every_metric_that_the_alerts_dashboard_and_docs_name_is_exported_and_passes_promtool() {
     let on = json!({"enabled": true});
     let rendered = helm::template(&json!({"metrics": {"enabled": true, "alerts": on, "dashboard": on}})).unwrap();
     let named = rendered + &std::fs::read_to_string(root().join("docs/operations.md")).unwrap();
@@ -69,6 +69,12 @@ fn every_metric_that_the_alerts_dashboard_and_docs_name_is_exported() {
     operator.metric_becomes("waiting_for_crd{controller=\"GitSources\"}", 1.0);
     assert!(operator.metric("webhook_certificate_expiry_timestamp_seconds") > Some(1e9));
     let exported = operator.metrics();
+    let scraped = std::fs::File::open(cluster.write("metrics", &exported)).unwrap();
+    run(tool_from("promtool", "promtool").args(["check", "metrics"]).stdin(scraped));
+    let errors = |reason| {
+        operator.metric(&format!("reconcile_errors_total{{controller=\"IdentityMappings\",reason=\"{reason}\"}}"))
+    };
+    assert_eq!(["InvalidARN", "Mapped"].map(errors), [Some(0.0), None]);
     let names: Vec<_> = named
         .split(|c: char| !c.is_ascii_lowercase() && c != '_')
         .filter(|word| word.starts_with("gitops_runtime_"))

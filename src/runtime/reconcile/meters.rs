@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use strum::VariantArray;
 
 use crate::model::Reason;
 use crate::runtime::client::{Error, Retry};
@@ -31,11 +32,17 @@ impl Meters {
         let durations = metrics.get_or_make("reconcile_duration_seconds", "How long that took", || {
             Family::<1, Histogram>::new_with_constructor(histogram)
         });
+        let errors: Family<2, Counter> =
+            metrics.get("reconcile_errors", "Failed requests, and problems and warnings as they appear");
+        // Prometheus sees no increase in a series that starts at 1.
+        for reason in Reason::VARIANTS.iter().filter(|reason| reason.is_trouble()) {
+            errors.get_or_create_owned(&[label, ("reason", reason.as_str())]);
+        }
         Self {
             label,
             reconciles: reconciles.get_or_create_owned(&[label]),
             duration: durations.get_or_create_owned(&[label]),
-            errors: metrics.get("reconcile_errors", "Failed requests, and problems and warnings as they appear"),
+            errors,
             not_ready: metrics.get("objects_not_ready", "Objects whose Ready condition is not True"),
             waiting: metrics.get("waiting_for_crd", "1 while a controller waits for a CRD"),
             failure_logged: Cell::default(),

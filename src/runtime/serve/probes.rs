@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use hyper::StatusCode;
+use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
 use tokio::net::TcpListener;
 
 use super::http::{self, Response, plain};
@@ -65,8 +66,7 @@ pub async fn serve_health(listener: TcpListener, process: Arc<Process>, readines
 }
 
 pub async fn serve_metrics(listener: TcpListener, process: Arc<Process>) {
-    const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let metrics = || http::respond(StatusCode::OK, OPEN_METRICS, process.metrics.encode());
+    let metrics = || http::respond(StatusCode::OK, CONTENT_TYPE, process.metrics.encode());
     serve(listener, |path| (path == "/metrics").then(metrics)).await;
 }
 
