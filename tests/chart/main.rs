@@ -14,6 +14,7 @@ mod guardrails;
 mod health_check;
 mod layers;
 mod reasons;
+mod release;
 mod rendering;
 mod scripts;
 mod values;
