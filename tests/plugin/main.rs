@@ -5,6 +5,7 @@ mod support;
 
 mod access;
 mod backend;
+mod comments;
 mod entries;
 mod files;
 mod flags;
@@ -18,4 +19,3 @@ mod rights;
 mod run;
 mod sources;
 mod who_can;
-mod workflow;
