@@ -13,6 +13,7 @@ mod generated;
 mod guardrails;
 mod health_check;
 mod layers;
+mod manual;
 mod reasons;
 mod release;
 mod rendering;

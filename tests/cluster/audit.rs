@@ -32,9 +32,9 @@ fn identities(owner: &str, admin: bool) -> String {
     format!("identities{{owner=\"{owner}\",admin=\"{admin}\"}}")
 }
 
-/// Runs the filter that docs/identity-mappings.md gives, and returns its rows without their times.
+/// Runs the filter that docs/tasks/run-an-access-review.md gives, and returns its rows without their times.
 fn who_became_admin(cluster: &Cluster, operator: &Operator) -> Vec<String> {
-    let page = std::fs::read_to_string(root().join("docs/identity-mappings.md")).unwrap();
+    let page = manual::block_with("docs/tasks/run-an-access-review.md", "sh", "was_admin");
     let filter = page.split_once("jq --raw-output '").unwrap().1.split_once('\'').unwrap().0;
     let log = cluster.file("audit-trail.json");
     std::fs::write(&log, operator.log()).unwrap();

@@ -29,3 +29,4 @@ mod process;
 mod rbac;
 mod reuse;
 mod soak;
+mod tasks;

@@ -87,12 +87,11 @@ fn a_closed_pipe_keeps_the_exit_status_and_says_nothing() {
     assert_eq!((run.code, run.err.as_str()), (1, ""));
 }
 
-/// Each `$ kubectl gitops` in a console block, with the lines up to the next command. `rendering` has the one with Git.
+/// Each `$ kubectl gitops` in a console block, with the lines up to the next command.
 #[rstest]
-fn the_examples_print_what_they_show(#[values("README.md", "docs/plugin.md", "docs/who-can-do-what.md")] page: &str) {
+fn the_examples_print_what_they_show(#[values("docs/plugin.md", "docs/who-can-do-what.md")] page: &str) {
     let text = std::fs::read_to_string(root().join(page)).unwrap();
-    let examples: Vec<_> =
-        text.split("\n$ kubectl gitops ").skip(1).filter(|it| !it.starts_with("plan --base-ref")).collect();
+    let examples: Vec<_> = text.split("\n$ kubectl gitops ").skip(1).collect();
     assert!(!examples.is_empty());
     for example in examples {
         let (command, shown) = example.split_once('\n').unwrap();

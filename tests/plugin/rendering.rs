@@ -251,19 +251,14 @@ fn old_warnings_are_a_count() {
 
 /// The manual's first plan, in a repository that has only the example.
 #[test]
-fn the_manuals_first_plan_prints_what_it_shows() {
-    let fleet = Repository::with(&[]);
-    std::fs::create_dir(fleet.0.path("examples")).unwrap();
-    run(std::process::Command::new("cp")
-        .arg("-R")
-        .arg(root().join("examples/repository"))
-        .arg(fleet.0.path("examples")));
-    fleet.commit();
-    let page = std::fs::read_to_string(root().join("docs/plugin.md")).unwrap();
-    let (apply, rest) = page.split_once("\n$ git ").unwrap().1.split_once("\n$ kubectl gitops ").unwrap();
-    let (command, shown) = rest.split("```").next().unwrap().split_once('\n').unwrap();
+fn the_readmes_first_plan_prints_what_it_shows() {
+    let fleet = Repository(Folder::new());
+    manual::clone_examples(&fleet.0.path(""));
+    let block = manual::block_with("README.md", "console", "$ git apply");
+    let (apply, rest) = block.strip_prefix("$ git ").unwrap().split_once("\n$ kubectl gitops ").unwrap();
+    let (command, shown) = rest.split_once('\n').unwrap();
     fleet.git(&apply.split(' ').collect::<Vec<_>>());
-    let run = fleet.0.run(&command.split(' ').map(|word| word.trim_matches('\'')).collect::<Vec<_>>());
+    let run = fleet.0.run(&command.split(' ').collect::<Vec<_>>());
     assert_eq!(run.err + &run.out, shown);
 }
 
