@@ -1,7 +1,7 @@
 //! The plugin's commands and flags.
 
-mod globs;
 mod kubectl;
+mod words;
 
 use std::path::PathBuf;
 
@@ -10,8 +10,8 @@ use clap_complete::Shell;
 use strum::IntoStaticStr;
 
 use crate::model::namespace;
-pub use globs::spread_globs;
 pub use kubectl::ClusterFlags;
+pub use words::spread_globs;
 
 pub const PROGRAM: &str = "kubectl-gitops";
 const WHERE_ASKED: &str = "Where the request is made [default: the context's namespace], and the namespace of the files' objects that name none";
