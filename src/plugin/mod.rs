@@ -33,8 +33,6 @@ use objects::{File, Id, Invalid, Manifest, Objects, Place};
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use cli::{Cli, Command};
 use output::{Answer, Status, escape};
 
@@ -42,7 +40,7 @@ pub fn main() -> ExitCode {
     if let Some(choices) = completion::for_kubectl(std::env::args_os()) {
         return finish(Ok(Answer::success(choices)));
     }
-    let Cli { command, cluster } = Cli::parse_from(cli::spread_globs(std::env::args_os()));
+    let Cli { command, cluster } = Cli::as_typed();
     let mut warnings = Vec::new();
     let result = match command {
         Command::Plan(flags) => plan::run(&flags, &cluster, &mut warnings),

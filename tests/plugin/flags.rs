@@ -49,12 +49,27 @@ fn every_option_that_kubectl_lists_is_taken_by_every_command() {
 #[case("who-can get pods -f files/a.yaml files/b.yaml", "ab")]
 #[case("who-can -f files/a.yaml files/b.yaml get pods", "ab")]
 #[case("who-can get -f base files pods", "ab")]
+#[case("who-can -Af files/a.yaml files/b.yaml get pods", "ab")]
+#[case("who-can get -f files/a.yaml base", "a")]
+#[case("who-can -f files/a.yaml files/b.yaml base files", "ab")]
+#[case("who-can get -f files/b.yaml configmaps/app.yaml", "b")]
+#[case("access --filename=files/a.yaml files/b.yaml", "ab")]
+#[case("access -ffiles/a.yaml files/b.yaml -o text", "ab")]
+#[case("access -f files/a.yaml,files/c.json", "ac")]
+#[case("-n access -f files/a.yaml files/b.yaml access", "ab")]
 #[case("export --cluster-name x -f files/b.yaml files/c.json", "bc")]
 #[case("plan --base base -f files --exclude files/b.yaml files/c.json", "a")]
 fn a_glob_may_follow_any_flag_that_takes_paths(#[case] line: &str, #[case] expected: &str) {
     let run = three_files().run(&line.split(' ').collect::<Vec<_>>());
     let shown: String = ["a", "b", "c"].into_iter().filter(|name| run.out.contains(&role(name))).collect();
     assert_eq!(shown, expected, "{run:?}");
+}
+
+#[test]
+fn a_name_with_a_comma_is_one_file_if_it_exists() {
+    let folder = Folder::new();
+    folder.write("a, b.yaml", yaml(&[mapping("a")]));
+    assert_has(folder.run(&["access", "-f", "a, b.yaml"]).out, &role("a"));
 }
 
 #[test]

@@ -82,12 +82,12 @@ struct WithoutEffect {
     /// Folders are always searched to any depth.
     #[arg(short = 'R', long, global = true, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["true"])]
     recursive: Option<String>,
-    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true)]
-    #[arg(aliases = ["match-server-version", "warnings-as-errors"])]
-    disable_compression: Option<String>,
-    #[arg(long, global = true, hide = true, short = 'v')]
-    #[arg(aliases = ["v", "vmodule", "log-flush-frequency", "kuberc", "profile", "profile-output"])]
-    cache_dir: Option<String>,
+    #[arg(long = "disable-compression", aliases = ["match-server-version", "warnings-as-errors"])]
+    #[arg(global = true, hide = true, num_args = 0..=1, require_equals = true)]
+    any_switch: Option<String>,
+    #[arg(short = 'v', long = "v", global = true, hide = true)]
+    #[arg(aliases = ["vmodule", "cache-dir", "log-flush-frequency", "kuberc", "profile", "profile-output"])]
+    any_setting: Option<String>,
 }
 
 /// A bare number counts seconds.

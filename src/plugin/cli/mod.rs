@@ -5,13 +5,12 @@ mod words;
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{ArgGroup, Args, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use strum::IntoStaticStr;
 
 use crate::model::namespace;
 pub use kubectl::ClusterFlags;
-pub use words::spread_globs;
 
 pub const PROGRAM: &str = "kubectl-gitops";
 const WHERE_ASKED: &str = "Where the request is made [default: the context's namespace], and the namespace of the files' objects that name none";
@@ -24,6 +23,16 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub cluster: ClusterFlags,
+}
+
+impl Cli {
+    /// Exits on a mistake, and after printing the help.
+    pub fn as_typed() -> Self {
+        let words = words::for_clap(&Self::command(), std::env::args_os().skip(1));
+        let mut cli = Self::parse_from([PROGRAM.into()].into_iter().chain(words));
+        cli.command.filenames().into_iter().for_each(words::split_at_commas);
+        cli
+    }
 }
 
 #[derive(Subcommand)]
@@ -44,6 +53,19 @@ pub enum Command {
     Export(ExportFlags),
     /// Print the completions for a shell
     Completion { shell: Shell },
+}
+
+impl Command {
+    fn filenames(&mut self) -> Option<&mut Vec<PathBuf>> {
+        match self {
+            Self::Plan(flags) => Some(&mut flags.filename),
+            Self::Access(AccessFlags { saved, .. })
+            | Self::WhoCan(WhoCanFlags { saved, .. })
+            | Self::Export(ExportFlags { saved, .. })
+            | Self::Import(saved) => Some(&mut saved.filename),
+            Self::Completion { .. } => None,
+        }
+    }
 }
 
 #[derive(Args)]

@@ -62,11 +62,11 @@ impl Login {
     fn with(credentials: &Credentials) -> Result<Self, String> {
         let mut credentials = credentials.clone();
         let user = &mut credentials.config.auth_info;
-        let needs_none = user.token.is_some() || user.username.is_some() || credentials.identity.is_some();
+        let needs_none = user.token.is_some() || user.password.is_some() || credentials.identity.is_some();
         let plugin = user.exec.take().filter(|_| !needs_none);
         if let Some(plugin) = &plugin {
             let issued = exec::run(plugin)?;
-            user.token = issued.token.map(Into::into);
+            user.token = issued.token;
             credentials.identity = issued.identity;
         }
         // The operator's wording is for its image.

@@ -19,22 +19,22 @@ pub fn find(flags: &ClusterFlags) -> Result<Credentials, String> {
         _ => format!("cannot use the kubeconfig {}: {cause}", names.join(":")),
     };
     let files = Files::read(&paths).map_err(unusable)?;
-    let is_open = files.current_context().is_none() && !flags.name_a_cluster();
-    let Chosen { cluster, user, namespace } = if is_open && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-        of_the_pod()?
-    } else if paths.is_empty() && given(&flags.server).is_none() {
-        return Err(NO_KUBECONFIG.into());
-    } else {
-        let choice =
-            Choice { context: given(&flags.context), cluster: given(&flags.cluster), user: given(&flags.user) };
-        files.choose(&choice).map_err(unusable)?
-    };
-    let cluster = match cluster {
-        Err(_) if given(&flags.server).is_some() => Cluster::default(),
-        other => other.map_err(unusable)?,
-    };
-    let cluster = Ok(cluster_with_flags(cluster, flags)?);
-    Credentials::of(Chosen { cluster, user: user_with_flags(user, flags)?, namespace }).map_err(unusable)
+    let names_no_cluster = files.current_context().is_none() && !flags.name_a_cluster();
+    let Chosen { cluster, user, namespace } =
+        if names_no_cluster && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+            of_the_pod()?
+        } else if paths.is_empty() && given(&flags.server).is_none() {
+            return Err(NO_KUBECONFIG.into());
+        } else {
+            files.choose(&choice(flags)).map_err(unusable)?
+        };
+    let (cluster, user) = (cluster_with_flags(cluster, flags)?, user_with_flags(user, flags)?);
+    Credentials::of(Chosen { cluster, user, namespace }).map_err(unusable)
+}
+
+fn choice(flags: &ClusterFlags) -> Choice<'_> {
+    let ClusterFlags { context, cluster, user, server, .. } = flags;
+    Choice { context: given(context), cluster: given(cluster), user: given(user), server: given(server) }
 }
 
 fn given(flag: &Option<String>) -> Option<&str> {
@@ -58,7 +58,7 @@ fn of_the_pod() -> Result<Chosen, String> {
         certificate_authority: pod.root_cert_file.map(|path| path.to_string_lossy().into()),
         ..Cluster::default()
     };
-    Ok(Chosen { cluster: Ok(cluster), user: pod.auth_info, namespace: Some(pod.default_namespace) })
+    Ok(Chosen { cluster, user: pod.auth_info, namespace: Some(pod.default_namespace) })
 }
 
 fn cluster_with_flags(mut cluster: Cluster, flags: &ClusterFlags) -> Result<Cluster, String> {
@@ -90,9 +90,9 @@ fn user_with_flags(mut user: AuthInfo, flags: &ClusterFlags) -> Result<AuthInfo,
         user.username = given(&flags.username).map(Into::into);
         user.auth_provider = None;
     }
-    if let Some(password) = given(&flags.password) {
-        user.password = Some(password.into());
-    }
+    // kube sends no name without a password.
+    user.password =
+        given(&flags.password).map(Into::into).or(user.password).or_else(|| given(&flags.username).map(|_| "".into()));
     if let Some(path) = given(&flags.client_certificate) {
         user.client_certificate = Some(path.into());
         user.client_certificate_data = None;

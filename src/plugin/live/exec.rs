@@ -7,15 +7,17 @@ use std::io::{self, ErrorKind, IsTerminal};
 use std::process::{Command, Stdio};
 
 use kube::config::{ExecConfig, ExecInteractiveMode};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::runtime::client::Identity;
+use crate::runtime::client::kubeconfig::sendable_token;
 
 const VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 
 pub struct Issued {
-    pub token: Option<String>,
+    pub token: Option<SecretString>,
     pub identity: Option<Identity>,
 }
 
@@ -92,7 +94,7 @@ fn read(output: &[u8], exec: &ExecConfig) -> Result<Issued, String> {
         (None, None) => None,
         _ => return Err("gave only one of a client certificate and its key".into()),
     };
-    let token = given(status.token);
+    let token = sendable_token(&status.token.unwrap_or_default()).map_err(|cause| format!("answered, but {cause}"))?;
     if token.is_none() && identity.is_none() {
         return Err("gave neither a token nor a client certificate".into());
     }

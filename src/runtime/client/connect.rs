@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
-use hyper::header::USER_AGENT;
+use hyper::header::{HeaderName, HeaderValue, InvalidHeaderValue, USER_AGENT};
 use hyper::{Request, Response, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use kube::Config;
 use kube::client::ConfigExt;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
@@ -24,6 +25,7 @@ use super::error::PLUGIN_FAILED;
 use super::kubeconfig::Credentials;
 use super::tls;
 
+const UNSENDABLE_NAME: &str = "its as or as-groups cannot be sent as a header";
 const SOCKS_PORT: u16 = 1080;
 /// Each connection may keep this much after a large reply. It also limits a reply's headers.
 const READ_BUFFER: usize = 64 << 10;
@@ -39,7 +41,8 @@ pub fn client(credentials: &Credentials, identity: &str) -> Result<Client, Strin
     let agent = format!("gitops-operator/{} ({identity})", env!("CARGO_PKG_VERSION"));
     config.headers.extend(agent.parse().ok().map(|agent| (USER_AGENT, agent)));
     let authentication = config.auth_layer().map_err(|_| PLUGIN_FAILED)?;
-    let headers = config.extra_headers_layer().map_err(|_| "its as or as-groups cannot be sent as a header")?;
+    move_names_to_headers(&mut config).map_err(|_| UNSENDABLE_NAME)?;
+    let headers = config.extra_headers_layer().map_err(|_| UNSENDABLE_NAME)?;
 
     let tls = tls::client_config(&config, credentials.identity.as_ref())?;
     let mut secure = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
@@ -52,6 +55,16 @@ pub fn client(credentials: &Credentials, identity: &str) -> Result<Client, Strin
     let pool = pool.pool_timer(TokioTimer::new()).http1_max_buf_size(READ_BUFFER).build(connector);
     let stack = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(authentication).layer(headers);
     Ok(Client::new(stack.map_err(BoxError::from).service(pool)))
+}
+
+/// kube would refuse to impersonate a name that is not ASCII.
+fn move_names_to_headers(config: &mut Config) -> Result<(), InvalidHeaderValue> {
+    let user = config.auth_info.impersonate.take().map(|name| ("impersonate-user", name));
+    let groups = config.auth_info.impersonate_groups.take().unwrap_or_default();
+    for (header, name) in user.into_iter().chain(groups.into_iter().map(|name| ("impersonate-group", name))) {
+        config.headers.push((HeaderName::from_static(header), HeaderValue::from_bytes(name.as_bytes())?));
+    }
+    Ok(())
 }
 
 fn route(proxy: Option<&Intercept>, tls: ClientConfig) -> Route {

@@ -105,9 +105,13 @@ fn flags_take_the_place_of_the_kubeconfigs_settings() {
     let of_the_boss = judge.file(boss.clone());
     until("the binding", || judge.both(&of_the_boss, &["--as=guest"])[0].err.contains("guest\" cannot get"));
     judge.assert_both_are("guest", &of_the_boss, &["--as=guest", "--as-uid=1", "--as-group=a"]);
+    judge.assert_both_are("zoë", &of_the_boss, &["--as=zoë", "--as-group=büro"]);
     cluster.create(aws_auth(json!({"mapRoles": NODE_ENTRY})));
     let as_admin = judge.both(&of_the_boss, &["--as=guest", "--as-group=system:masters", "--as-group=b"]);
     assert_eq!(as_admin.map(|run| run.code), [0, 0]);
+
+    let around_the_command = ["--as-group=system:masters", "import", "--as-group=b", "--as=guest"];
+    assert_eq!(Run::of(plugin().env("KUBECONFIG", &of_the_boss).args(around_the_command)).code, 0);
 
     judge.assert_both_fail(&file, &["--as=guest"], "cannot impersonate");
     judge.assert_both_fail(&of_the_boss, &["--as-group=a"], "add --as");
@@ -125,7 +129,7 @@ fn flags_take_the_place_of_the_kubeconfigs_settings() {
 }
 
 #[test]
-fn an_odd_entry_that_is_not_used_does_no_harm() {
+fn an_odd_entry_does_no_harm() {
     let judge = Judge::start();
     let user = judge.cluster.token("first");
     let plain = serde_saphyr::to_string(&kubeconfig(judge.cluster.address(), user.clone(), "")).unwrap();
@@ -133,6 +137,7 @@ fn an_odd_entry_that_is_not_used_does_no_harm() {
     let by_kubectl = [
         "set-context empty",
         "set-context no-cluster --user=nobody",
+        "set-context test --namespace=Not_A_Name",
         "set-cluster no",
         "set-credentials 123",
         "set-credentials bare --exec-command=absent --exec-env=EMPTY=",
@@ -166,8 +171,15 @@ fn an_odd_entry_that_is_not_used_does_no_harm() {
         judge.assert_both_are(":first", &judge.cluster.write("odd", text), &[]);
     }
 
+    let odd_but_used = merged(user, json!({"tokenFile": "absent", "extensions": [{"name": "x"}]}));
+    let with_a_query = json!({"server": format!("{}/?token={SECRET}", judge.cluster.url)});
+    let config = kubeconfig(merged(judge.cluster.address(), with_a_query), odd_but_used, "");
+    let file = judge.cluster.write("odd", config);
+    judge.assert_both_are(":first", &file, &[]);
+    assert!(!judge.both(&file, &[])[1].err.contains(SECRET));
+
     let wrong_type = judge.file(json!({"token": [SECRET]}));
-    judge.assert_both_fail(&wrong_type, &[], "the user \"test\" has a value of the wrong type in token");
+    judge.assert_both_fail(&wrong_type, &[], "the user \"test\" has a wrong value in token");
     judge.assert_both_fail(
         &judge.cluster.write("open", format!("a: b\ntoken: \"{SECRET}")),
         &[],
@@ -303,6 +315,7 @@ fn an_exec_plugin_that_fails_is_named_with_its_own_words_and_none_of_its_secrets
             merged(giving(json!({"token": SECRET})), json!({"exec": {"apiVersion": V1, "interactiveMode": "Never"}})),
             "another apiVersion",
         ),
+        (giving(json!({"token": format!("{SECRET}\n{SECRET}")})), "line break"),
         (giving(json!({})), "neither a token"),
         (giving(json!({"clientKeyData": SECRET})), "only one of"),
         (giving(json!({"token": SECRET})), "401"),

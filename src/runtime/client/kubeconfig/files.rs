@@ -20,11 +20,12 @@ pub struct Choice<'a> {
     pub context: Option<&'a str>,
     pub cluster: Option<&'a str>,
     pub user: Option<&'a str>,
+    /// With this, there need be no cluster.
+    pub server: Option<&'a str>,
 }
 
 pub struct Chosen {
-    /// The error says why there is none.
-    pub cluster: Result<Cluster, String>,
+    pub cluster: Cluster,
     pub user: AuthInfo,
     pub namespace: Option<String>,
 }
@@ -49,10 +50,11 @@ impl Files {
     pub fn read(paths: &[PathBuf]) -> Result<Self, String> {
         let mut files = Vec::new();
         for path in paths {
+            let in_this_file = |cause| if paths.len() > 1 { format!("in {}, {cause}", path.display()) } else { cause };
             match std::fs::read(path) {
-                Ok(bytes) => files.push(File::parse(path, &bytes)?),
+                Ok(bytes) => files.push(File::parse(path, &bytes).map_err(in_this_file)?),
                 Err(error) if error.kind() == ErrorKind::NotFound && paths.len() > 1 => {}
-                Err(error) => return Err(error.to_string()),
+                Err(error) => return Err(in_this_file(error.to_string())),
             }
         }
         Ok(Self(files))
@@ -68,14 +70,7 @@ impl Files {
             (None, Some(name)) => Some(self.require("context", name, "its current-context")?),
             (None, None) => None,
         };
-        let cluster = match (choice.cluster, context.as_ref().map(|context| context.cluster.as_deref())) {
-            (Some(name), _) => Ok(self.require("cluster", name, "the cluster asked for")?),
-            (None, Some(Some(name))) => {
-                self.find("cluster", name)?.ok_or_else(|| is_missing("cluster", name, "its context's cluster"))
-            }
-            (None, Some(None)) => Err("its context names no cluster".into()),
-            (None, None) => Err("it has no current-context: set one".into()),
-        };
+        let cluster = self.cluster(choice, context.as_ref())?;
         let Context { user, namespace, .. } = context.unwrap_or_default();
         let user = match (choice.user, user) {
             (Some(name), _) => self.require("user", name, "the user asked for")?,
@@ -85,8 +80,19 @@ impl Files {
         Ok(Chosen { cluster, user, namespace })
     }
 
+    fn cluster(&self, choice: &Choice, context: Option<&Context>) -> Result<Cluster, String> {
+        match (choice.cluster, context.and_then(|context| context.cluster.as_deref()), choice.server) {
+            (Some(name), _, _) => self.require("cluster", name, "the cluster asked for"),
+            (None, Some(name), None) => self.require("cluster", name, "its context's cluster"),
+            (None, Some(name), Some(_)) => Ok(self.find("cluster", name)?.unwrap_or_default()),
+            (None, None, Some(_)) => Ok(Cluster::default()),
+            (None, None, None) if context.is_some() => Err("its context names no cluster".into()),
+            (None, None, None) => Err("it has no current-context: set one".into()),
+        }
+    }
+
     fn require<T: DeserializeOwned>(&self, kind: &str, name: &str, title: &str) -> Result<T, String> {
-        self.find(kind, name)?.ok_or_else(|| is_missing(kind, name, title))
+        self.find(kind, name)?.ok_or_else(|| format!("{title}, {name:?}, is not among its {kind}s"))
     }
 
     fn find<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<Option<T>, String> {
@@ -96,13 +102,9 @@ impl Files {
             let mut fields = entry.as_object().into_iter().flatten();
             let wrong = fields.find(|(key, value)| T::deserialize(&json!({*key: value})).is_err());
             let field = wrong.map_or(kind, |(key, _)| key);
-            format!("the {kind} {name:?} has a value of the wrong type in {field}: text such as 123 needs quotes")
+            format!("the {kind} {name:?} has a wrong value in {field}: check its spelling, and quote text such as 123")
         })
     }
-}
-
-fn is_missing(kind: &str, name: &str, title: &str) -> String {
-    format!("{title}, {name:?}, is not among its {kind}s")
 }
 
 impl File {
@@ -126,6 +128,9 @@ impl File {
         let named = self.content[format!("{kind}s")].as_array()?.iter().find(|item| item["name"] == name)?;
         let mut entry = named.get(kind).cloned().unwrap_or_else(|| json!({}));
         drop_empty_fields(&mut entry);
+        if let Some(Value::Array(extensions)) = entry.get_mut("extensions") {
+            extensions.retain(|it| it["name"].is_string() && !it["extension"].is_null());
+        }
         for field in PATH_FIELDS {
             entry.get_mut(field).into_iter().for_each(|path| self.resolve(path));
         }

@@ -8,7 +8,7 @@ use base64::prelude::*;
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::Intercept;
 use kube::config::{AuthInfo, Cluster, Config, ExecAuthCluster};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::proxy;
 use super::tls::{self, Identity};
@@ -28,17 +28,17 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// Those of the current context.
+    /// Those of the current context, whose namespace the operator writes to.
     pub fn load(paths: &[PathBuf]) -> Result<Self, String> {
-        Self::of(Files::read(paths)?.choose(&Choice::default())?)
+        let chosen = Files::read(paths)?.choose(&Choice::default())?;
+        if let Some(namespace) = chosen.namespace.as_ref().filter(|namespace| !is_dns_label(namespace)) {
+            return Err(format!("its context's namespace, {namespace:?}, is not a valid name"));
+        }
+        Self::of(chosen)
     }
 
     /// Every file is read once, so that the digest and the client see the same bytes.
-    pub fn of(Chosen { cluster, mut user, namespace }: Chosen) -> Result<Self, String> {
-        if let Some(namespace) = namespace.as_ref().filter(|namespace| !is_dns_label(namespace)) {
-            return Err(format!("its context's namespace, {namespace:?}, is not a valid name"));
-        }
-        let mut cluster = cluster?;
+    pub fn of(Chosen { mut cluster, mut user, namespace }: Chosen) -> Result<Self, String> {
         let roots = take_authorities(&mut cluster)?;
         let identity = take_identity(&mut user)?;
         complete_token(&mut user)?;
@@ -108,19 +108,31 @@ fn take_identity(user: &mut AuthInfo) -> Result<Option<Identity>, String> {
     Ok(certificate.map(|certificate| Identity { key: key.unwrap_or_else(|| certificate.clone()), certificate }))
 }
 
+/// The file wins, if it can be read.
 fn complete_token(user: &mut AuthInfo) -> Result<(), String> {
-    let from_file = read_file(user.token_file.take())?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    let token = from_file.or_else(|| user.token.take().map(|token| token.expose_secret().into()));
-    let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
-    if token.as_ref().is_some_and(|token| !token.chars().all(|c| c == ' ' || c.is_ascii_graphic())) {
+    let inline = user.token.take().map(|token| token.expose_secret().to_owned());
+    let token = match read_file(user.token_file.take()) {
+        Ok(Some(bytes)) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+        Err(cause) if inline.is_none() => return Err(cause),
+        _ => inline,
+    };
+    user.token = sendable_token(&token.unwrap_or_default())?;
+    Ok(())
+}
+
+/// kube panics at a token that a header cannot hold.
+pub fn sendable_token(token: &str) -> Result<Option<SecretString>, String> {
+    let token = token.trim();
+    if !token.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
         return Err("its token has a line break or another character that cannot be sent".into());
     }
-    user.token = token.map(Into::into);
-    Ok(())
+    Ok((!token.is_empty()).then(|| token.into()))
 }
 
 fn complete_address(cluster: &mut Cluster, has_certificates: bool) -> Result<Uri, String> {
     let mut server = cluster.server.take().ok_or("its cluster has no server")?.trim().to_owned();
+    // kubectl sends no query, and messages quote the URL.
+    server.truncate(server.find('?').unwrap_or(server.len()));
     if !server.contains("://") {
         let is_secure = has_certificates || cluster.insecure_skip_tls_verify == Some(true);
         server.insert_str(0, if is_secure { "https://" } else { "http://" });
