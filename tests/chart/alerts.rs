@@ -95,8 +95,13 @@ fn every_panel_is_valid_and_the_errors_show_the_first_of_each_reason() {
 
     let labels = |reason: &str| format!(r#"{{controller="IdentityMappings", reason="{reason}"}}"#);
     let counter = |(reason, values)| json!({"series": format!("gitops_runtime_reconcile_errors_total{}", labels(reason)), "values": values});
-    let counters =
-        [("Never", "0+0x20"), ("Later", "0+0x9 1+0x10"), ("BeforeTheFirstScrape", "_x10 1+0x10")].map(counter);
+    let counters = [
+        ("Never", "0+0x20"),
+        ("MissedAScrape", "500+0x14 stale 500+0x5"),
+        ("Later", "0+0x9 1+0x10"),
+        ("BeforeTheFirstScrape", "_x10 1+0x10"),
+    ]
+    .map(counter);
     let shown = |minute: &str, reasons: &[&str]| {
         let samples: Vec<_> = reasons.iter().map(|reason| json!({"labels": labels(reason), "value": 1})).collect();
         json!({"expr": format!("round({errors})"), "eval_time": minute, "exp_samples": samples})
