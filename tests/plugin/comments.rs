@@ -222,6 +222,7 @@ fn one_comment_is_kept_up_to_date_and_only_status_2_fails(
     let run = job();
     assert_eq!(run.code != 0, status == 2, "{run:?}");
     pull.assert_only_comment(headline);
+    assert!(headline == FAILED || run.out.contains(headline), "{run:?}");
     if on_github {
         assert_eq!(pull.left("output"), format!("status={status}\n"));
         assert!(pull.left("summary").starts_with(headline));
@@ -262,7 +263,9 @@ fn a_download_with_another_checksum_is_never_run(#[case] tamper: fn(&mut Forge))
     tamper(&mut pull.forge());
     assert_has(pull.action(json!({})).out, "does not have the checksum");
     pull.assert_only_comment(FAILED);
+    pull.forge().comments.clear();
     assert_ne!(pull.gitlab_job().code, 0);
+    pull.assert_only_comment(FAILED);
     assert_eq!(pull.left("variables"), "");
 }
 

@@ -10,7 +10,7 @@ inputs:
   exclude:
     description: Paths to leave out, one pattern on each line
   fail-on:
-    description: new-admin, new-access, or both
+    description: new-admin or new-access
   base-ref:
     description: The revision to compare with. The default is the pull request's base.
   base:
