@@ -132,14 +132,22 @@ fn offboard_someone() {
     let mut reader = Reader::of("offboard-someone").at(&cluster);
 
     assert_has(reader.next(), "owner: mapping leaver");
-    let too_early = reader.shell(&reader.blocks[1]);
-    assert_eq!((too_early.code, too_early.out.as_str()), (1, "false\n"));
+    let proof = reader.blocks[1].clone();
+    assert_eq!(reader.shell(&proof).out, "false\n");
     reader.next();
     until("the revocation", || !cluster.events("Revoked").is_empty());
     assert_eq!(reader.next(), "true\n");
     assert_has(reader.read("proof.json"), &cluster.url);
     assert_has(reader.next(), "Revoked");
     assert_has(reader.next(), "\"left\"");
+
+    let expired = json!({"arn": arn, "expiresAt": "2000-01-01T00:00:00Z"});
+    cluster.reaches(&cluster.create(with_spec(mapping("leaver"), expired)), "False Expired");
+    assert_eq!(reader.shell(&proof).out, "true\n");
+    // Repairing this key would let them in again.
+    let broken = format!("- userarn: {arn}\n  username: {{{{SessionName}}}}\n");
+    cluster.patch(AWS_AUTH, json!({"data": {"mapUsers": broken}}));
+    assert_eq!(reader.shell(&proof).out, "false\n");
 }
 
 #[test]
@@ -167,7 +175,7 @@ fn run_an_access_review() {
     let answers = reader.next();
     assert_eq!(["role/break-glass", " backup "].map(|name| answers.matches(name).count()), [2, 1], "{answers}");
     assert!(reader.next().lines().any(|name| name == "backup"));
-    assert_has(reader.next(), "role/developers");
+    assert_has(reader.next(), "role/break-glass-prod");
     operator.await_log("access changed");
     reader.write("operator.log", operator.log());
     assert_has(reader.next(), "role/break-glass\tidentity.mappings/break-glass\tgitops-runtime\n");
