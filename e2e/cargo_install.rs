@@ -19,16 +19,18 @@ fn cargo(arguments: &[&str]) -> Command {
     command
 }
 
-/// Always in the same place, so that the compiler can reuse its work from the last run.
+/// Always in the same place, and left alone if it is the same as in the last run, so that the compiler can reuse its work.
 fn unpacked_crate() -> PathBuf {
     let name = concat!("gitops-operator-", env!("CARGO_PKG_VERSION"));
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("unpacked");
-    if folder.exists() {
-        std::fs::remove_dir_all(&folder).unwrap();
-    }
     run(cargo(&["package", "--no-verify", "--allow-dirty"]).arg("--target-dir").arg(&folder));
-    // The files in a crate have a fixed date, from which Cargo could not tell that they have changed.
-    run(Command::new("tar").current_dir(&folder).args(["--touch", "-xzf", &format!("package/{name}.crate")]));
+    let (packed, unpacked_from) = (folder.join(format!("package/{name}.crate")), folder.join("unpacked.crate"));
+    if std::fs::read(&unpacked_from).ok() != Some(std::fs::read(&packed).unwrap()) {
+        run(Command::new("rm").arg("-rf").arg(&unpacked_from).arg(folder.join(name)));
+        // The files in a crate have a fixed date, from which Cargo could not tell that they have changed.
+        run(Command::new("tar").current_dir(&folder).args(["--touch", "-xzf"]).arg(&packed));
+        std::fs::copy(packed, unpacked_from).unwrap();
+    }
     folder.join(name)
 }
 
@@ -41,6 +43,8 @@ fn from(#[values("git", "package")] origin: &str) {
     if origin == "git" {
         install.arg(format!("--git=file://{}", root().display()));
     } else {
+        // With the same settings, the two builds would have the same files, and each would undo the other.
+        install.arg("--config=profile.dev.package.gitops-operator.codegen-units=255");
         install.arg("--path").arg(unpacked_crate());
     }
     run(&mut install);

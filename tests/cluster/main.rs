@@ -3,6 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+// Tests start in the order of their names, and the longest should not be the last.
+#[path = "soak.rs"]
+mod a_soak;
 mod access_entries;
 mod admission;
 mod argo_cd;
@@ -28,5 +31,4 @@ mod plugin;
 mod process;
 mod rbac;
 mod reuse;
-mod soak;
 mod tasks;
