@@ -40,6 +40,8 @@ impl Connection {
         let mut reply = self.exchange(&login.client, request.clone());
         let has_run_out = login.has_worked && reply.as_ref().is_err_and(|error| error.code() == Some(401));
         if has_run_out && login.is_from_a_plugin {
+            // If the plugin fails, no later request is to start it again.
+            login.has_worked = false;
             *login = Login::with(&self.credentials).map_err(Error::Unreachable)?;
             reply = self.exchange(&login.client, request);
         }
