@@ -327,19 +327,19 @@ fn an_exec_plugin_that_fails_is_named_with_its_own_words_and_none_of_its_secrets
 
 #[test]
 fn an_exec_plugin_runs_again_when_its_token_stops_working_and_not_when_it_never_did() {
-    // As on EKS, the server asks a webhook. The token "brief" runs out during the first request that needs a right.
-    let mut has_run_out = false;
+    // As on EKS, the server asks a webhook. The token "brief" runs out during the first request that needs a right,
+    // and "longer" during the first of discovery.
+    let mut valid = vec!["fresh", "brief", "longer"];
     let cloud = StandIn::start(move |Asked { body, .. }| {
-        let status = match body["spec"]["token"].as_str() {
-            Some(token) => {
-                let is_valid = token == "fresh" || (token == "brief" && !has_run_out);
-                json!({"authenticated": is_valid, "user": {"username": token}})
-            }
-            None if body["spec"]["user"] == "brief" && !has_run_out => {
-                std::thread::sleep(SERVERS_TOKEN_CACHE);
-                has_run_out = true;
-                json!({"allowed": true})
-            }
+        let spec = &body["spec"];
+        let user = spec["user"].as_str().unwrap_or_default();
+        let runs_out = user == "brief" || (user == "longer" && spec["nonResourceAttributes"]["path"] == "/apis");
+        if runs_out && valid.contains(&user) {
+            std::thread::sleep(SERVERS_TOKEN_CACHE);
+            valid.retain(|token| *token != user);
+        }
+        let status = match spec["token"].as_str() {
+            Some(token) => json!({"authenticated": valid.contains(&token), "user": {"username": token}}),
             None => json!({"allowed": true}),
         };
         json_reply(200, merged(body, json!({"status": status})))
@@ -354,16 +354,21 @@ fn an_exec_plugin_runs_again_when_its_token_stops_working_and_not_when_it_never_
         "--authorization-mode=Webhook",
         "--authentication-token-webhook-cache-ttl=0",
     ]);
-    let starting_with = |first: &str| {
-        let [first, then] = [first, "fresh"].map(|token| print(json!({"token": token})));
+    // So that the webhook is asked about discovery too.
+    cluster.delete(&format!("/apis/{RBAC}/v1/clusterrolebindings/system:discovery"));
+    let code_and_runs = |first: &str, later: &str| {
+        let first = print(json!({"token": first}));
         let exec =
-            ExecPlugin::new(&cluster, &format!(r#"if [ "$(wc -l <"$NOTES")" = 1 ]; then {first}; else {then}; fi"#));
+            ExecPlugin::new(&cluster, &format!(r#"if [ "$(wc -l <"$NOTES")" = 1 ]; then {first}; else {later}; fi"#));
         let file = cluster.write("kubeconfig", kubeconfig(cluster.address(), exec.user(json!({})), ""));
-        let run = Run::of(plugin().env("KUBECONFIG", file).arg("access"));
+        let run = Run::of(plugin().env("KUBECONFIG", file).args(["who-can", "get", "widgets"]));
         (run.code, exec.take_runs().len())
     };
-    assert_eq!(starting_with("brief"), (0, 2));
-    assert_eq!(starting_with("wrong"), (2, 1));
+    let fresh = print(json!({"token": "fresh"}));
+    assert_eq!(code_and_runs("brief", &fresh), (0, 2));
+    assert_eq!(code_and_runs("wrong", &fresh), (2, 1));
+    // Discovery goes on when a group does not answer, but the user is not asked again for each.
+    assert_eq!(code_and_runs("longer", "exit 1").1, 2);
 }
 
 #[test]
