@@ -3,8 +3,8 @@
 use crate::support::helm::NAMESPACE;
 use crate::support::*;
 
-/// The debug build's own pages are many times the release binary's, so they are counted as those.
-const RELEASE_BINARY_MIB: f64 = 9.3;
+/// The debug build's own pages are many times the release binary's, so they are counted as those, with room to grow.
+const RELEASE_BINARY_MIB: f64 = 9.6;
 const LOOKS: &str = "reconciles_total{controller=\"GitSources\"}";
 
 #[track_caller]

@@ -133,7 +133,8 @@ fn offboard_someone() {
 
     assert_has(reader.next(), "owner: mapping leaver");
     let proof = reader.blocks[1].clone();
-    assert_eq!(reader.shell(&proof).out, "false\n");
+    let too_early = reader.shell(&proof);
+    assert_eq!((too_early.code, too_early.out.as_str()), (1, "false\n"));
     reader.next();
     until("the revocation", || !cluster.events("Revoked").is_empty());
     assert_eq!(reader.next(), "true\n");
